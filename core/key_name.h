@@ -1,0 +1,53 @@
+// A key's name as the tables store it, and as text.
+//
+// A stored name is the name itself up to kWholeNameBytes. A longer one is stored as its first
+// kWholeNameBytes and eight bytes of a hash of all of it, so its length shows that it was cut.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/hash.h"
+
+namespace keyheat {
+
+inline constexpr size_t kWholeNameBytes = 256;
+inline constexpr size_t kStoredNameBytes = kWholeNameBytes + sizeof(uint64_t);
+
+constexpr bool is_cut(std::string_view stored) { return stored.size() > kWholeNameBytes; }
+constexpr std::string_view known_part(std::string_view stored) { return stored.substr(0, kWholeNameBytes); }
+
+// Builds a stored name from pieces, in bounded memory.
+class NameBuilder {
+ public:
+  void append(std::string_view piece);
+  // Valid until the next call.
+  std::string_view finish();
+  void clear();
+
+ private:
+  std::string text_;
+  std::unique_ptr<XXH3_state_t> whole_;  // Only while the name is past kWholeNameBytes.
+};
+
+std::string stored_name(std::string_view name);
+
+// The Redis Cluster slot, unless it depends on the part of the name that was cut.
+std::optional<uint16_t> cluster_slot(std::string_view stored);
+
+// The length of the printable UTF-8 character that `bytes` starts with, or 0.
+size_t printable_prefix(std::string_view bytes);
+
+// Keeps printable UTF-8, doubles a backslash and writes any other byte as \xNN.
+std::string escape(std::string_view bytes);
+
+// The inverse of escape(). A backslash that starts no escape stands for itself.
+std::string unescape(std::string_view text);
+
+// How many terminal columns escaped text takes.
+size_t display_width(std::string_view text);
+
+}  // namespace keyheat

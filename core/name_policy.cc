@@ -1,0 +1,56 @@
+// Masking and hashing of names.
+#include "core/name_policy.h"
+
+#include <absl/strings/escaping.h>
+#include <openssl/hmac.h>
+
+#include <array>
+
+#include "core/key_name.h"
+#include "core/sensitive.h"
+
+namespace keyheat {
+namespace {
+
+constexpr size_t kShownPrefixBytes = 3;
+
+// The cut may have left half of a secret, which no longer looks like one.
+std::string_view without_last_part(std::string_view cut) {
+  const size_t separator = cut.find_last_of(":|{}# ");
+  return separator != std::string_view::npos && cut.size() - separator < 64 ? cut.substr(0, separator + 1) : cut;
+}
+
+}  // namespace
+
+std::string NamePolicy::keyed_hash(std::string_view bytes, size_t digest_bytes) const {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
+       reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data(), nullptr);
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest_bytes});
+}
+
+std::string NamePolicy::mask(std::string_view name) const {
+  std::string text;
+  size_t at = 0;
+  for (const Part part : sensitive_parts(name)) {
+    const std::string_view secret = name.substr(part.begin, part.end - part.begin);
+    const size_t shown = std::min(kShownPrefixBytes, secret.find('@') / 2);
+    text += escape(name.substr(at, part.begin + shown - at)) + "~" + keyed_hash(secret, 5);
+    at = part.end;
+  }
+  return text + escape(name.substr(at));
+}
+
+std::string NamePolicy::show(std::string_view stored) const {
+  if (mode_ == KeyNames::kHashed) return keyed_hash(stored, 8);
+  if (!is_cut(stored)) return mode_ == KeyNames::kFull ? escape(stored) : mask(stored);
+  if (mode_ == KeyNames::kMasked) return mask(without_last_part(known_part(stored))) + "...~" + keyed_hash(stored, 8);
+  return escape(known_part(stored)) + "...~" + absl::BytesToHexString(std::string(stored.substr(kWholeNameBytes)));
+}
+
+std::string_view NamePolicy::mode_name() const {
+  constexpr std::array<std::string_view, 3> kNames{"masked", "full", "hashed"};
+  return kNames[static_cast<size_t>(mode_)];
+}
+
+}  // namespace keyheat

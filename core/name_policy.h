@@ -1,0 +1,29 @@
+// The one way from a stored key name to text that may be shown.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace keyheat {
+
+enum class KeyNames : uint8_t { kMasked, kFull, kHashed };
+
+class NamePolicy {
+ public:
+  NamePolicy() = default;  // Full names.
+  NamePolicy(KeyNames mode, std::string secret) : mode_(mode), secret_(std::move(secret)) {}
+
+  // Patterns go through here too.
+  std::string show(std::string_view stored) const;
+  std::string_view mode_name() const;
+
+ private:
+  std::string keyed_hash(std::string_view bytes, size_t digest_bytes) const;
+  std::string mask(std::string_view name) const;
+
+  KeyNames mode_ = KeyNames::kFull;
+  std::string secret_;
+};
+
+}  // namespace keyheat
