@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Who is at each end of a socket. Headers cannot tell: NAT rewrites them, and pods share addresses. */
+#pragma once
+
+#include "bpf/packet.bpf.h"
+
+/* The few kernel fields that are read; libbpf relocates them for the running kernel. */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+  unsigned int inum;
+};
+struct net {
+  struct ns_common ns;
+};
+typedef struct {
+  struct net *net;
+} possible_net_t;
+struct sock_common {
+  possible_net_t skc_net;
+};
+struct file {
+  const struct cred *f_cred;
+};
+struct socket {
+  struct file *file;
+};
+struct sock {
+  struct sock_common __sk_common; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+  struct socket *sk_socket;
+};
+#pragma clang attribute pop
+
+enum { FAMILY_IPV4 = 2 };
+
+struct ends {
+  __u32 local[4];
+  __u32 remote[4];
+  __u16 local_port;
+  __u16 remote_port;
+  __u32 netns;
+};
+
+static __always_inline void map_ipv4(__u32 *to, __u32 address) {
+  to[0] = to[1] = 0;
+  to[2] = bpf_htonl(0xffff);
+  to[3] = address;
+}
+
+static __always_inline bool read_ends(struct __sk_buff *skb, struct bpf_sock *sk, const struct packet *packet,
+                                      struct ends *ends) {
+  struct sock *kernel = (struct sock *)bpf_skc_to_tcp_sock(sk);
+  if (!kernel) return false;
+  ends->netns = kernel->__sk_common.skc_net.net->ns.inum;
+  ends->local_port = sk->src_port;
+  ends->remote_port = bpf_ntohs(sk->dst_port);
+  const bool ipv4 = skb->protocol == bpf_htons(ETH_P_IP);
+  if (sk->state == BPF_TCP_LISTEN) {
+    /* Data that completes a handshake arrives on the listener. NAT is done by then. */
+    ends->remote_port = packet->source_port;
+    if (!ipv4) return !bpf_skb_load_bytes(skb, 8, ends->remote, 16) && !bpf_skb_load_bytes(skb, 24, ends->local, 16);
+    __u32 pair[2];
+    if (bpf_skb_load_bytes(skb, 12, pair, sizeof pair)) return false;
+    map_ipv4(ends->remote, pair[0]);
+    map_ipv4(ends->local, pair[1]);
+  } else if (ipv4) {
+    map_ipv4(ends->remote, sk->dst_ip4);
+    map_ipv4(ends->local, sk->src_ip4);
+  } else {
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+      ends->remote[i] = *(volatile __u32 *)&sk->dst_ip6[i];
+      ends->local[i] = *(volatile __u32 *)&sk->src_ip6[i];
+    }
+  }
+  return true;
+}
+
+static __always_inline __u64 flow_of(const struct ends *ends) {
+  const __u32 *words = (const __u32 *)ends;
+  __u64 hash = 0;
+#pragma unroll
+  for (unsigned i = 0; i < sizeof *ends / 4; i++) {
+    hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15ULL;
+    hash ^= hash >> 32;
+  }
+  return hash;
+}
+
+/* A socket is a server's if something listens at its local end. Every process has its own credentials
+ * structure, so the listener's tells which addresses belong to one server. */
+static __always_inline bool find_owner(struct __sk_buff *skb, const struct ends *ends, struct owner *owner) {
+  struct bpf_sock_tuple tuple = {};
+  struct bpf_sock *listener;
+  if (skb->protocol == bpf_htons(ETH_P_IP)) {
+    tuple.ipv4.daddr = ends->local[3];
+    tuple.ipv4.dport = bpf_htons(ends->local_port);
+    listener = bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv4, BPF_F_CURRENT_NETNS, 0);
+  } else {
+    __builtin_memcpy(tuple.ipv6.daddr, ends->local, 16);
+    tuple.ipv6.dport = bpf_htons(ends->local_port);
+    listener = bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv6, BPF_F_CURRENT_NETNS, 0);
+  }
+  if (!listener) return false;
+  struct sock *kernel = (struct sock *)bpf_skc_to_tcp_sock(listener);
+  if (kernel) owner->credentials = (__u64)kernel->sk_socket->file->f_cred;
+  owner->cgroup = bpf_sk_cgroup_id(listener);
+  owner->netns = ends->netns;
+  owner->port = ends->local_port;
+  bpf_sk_release(listener);
+  return true;
+}
+
+/* False if the socket belongs to the side that is not watched. */
+static __always_inline bool find_route(struct __sk_buff *skb, const struct ends *ends, bool client_side,
+                                       struct tap_route *route) {
+  struct owner owner = {};
+  const bool serves = find_owner(skb, ends, &owner);
+  route->netns = ends->netns;
+  if (client_side) {
+    __builtin_memcpy(route->client, ends->local, 16);
+    __builtin_memcpy(route->server, ends->remote, 16);
+    route->client_port = ends->local_port;
+    route->server_port = ends->remote_port;
+    return !serves;
+  }
+  __builtin_memcpy(route->client, ends->remote, 16);
+  __builtin_memcpy(route->server, ends->local, 16);
+  route->client_port = ends->remote_port;
+  route->server_port = ends->local_port;
+  if (!serves) return false;
+  __u32 *first = bpf_map_lookup_elem(&server_addresses, &owner);
+  if (!first) {
+    bpf_map_update_elem(&server_addresses, &owner, ends->local, BPF_NOEXIST);
+    first = bpf_map_lookup_elem(&server_addresses, &owner);
+  }
+  if (first) __builtin_memcpy(route->server, first, 16);
+  return true;
+}
+
+/* Whether this request packet holds the first byte that the client ever sent. */
+static __always_inline bool starts_stream(struct bpf_sock *sk, const struct packet *packet, bool client_side) {
+  struct bpf_tcp_sock *tcp = bpf_tcp_sock(sk);
+  if (!tcp || sk->state == BPF_TCP_LISTEN) return false;
+  if (client_side) return tcp->bytes_acked <= 1 && packet->record.seq == tcp->snd_una;
+  return tcp->bytes_received == 0 && packet->record.seq == tcp->rcv_nxt;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* The tap's state. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/tap.h"
+
+enum stage {
+  STAGE_TRIAL,   /* Might be Redis; the first reply decides. */
+  STAGE_INLINE,  /* Answered in RESP, but has sent no array. */
+  STAGE_ARRAYS,  /* Has sent a RESP array. */
+  STAGE_DORMANT, /* Failed its trial. */
+  STAGE_FAR_END, /* The other side's socket. */
+};
+
+/* Where one direction's next RESP token starts. It is a hint: the parser checks every skip. */
+struct framing {
+  __u32 next;
+  __u32 body; /* Start of the large value that ends at `next`; equal to `next` if there is none. */
+  __u16 argument;
+  __u16 in_step;
+};
+
+struct connection {
+  __u64 flow;
+  __u32 second; /* When the route was last sent, or the connection went dormant. */
+  __u8 stage;
+  __u8 trial_packets;
+  __u8 flags; /* For the next record that fits in the ring. */
+  struct framing framing[2];
+};
+
+/* One process that listens on a port, on however many addresses. */
+struct owner {
+  __u64 credentials;
+  __u64 cgroup;
+  __u32 netns;
+  __u32 port;
+};
+
+/* The settings, and what the agent has learnt about ports. */
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __uint(value_size, sizeof(struct tap_control));
+} control SEC(".maps");
+
+/* Only sockets that looked like Redis have an entry, and it dies with the socket. */
+struct {
+  __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct connection);
+} connections SEC(".maps");
+
+/* The first address that each server was reached on, which names it on all of them. */
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 8192);
+  __type(key, struct owner);
+  __type(value, __u32[4]);
+} server_addresses SEC(".maps");
+
+/* One ring for each worker, chosen by connection so that a reply never overtakes its request. */
+struct ring {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 65536);
+};
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+  __uint(max_entries, TAP_MAX_RINGS);
+  __type(key, __u32);
+  __array(values, struct ring);
+} rings SEC(".maps");
+
+static __always_inline struct tap_control *get_control(void) {
+  __u32 zero = 0;
+  return bpf_map_lookup_elem(&control, &zero);
+}

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Reads a packet's TCP header, and judges from a few bytes whether it could hold a command. */
+#pragma once
+
+#include <linux/if_ether.h>
+#include <linux/in.h>
+#include <linux/in6.h>
+
+#include "bpf/maps.bpf.h"
+
+enum { TCP_FIN = 1, TCP_RST = 4, TCP_PSH = 8 };
+
+struct packet {
+  struct tap_record record; /* For the whole packet; `captured` and `skipped` are set for each piece. */
+  __u32 offset;             /* Of the payload in the skb. */
+  __u32 length;
+  __u32 ring;
+  __u16 source_port;
+  __u16 tcp_flags;
+};
+
+static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *packet) {
+  __u8 *data = (__u8 *)(long)skb->data;
+  __u8 *end = (__u8 *)(long)skb->data_end;
+  __u32 offset = 40;
+  if (data + 40 > end) return false;
+  if (skb->protocol == bpf_htons(ETH_P_IP)) {
+    offset = (data[0] & 15) * 4;
+  } else {
+    __u8 next = data[6];
+    for (int i = 0; i < 4 && next != IPPROTO_TCP; i++) {
+      __u8 extension[2];
+      if (bpf_skb_load_bytes(skb, offset, extension, sizeof extension)) return false;
+      offset += next == IPPROTO_AH ? (extension[1] + 2) * 4 : (extension[1] + 1) * 8;
+      next = extension[0];
+    }
+    if (next != IPPROTO_TCP) return false;
+  }
+  __u8 *tcp = data + offset;
+  if (tcp + 20 > end) return false;
+  packet->source_port = bpf_ntohs(*(__u16 *)tcp);
+  packet->record.seq = bpf_ntohl(*(__u32 *)(tcp + 4));
+  packet->record.ack = bpf_ntohl(*(__u32 *)(tcp + 8));
+  packet->tcp_flags = tcp[13];
+  packet->offset = offset + (tcp[12] >> 4) * 4;
+  packet->length = skb->len - packet->offset;
+  return packet->offset <= skb->len;
+}
+
+/* Loads up to `size` bytes of payload from `at`; the rest of `to` keeps what it held. */
+static __always_inline bool peek(struct __sk_buff *skb, const struct packet *packet, __u32 at, void *to,
+                                 __u32 size) {
+  __u64 count = packet->length - at;
+  if (count > size) count = size;
+  barrier_var(count);
+  return count > 0 && !bpf_skb_load_bytes(skb, packet->offset + at, to, count);
+}
+
+static __always_inline bool is_digit(__u8 c) { return (__u8)(c - '0') < 10; }
+
+static __always_inline bool is_resp_type(__u8 c) {
+  const __u64 marks = 1ULL << '+' | 1ULL << '-' | 1ULL << ':' | 1ULL << '$' | 1ULL << '*' | 1ULL << '%' |
+                      1ULL << '>' | 1ULL << '=' | 1ULL << ',' | 1ULL << '#' | 1ULL << '!' | 1ULL << '(';
+  return c < 64 ? marks >> c & 1 : c == '_' || c == '~' || c == '|';
+}
+
+enum opening { OPENS_NOTHING, OPENS_INLINE, OPENS_ARRAY };
+
+/* Stateless, so other protocols cost these few instructions and no memory. */
+static __always_inline enum opening opening_of(struct __sk_buff *skb, const struct packet *packet) {
+  __u8 head[16] = {};
+  if (!peek(skb, packet, 0, head, sizeof head)) return OPENS_NOTHING;
+  if (head[0] == '*') {
+    for (int i = 1; i < 9; i++) {
+      if (is_digit(head[i])) continue;
+      /* A short packet may end anywhere in the header. */
+      if (i + 3 > packet->length) return OPENS_INLINE;
+      return i > 1 && head[i] == '\r' && head[i + 1] == '\n' && head[i + 2] == '$' ? OPENS_ARRAY : OPENS_NOTHING;
+    }
+    return OPENS_NOTHING;
+  }
+  for (int i = 0; i < 15; i++) {
+    if ((__u8)((head[i] | 32) - 'a') < 26) continue;
+    if (i < 3) break;
+    if (head[i] == '\r' || head[i] == '\n') return OPENS_INLINE;
+    if (head[i] != ' ' || head[i + 1] == '/') break; /* "GET /" is HTTP. */
+    return OPENS_INLINE;
+  }
+  return OPENS_NOTHING;
+}

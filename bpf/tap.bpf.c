@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* The cgroup_skb tap: decides which connections to follow. Both programs always pass the packet. */
+#include "bpf/copy.bpf.h"
+#include "bpf/identity.bpf.h"
+
+char program_license[] SEC("license") = "GPL";
+
+enum {
+  TRIAL_PACKETS = 64,
+  DORMANT_SECONDS = 5,
+  TICKS_SHIFT = 30, /* Nanoseconds to roughly seconds. */
+};
+
+/* The route is repeated about once a second, so a reader that lost or forgot it recovers. */
+__noinline int send_route(struct __sk_buff *skb, struct packet *packet, struct connection *connection) {
+  struct tap_control *settings = get_control();
+  struct bpf_sock *sk = skb->sk;
+  if (!packet || !connection || !settings || !sk || !(sk = bpf_sk_fullsock(sk))) return 0;
+  struct ends ends = {};
+  struct {
+    struct tap_record header;
+    struct tap_route route;
+  } message = {};
+  if (!read_ends(skb, sk, packet, &ends)) return 0;
+  if (!find_route(skb, &ends, settings->client_side, &message.route)) {
+    /* A connection that is already followed outlives its listener. */
+    if (connection->flow) return 1;
+    connection->stage = STAGE_FAR_END;
+    return 0;
+  }
+  if (!connection->flow && !(packet->record.flags & TAP_FROM_SERVER) &&
+      starts_stream(sk, packet, settings->client_side)) {
+    connection->flags = TAP_FRESH;
+  }
+  connection->flow = flow_of(&ends);
+  message.header.flow = connection->flow;
+  message.header.time_ns = packet->record.time_ns;
+  message.header.flags = TAP_ROUTE;
+  __u32 index = (connection->flow >> 32) % settings->rings;
+  void *ring = bpf_map_lookup_elem(&rings, &index);
+  if (ring && !bpf_ringbuf_output(ring, &message, sizeof message, BPF_RB_NO_WAKEUP)) return 1;
+  connection->flags &= ~TAP_FRESH;
+  count_drop(index);
+  return 0;
+}
+
+/* Takes the framing of both directions to be at a boundary, as it is when a command starts. */
+static __always_inline void start_following(struct connection *connection, const struct packet *packet,
+                                            enum opening opening, bool request) {
+  connection->stage = opening == OPENS_ARRAY ? STAGE_ARRAYS : STAGE_TRIAL;
+  connection->trial_packets = 0;
+  connection->second = ~0U;
+  connection->framing[0] = (struct framing){packet->record.seq, packet->record.seq, 0, opening == OPENS_ARRAY};
+  connection->framing[1] = (struct framing){packet->record.ack, packet->record.ack, 0, request};
+}
+
+static __always_inline bool deserves_trial(enum opening opening, __u8 port) {
+  return opening == OPENS_ARRAY || port == TAP_PORT_REDIS || (opening == OPENS_INLINE && port == TAP_PORT_UNKNOWN);
+}
+
+/* Moves a connection that has sent no array between its stages, and says whether to send this packet. */
+__noinline int weigh(struct __sk_buff *skb, struct packet *packet, struct connection *connection, __u32 port) {
+  if (!packet || !connection) return 0;
+  const bool request = !(packet->record.flags & TAP_FROM_SERVER);
+  const enum opening opening = request ? opening_of(skb, packet) : OPENS_NOTHING;
+  if (connection->stage == STAGE_DORMANT) {
+    if (!deserves_trial(opening, port)) return 0;
+    const __u32 asleep = (bpf_ktime_get_ns() >> TICKS_SHIFT) - connection->second;
+    if (opening != OPENS_ARRAY && asleep < DORMANT_SECONDS) return 0;
+    start_following(connection, packet, opening, request);
+    connection->flags = TAP_WOKEN;
+    return 1;
+  }
+  if (opening == OPENS_ARRAY) {
+    connection->stage = STAGE_ARRAYS;
+    return 1;
+  }
+  bool fails = port == TAP_PORT_MUTED;
+  if (connection->stage == STAGE_TRIAL && !fails) {
+    __u8 first = 0;
+    fails = ++connection->trial_packets > TRIAL_PACKETS;
+    if (!request && peek(skb, packet, 0, &first, 1)) {
+      fails = !is_resp_type(first);
+      connection->stage = STAGE_INLINE;
+    }
+  }
+  /* The packet that fails is still sent: it shows the agent what this connection is. */
+  if (fails) connection->stage = STAGE_DORMANT;
+  return 1;
+}
+
+static __always_inline void follow(struct __sk_buff *skb, struct packet *packet, struct connection *connection,
+                                   const struct tap_control *settings, bool request) {
+  packet->record.time_ns = bpf_ktime_get_ns();
+  const __u32 second = packet->record.time_ns >> TICKS_SHIFT;
+  if (settings->slice_ns && !tap_in_slice(packet->record.time_ns, settings->slice_ns)) {
+    if (connection->stage == STAGE_DORMANT) connection->second = second;
+    return;
+  }
+  if (connection->second != second) {
+    if (!send_route(skb, packet, connection)) return;
+    connection->second = second;
+  }
+  packet->record.flow = connection->flow;
+  packet->ring = (connection->flow >> 32) % settings->rings;
+  if (connection->flags) {
+    packet->record.flags |= connection->flags;
+    connection->flags = 0;
+  }
+  if (packet->tcp_flags & TCP_FIN) packet->record.flags |= TAP_FIN;
+  if (packet->tcp_flags & TCP_RST) packet->record.flags |= TAP_RST;
+  if (packet->length == 0) {
+    send_piece(skb, packet, 0, 0, 0);
+  } else {
+    copy_payload(skb, packet, &connection->framing[!request], settings);
+  }
+}
+
+static __always_inline void tap(struct __sk_buff *skb, bool ingress) {
+  struct bpf_sock *sk = skb->sk;
+  if (!sk || !(sk = bpf_sk_fullsock(sk)) || sk->protocol != IPPROTO_TCP) return;
+  struct packet packet = {};
+  if (!read_packet(skb, &packet) || (packet.length == 0 && !(packet.tcp_flags & (TCP_FIN | TCP_RST)))) return;
+  const struct tap_control *settings = get_control();
+  if (!settings) return;
+  const bool request = ingress != (settings->client_side != 0);
+  if (!request) packet.record.flags = TAP_FROM_SERVER;
+
+  struct connection on_listener = {};
+  struct connection *connection = bpf_sk_storage_get(&connections, sk, 0, 0);
+  if (!connection || connection->stage != STAGE_ARRAYS) {
+    if (connection && connection->stage == STAGE_FAR_END) return;
+    const __u8 port = settings->ports[(__u16)(settings->client_side ? bpf_ntohs(sk->dst_port) : sk->src_port)];
+    if (!connection) {
+      if (port == TAP_PORT_EXCLUDED || packet.length == 0) return;
+      const enum opening opening = request ? opening_of(skb, &packet) : OPENS_NOTHING;
+      if (!deserves_trial(opening, port)) return;
+      connection = sk->state == BPF_TCP_LISTEN
+                       ? &on_listener
+                       : bpf_sk_storage_get(&connections, sk, 0, BPF_SK_STORAGE_GET_F_CREATE);
+      if (!connection) {
+        count_drop(0);
+        return;
+      }
+      barrier_var(connection); /* Or clang computes field addresses before the check. */
+      start_following(connection, &packet, opening, request);
+    } else if (!weigh(skb, &packet, connection, port)) {
+      return;
+    }
+  }
+  follow(skb, &packet, connection, settings, request);
+}
+
+SEC("cgroup_skb/ingress")
+int keyheat_ingress(struct __sk_buff *skb) {
+  tap(skb, true);
+  return 1;
+}
+
+SEC("cgroup_skb/egress")
+int keyheat_egress(struct __sk_buff *skb) {
+  tap(skb, false);
+  return 1;
+}

@@ -1,0 +1,50 @@
+// The cgroup v2 mount, and the check that it is the host's.
+#include "capture/cgroup.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <array>
+
+#include "core/key_name.h"
+
+namespace keyheat {
+namespace {
+
+constexpr ino_t kHostCgroupNamespace = 0xeffffffb;  // The kernel's PROC_CGROUP_INIT_INO.
+
+std::string host_root() {
+  struct stat own {};
+  if (stat("/proc/self/ns/cgroup", &own) == 0 && own.st_ino != kHostCgroupNamespace) {
+    throw ScopeFailure(
+        "this process is inside a cgroup namespace, whose root holds no Redis; mount the host's /sys/fs/cgroup "
+        "and name it with --cgroup=PATH");
+  }
+  const Handle<FILE, endmntent> mounts(setmntent("/proc/mounts", "r"));
+  mntent entry{};
+  std::array<char, 8192> text{};
+  while (mounts && getmntent_r(mounts.get(), &entry, text.data(), text.size()) != nullptr) {
+    if (std::string_view(entry.mnt_type) == "cgroup2") return entry.mnt_dir;
+  }
+  throw Failure("cgroup v2 is not mounted; run `mount -t cgroup2 none DIR`, or use --source=pcap");
+}
+
+}  // namespace
+
+Cgroup open_cgroup(const std::string& path) {
+  Cgroup cgroup{path.empty() ? host_root() : path, Descriptor()};
+  cgroup.descriptor = Descriptor(open(cgroup.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!cgroup.descriptor) {
+    throw ScopeFailure("cannot open the cgroup {}: {}; --cgroup takes a cgroup v2 directory", escape(cgroup.path), error_text(errno));
+  }
+  struct statfs system {};
+  if (fstatfs(cgroup.descriptor.get(), &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC) {
+    throw ScopeFailure("{} is not a cgroup v2 directory; `grep cgroup2 /proc/mounts` shows where they are", escape(cgroup.path));
+  }
+  return cgroup;
+}
+
+}  // namespace keyheat

@@ -1,0 +1,90 @@
+// Ring records to segments.
+#include "capture/ebpf_feed.h"
+
+#include <atomic>
+
+#include "core/failure.h"
+
+namespace keyheat {
+namespace {
+
+constexpr size_t kRecordsPerDrain = 8192;
+
+bool replace(uint8_t& cell, uint8_t expected, uint8_t value) {
+  return std::atomic_ref(cell).compare_exchange_strong(expected, value, std::memory_order_relaxed);
+}
+
+uint8_t segment_flags(uint16_t flags) {
+  const auto as = [flags](int tap, int segment) { return (flags & tap) != 0 ? segment : 0; };
+  return static_cast<uint8_t>(Segment::kAck | Segment::kFromSocket | as(TAP_FRESH, Segment::kFresh) | as(TAP_WOKEN, Segment::kWoken) |
+         as(TAP_FIN, Segment::kFin) | as(TAP_RST, Segment::kReset) | as(TAP_ROUTE, Segment::kRouteOnly));
+}
+
+}  // namespace
+
+EbpfFeed::EbpfFeed(Descriptor ring, size_t index, tap_control& control)
+    : ring_(std::move(ring)), index_(index), control_(control) {
+  const auto on_sample = [](void* feed, void* record, size_t /*bytes*/) {
+    return static_cast<EbpfFeed*>(feed)->on_record(*static_cast<const tap_record*>(record));
+  };
+  reader_.reset(ring_buffer__new(ring_.get(), on_sample, this, nullptr));
+  if (!reader_) throw Failure("cannot map the tap's ring: {}; raise the memory limit", error_text(errno));
+}
+
+Route EbpfFeed::route_of(const tap_record& record) const {
+  const auto told = load<tap_route>(&record + 1);
+  Route route{{{{Address::v6(told.client), told.client_port}, {Address::v6(told.server), told.server_port}}}, told.netns, true};
+  // Clients in many pods reach one remote server.
+  if (control_.client_side != 0 && !route.ends[1].address.is_loopback()) route.netns = 0;
+  return route;
+}
+
+int EbpfFeed::on_record(const tap_record& record) {
+  Segment segment{.flow = record.flow,
+                  .time = static_cast<Nanos>(record.time_ns),
+                  .payload = {reinterpret_cast<const char*>(&record + 1), record.captured},
+                  .seq = record.seq,
+                  .ack = record.ack,
+                  .missing = record.skipped,
+                  .from = static_cast<uint8_t>(record.flags & TAP_FROM_SERVER),
+                  .flags = segment_flags(record.flags)};
+  if (segment.has(Segment::kRouteOnly)) {
+    const Route route = route_of(record);
+    segment.route = &route;
+    sink_->on_segment(segment);
+  } else {
+    ++packets_;
+    sink_->on_segment(segment);
+  }
+  return ++records_ < kRecordsPerDrain ? 0 : -EAGAIN;
+}
+
+Feed::Level EbpfFeed::drain(SegmentSink& sink, Health& health) {
+  sink_ = &sink;
+  records_ = 0;
+  ring_buffer__consume(reader_.get());
+  health[Stat::kPackets] += std::exchange(packets_, 0);
+  const uint64_t dropped = std::atomic_ref(control_.dropped[index_]).load(std::memory_order_relaxed);
+  health[Stat::kKernelBuffer] += dropped - std::exchange(dropped_, dropped);
+  for (std::deque<Mark>* marks : {&muted_ports_, &whole_flows_}) {
+    for (; !marks->empty() && marks->front().until < monotonic_now(); marks->pop_front()) {
+      replace(*marks->front().cell, marks->front().value, 0);
+    }
+  }
+  if (records_ == 0) return Level::kIdle;
+  return records_ < kRecordsPerDrain ? Level::kDrained : Level::kBacklog;
+}
+
+void EbpfFeed::mark(std::deque<Mark>& marks, uint8_t& cell, uint8_t value, Nanos duration) {
+  if (replace(cell, 0, value)) marks.push_back({monotonic_now() + duration, &cell, value});
+}
+
+void EbpfFeed::redis_on(uint16_t port) {
+  if (!replace(control_.ports[port], TAP_PORT_UNKNOWN, TAP_PORT_REDIS)) replace(control_.ports[port], TAP_PORT_MUTED, TAP_PORT_REDIS);
+}
+
+void EbpfFeed::foreign_on(uint16_t port) { mark(muted_ports_, control_.ports[port], TAP_PORT_MUTED, kSecond); }
+
+void EbpfFeed::copy_whole(uint64_t flow) { mark(whole_flows_, control_.copy_whole[flow % TAP_FLOW_SLOTS], 1, 600 * kSecond); }
+
+}  // namespace keyheat

@@ -1,0 +1,106 @@
+// Loads the embedded tap and attaches it through links, which die with the process.
+#include <bpf/bpf.h>
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include <bit>
+
+#include "capture/cgroup.h"
+#include "capture/ebpf_feed.h"
+#include "capture/privileges.h"
+#include "capture/sampling.h"
+#include "core/key_name.h"
+
+// From bpf/embed.S.
+extern "C" const char keyheat_tap_object[];
+extern "C" const uint32_t keyheat_tap_object_bytes;
+
+namespace keyheat {
+namespace {
+
+constexpr size_t kRingBytesInAll = 32 << 20;
+constexpr size_t kLeastRingBytes = 4 << 20;
+
+void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
+
+[[noreturn]] void fail(std::string_view step) {
+  const int code = errno;
+  const std::string missing = missing_capabilities({CAP_BPF, CAP_NET_ADMIN, CAP_PERFMON});
+  if (!missing.empty()) {
+    throw Failure("cannot {} the eBPF tap: missing {}; run as root, grant them, or use --source=pcap", step, missing);
+  }
+  if (code == ENOMEM) throw Failure("cannot {} the eBPF tap: out of memory; allow the agent 128 MiB", step);
+  if (code == EPERM) {
+    throw Failure(
+        "cannot {} the eBPF tap: not permitted; a seccomp profile, a user namespace or an exclusive program on the "
+        "cgroup forbids it. Lift that, or use --source=pcap",
+        step);
+  }
+  utsname system{};
+  uname(&system);
+  throw Failure("cannot {} the eBPF tap on Linux {}: {}; it needs Linux 6.1 or later with BTF "
+      "(/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap", step, system.release, error_text(code));
+}
+
+class EbpfSource final : public Source {
+ public:
+  explicit EbpfSource(const SourceOptions& options) : cgroup_(open_cgroup(options.cgroup)) {
+    libbpf_set_print(nullptr);
+    object_.reset(bpf_object__open_mem(keyheat_tap_object, keyheat_tap_object_bytes, nullptr));
+    if (!object_ || bpf_object__load(object_.get()) != 0) fail("load");
+    configure(options);
+    const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / options.feeds), kLeastRingBytes);
+    while (feeds_.size() < options.feeds) add_ring(static_cast<uint32_t>(std::min(ring_bytes, kRingBytesInAll / 2)));
+    // Replies first, so that no request is seen without its reply.
+    const bool serves = options.side == Side::kServer;
+    attach(serves ? "keyheat_egress" : "keyheat_ingress");
+    attach(serves ? "keyheat_ingress" : "keyheat_egress");
+  }
+
+  Feed& feed(size_t index) override { return *feeds_[index]; }
+  std::string_view name() const override { return "ebpf"; }
+  std::string scope() const override { return "cgroup " + escape(cgroup_.path); }
+
+ private:
+  int map(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }
+
+  void configure(const SourceOptions& options) {
+    void* memory = mmap(nullptr, sizeof(tap_control), PROT_READ | PROT_WRITE, MAP_SHARED, map("control"), 0);
+    if (memory == MAP_FAILED) fail("configure");
+    control_.reset(static_cast<tap_control*>(memory));
+    control_->rings = static_cast<uint32_t>(options.feeds);
+    control_->client_side = options.side == Side::kClient ? 1 : 0;
+    control_->slice_ns = slice_ns(options.sample);
+    for (size_t number = 0; number <= UINT16_MAX; ++number) {
+      const auto port = static_cast<uint16_t>(number);
+      if (!options.ports.allows(port)) control_->ports[port] = TAP_PORT_EXCLUDED;
+      if (options.ports.expects_redis(port)) control_->ports[port] = TAP_PORT_REDIS;
+    }
+  }
+
+  void add_ring(uint32_t bytes) {
+    const auto index = static_cast<uint32_t>(feeds_.size());
+    const int number = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "keyheat_ring", 0, 0, bytes, nullptr);
+    Descriptor ring(number);
+    if (!ring || bpf_map_update_elem(map("rings"), &index, &number, BPF_ANY) != 0) fail("make a ring for");
+    feeds_.push_back(std::make_unique<EbpfFeed>(std::move(ring), index, *control_));
+  }
+
+  void attach(const char* program) {
+    links_.emplace_back(bpf_program__attach_cgroup(bpf_object__find_program_by_name(object_.get(), program), cgroup_.descriptor.get()));
+    if (!links_.back()) fail("attach");
+  }
+
+  Cgroup cgroup_;
+  Handle<bpf_object, bpf_object__close> object_;
+  Handle<tap_control, unmap_control> control_;
+  std::vector<std::unique_ptr<EbpfFeed>> feeds_;
+  std::vector<Handle<bpf_link, bpf_link__destroy>> links_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options) { return std::make_unique<EbpfSource>(options); }
+
+}  // namespace keyheat

@@ -1,0 +1,35 @@
+// Capabilities through libcap.
+#include "capture/privileges.h"
+
+#include <absl/strings/ascii.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+
+#include "core/failure.h"
+#include "core/handle.h"
+
+namespace keyheat {
+
+using Capabilities = Handle<std::remove_pointer_t<cap_t>, cap_free>;
+
+std::string missing_capabilities(std::initializer_list<int> needed) {
+  const Capabilities own(cap_get_proc());
+  std::string names;
+  for (const int capability : needed) {
+    cap_flag_value_t value = CAP_CLEAR;
+    cap_get_flag(own.get(), capability, CAP_EFFECTIVE, &value);
+    if (value == CAP_SET) continue;
+    const Handle<char, cap_free> name(cap_to_name(capability));
+    names += (names.empty() ? "" : ", ") + absl::AsciiStrToUpper(name.get());
+  }
+  return names;
+}
+
+void drop_capabilities() {
+  const Capabilities none(cap_init());
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(none.get()) != 0) {
+    throw Failure("cannot drop capabilities: {}; allow capset and prctl in the seccomp profile", error_text(errno));
+  }
+}
+
+}  // namespace keyheat

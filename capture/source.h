@@ -1,0 +1,43 @@
+// A live source, with one feed for each worker. A connection stays on one feed.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "capture/segment.h"
+#include "core/health.h"
+
+namespace keyheat {
+
+// Used by one thread.
+class Feed : public SourceHints {
+ public:
+  enum class Level : uint8_t { kIdle, kDrained, kBacklog };
+
+  // Delivers a bounded share of what has arrived, on the monotonic clock. Never waits.
+  virtual Level drain(SegmentSink& sink, Health& health) = 0;
+};
+
+struct SourceOptions {
+  PortFilter ports;
+  Side side = Side::kServer;
+  size_t feeds = 1;
+  double sample = 1;
+  std::string cgroup;  // Empty for the host's root.
+  std::string interface = "any";
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual Feed& feed(size_t index) = 0;
+  virtual std::string_view name() const = 0;
+  virtual std::string scope() const = 0;
+};
+
+// Each throws a Failure that names the cause and the fix.
+std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options);
+std::unique_ptr<Source> open_pcap_source(const SourceOptions& options);
+
+}  // namespace keyheat
