@@ -141,6 +141,11 @@ static __always_inline bool find_route(struct __sk_buff *skb, const struct ends 
 static __always_inline bool starts_stream(struct bpf_sock *sk, const struct packet *packet, bool client_side) {
   struct bpf_tcp_sock *tcp = bpf_tcp_sock(sk);
   if (!tcp || sk->state == BPF_TCP_LISTEN) return false;
-  if (client_side) return tcp->bytes_acked <= 1 && packet->record.seq == tcp->snd_una;
-  return tcp->bytes_received == 0 && packet->record.seq == tcp->rcv_nxt;
+  /* Volatile, or clang merges the loads into pointer arithmetic that the verifier refuses. */
+  const volatile struct bpf_tcp_sock *fields = tcp;
+  const __u64 acked = fields->bytes_acked;
+  const __u64 received = fields->bytes_received;
+  const __u32 next_out = fields->snd_una;
+  const __u32 next_in = fields->rcv_nxt;
+  return client_side ? acked <= 1 && packet->record.seq == next_out : received == 0 && packet->record.seq == next_in;
 }

@@ -14,6 +14,7 @@ namespace keyheat {
 struct Chunk {
   std::string_view bytes;
   Nanos time = 0;
+  uint32_t ack = 0;
   uint32_t unacknowledged = 0;  // Delivered bytes of the other direction that the sender had not yet received.
   uint8_t from = 0;
 };
@@ -55,6 +56,7 @@ class TcpOrder {
   void flush(StreamReader& reader, size_t& waiting_bytes);
 
   bool is_waiting() const { return waiting_ != nullptr; }
+  bool is_closing() const { return reset_ || state_[0] == State::kFinished || state_[1] == State::kFinished; }
   bool is_closed() const { return reset_ || (state_[0] == State::kFinished && state_[1] == State::kFinished); }
 
  private:
@@ -85,7 +87,7 @@ class TcpOrder {
     if (!segment.payload.empty()) {
       const auto behind = static_cast<int32_t>(next_[segment.from ^ 1U] - segment.ack);
       const bool told = behind > 0 && segment.has(Segment::kAck);
-      reader.on_chunk({segment.payload, segment.time, told ? static_cast<uint32_t>(behind) : 0, segment.from});
+      reader.on_chunk({segment.payload, segment.time, segment.ack, told ? static_cast<uint32_t>(behind) : 0, segment.from});
     }
     if (segment.missing > 0) reader.on_hole({segment.missing, segment.time, segment.from, segment.has(Segment::kFromSocket)});
     if (segment.has(Segment::kFin)) state_[segment.from] = State::kFinished;

@@ -1,0 +1,135 @@
+// The life of connections.
+#include "parser/decoder.h"
+
+namespace keyheat {
+namespace {
+
+constexpr Nanos kLinger = 2 * kSecond;  // For segments that are sent again after the end.
+constexpr size_t kMostLingering = 1 << 14;
+constexpr Nanos kSweepPeriod = 60 * kSecond;
+constexpr Nanos kLongestIdle = 24 * 3600 * kSecond;
+
+}  // namespace
+
+void Decoder::on_segment(const Segment& segment) {
+  const auto found = connections_.find(segment.flow);
+  Connection* connection = found == connections_.end() ? nullptr : found->second.get();
+  constexpr uint8_t kUnusual = Segment::kSyn | Segment::kFresh | Segment::kWoken | Segment::kRouteOnly;
+  if (connection == nullptr || !connection->begun || segment.has(kUnusual) || connection->order.is_stranger(segment)) [[unlikely]] {
+    connection = prepare(segment, connection);
+    if (connection == nullptr) return;
+  }
+  connection->heard_at = segment.time;
+  connection->order.add(segment, connection->conversation, waiting_bytes_);
+  if (connection->order.is_waiting() || segment.has(Segment::kFin | Segment::kReset)) [[unlikely]] {
+    note_state(segment.flow, *connection);
+  }
+}
+
+Decoder::Connection* Decoder::prepare(const Segment& segment, Connection* connection) {
+  if (started_at_ == 0) started_at_ = swept_at_ = segment.time;
+  if (connection == nullptr) {
+    if (segment.length() == 0 && !segment.has(Segment::kSyn | Segment::kRouteOnly)) return nullptr;
+    connection = open(segment, segment.route);
+  } else if (connection->begun && !segment.has(Segment::kRouteOnly) &&
+             (segment.has(Segment::kWoken) || connection->order.is_stranger(segment))) {
+    const Route route = connection->conversation.route();
+    end(*connection);
+    connections_.erase(segment.flow);
+    connection = open(segment, segment.route != nullptr ? segment.route : &route);
+  }
+  if (connection == nullptr) return nullptr;
+  connection->heard_at = segment.time;
+  connection->listed_closing = connection->listed_closing && !segment.has(Segment::kRouteOnly);
+  if (segment.has(Segment::kRouteOnly)) return nullptr;
+  if (connection->begun) return connection;
+
+  Conversation& conversation = connection->conversation;
+  if (segment.has(Segment::kSyn)) conversation.set_client_end(segment.from ^ (segment.has(Segment::kAck) ? 1 : 0));
+  if (!conversation.is_watched()) {
+    ++space_.health[Stat::kExcludedPort];
+    connections_.erase(segment.flow);
+    return nullptr;
+  }
+  using enum Conversation::Start;
+  const bool was_silent = segment.time - started_at_ >= kSecond && !segment.has(Segment::kWoken);
+  const Conversation::Start late = was_silent ? kAfterSilence : kMidStream;
+  conversation.begin(segment.has(Segment::kSyn | Segment::kFresh) ? kFirstByte : late);
+  connection->begun = true;
+  return connection;
+}
+
+Decoder::Connection* Decoder::open(const Segment& segment, const Route* route) {
+  if (route == nullptr) {
+    ++space_.health[Stat::kUnknownConnection];
+    return nullptr;
+  }
+  if (connections_.size() >= kMostConnections && segment.time - swept_at_ >= kSecond) forget_idle(segment.time, true);
+  if (connections_.size() >= kMostConnections) {
+    ++space_.health[Stat::kConnectionLimit];
+    return nullptr;
+  }
+  return (connections_[segment.flow] = std::make_unique<Connection>(space_, segment.flow, *route)).get();
+}
+
+void Decoder::note_state(uint64_t flow, Connection& connection) {
+  if (connection.order.is_waiting() && !std::exchange(connection.listed_waiting, true)) waiting_.push_back(flow);
+  if (connection.order.is_closed()) end(connection);
+  if (connection.order.is_closing() && !std::exchange(connection.listed_closing, true)) {
+    closing_.push_back({flow, connection.heard_at});
+    if (closing_.size() > kMostLingering) forget_closed(closing_.front().time + 1);
+  }
+}
+
+void Decoder::end(Connection& connection) {
+  connection.order.flush(connection.conversation, waiting_bytes_);
+  connection.conversation.finish();
+}
+
+void Decoder::on_tick(Nanos now) {
+  if (started_at_ == 0) started_at_ = swept_at_ = now;
+  std::erase_if(waiting_, [&](uint64_t flow) {
+    const auto found = connections_.find(flow);
+    if (found == connections_.end()) return true;
+    Connection& connection = *found->second;
+    connection.order.expire(now, connection.conversation, waiting_bytes_);
+    connection.listed_waiting = connection.order.is_waiting();
+    return !connection.listed_waiting;
+  });
+  // Backwards, since one that gives its work area back changes places with the last.
+  for (size_t index = space_.lent(); index > 0; --index) space_.borrower(index - 1).on_tick(now);
+  forget_closed(now - kLinger);
+  if (now - swept_at_ >= kSweepPeriod) forget_idle(now, false);
+}
+
+void Decoder::forget_closed(Nanos before) {
+  for (; !closing_.empty() && closing_.front().time < before; closing_.pop_front()) {
+    const auto found = connections_.find(closing_.front().flow);
+    if (found == connections_.end()) continue;
+    Connection& connection = *found->second;
+    // A client may close its half and still await replies.
+    if (connection.order.is_closed() || (connection.order.is_closing() && !connection.conversation.is_busy())) {
+      end(connection);
+      connections_.erase(found);
+    }
+  }
+}
+
+void Decoder::forget_idle(Nanos now, bool crowded) {
+  swept_at_ = now;
+  absl::erase_if(connections_, [&](const auto& entry) {
+    Connection& connection = *entry.second;
+    const bool worth_keeping = connection.conversation.is_redis() && !connection.order.is_closing();
+    const Nanos crowded_patience = worth_keeping ? 10 * kSecond : kSecond;
+    const Nanos patience = worth_keeping ? kLongestIdle : kSweepPeriod;
+    if (now - connection.heard_at < (crowded ? crowded_patience : patience)) return false;
+    end(connection);
+    return true;
+  });
+}
+
+void Decoder::finish() {
+  for (const auto& [flow, connection] : connections_) end(*connection);
+}
+
+}  // namespace keyheat

@@ -1,0 +1,122 @@
+// What the parser tells the tables. No value or credential has a place in it.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/address.h"
+#include "core/time.h"
+
+namespace keyheat {
+
+using CommandId = uint16_t;
+using Database = int16_t;
+inline constexpr Database kUnknownDatabase = -1;
+
+enum class Op : uint8_t { kNone, kRead, kWrite };
+
+enum class KeyType : uint8_t { kUnknown, kString, kList, kHash, kSet, kSortedSet, kStream, kJson, kVectorSet };
+
+constexpr std::string_view type_name(KeyType type) {
+  constexpr std::array kNames{"unknown", "string", "list", "hash", "set", "zset", "stream", "json", "vectorset"};
+  return kNames[static_cast<size_t>(type)];
+}
+
+// An index into kErrorClasses. Error text can quote a value, so only these words are ever kept.
+using ErrorClass = uint8_t;
+inline constexpr std::array<std::string_view, 28> kErrorClasses{
+    "",          "other",       "ERR",       "WRONGTYPE",  "MOVED",     "ASK",        "TRYAGAIN",
+    "CROSSSLOT", "CLUSTERDOWN", "NOAUTH",    "WRONGPASS",  "NOPERM",    "OOM",        "READONLY",
+    "LOADING",   "BUSY",        "BUSYKEY",   "BUSYGROUP",  "NOGROUP",   "NOSCRIPT",   "EXECABORT",
+    "MISCONF",   "MASTERDOWN",  "NOREPLICAS", "NOPROTO",   "UNBLOCKED", "DENIED",     "REDIRECT"};
+
+// What one command proves about what a key holds.
+struct Fact {
+  enum class Change : uint8_t {
+    kNone,
+    kSeen,       // It has this size, or at least this.
+    kReplaced,   // The old value is gone, and the new one has this size, or at least this.
+    kGrown,      // As kSeen, after a write that added to it.
+    kAdded,      // It gained `elements`, and has at least `bytes`.
+    kRemoved,    // It lost `elements`.
+    kShrunk,     // It lost an unknown part.
+    kTrimmed,    // It has at most `elements`.
+    kDeleted,
+    kRenamedFrom,  // The next fact is the same command's kRenamedTo.
+    kRenamedTo,
+  };
+  enum class Expiry : uint8_t { kUnknown, kSet, kNone };
+
+  uint32_t bytes = 0;
+  uint32_t elements = 0;
+  Change change = Change::kNone;
+  KeyType type = KeyType::kUnknown;
+  Expiry expiry = Expiry::kUnknown;
+  bool exact_bytes : 1 = false;
+  bool exact_elements : 1 = false;
+
+  bool tells() const { return change != Change::kNone || expiry != Expiry::kUnknown; }
+};
+
+// One key of one command. When the reply comes late, it is a second event, whose op is kNone.
+struct Access {
+  std::string_view key;  // A stored name.
+  Nanos time = 0;
+  uint32_t bytes_in = 0;
+  uint32_t bytes_out = 0;
+  Fact fact;
+  CommandId command = 0;
+  Database database = kUnknownDatabase;
+  uint16_t seconds = 1;  // How long the bytes took, rounded up.
+  Op op = Op::kNone;
+  bool miss = false;
+};
+
+// The reply to one command.
+struct Answer {
+  static constexpr Nanos kUntimed = -1;
+  enum class Flush : uint8_t { kNone, kDatabase, kAll };
+
+  Nanos time = 0;
+  Nanos latency = kUntimed;
+  uint64_t bytes = 0;
+  CommandId command = 0;
+  Database database = kUnknownDatabase;
+  ErrorClass error = 0;
+  Flush flush = Flush::kNone;
+};
+
+// What a client has said of itself.
+struct ClientInfo {
+  static constexpr size_t kMostBytes = 64;
+  std::string name;
+  std::string library;
+};
+
+// The two ends of a connection.
+struct Peer {
+  // The sink's own note of where it counts this peer. The parser clears it when the peer changes.
+  struct Cursor {
+    uint32_t epoch = 0;
+    uint16_t server = 0;
+    uint16_t client = 0;
+  };
+
+  Cursor cursor;
+  std::unique_ptr<ClientInfo> info;
+  ServerId server;
+  Address client;
+};
+
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  virtual void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) = 0;
+  virtual void on_answer(Peer& peer, const Answer& answer) = 0;
+  virtual void on_access(Peer& peer, const Access& access) = 0;
+  virtual void on_encrypted(Peer& /*peer*/, uint64_t /*bytes*/) {}
+};
+
+}  // namespace keyheat

@@ -1,0 +1,55 @@
+// Holding and replaying events.
+#include "parser/held_events.h"
+
+namespace keyheat {
+
+void HeldEvents::on_command(Peer& /*peer*/, Nanos time, CommandId command, uint64_t bytes) {
+  events_.emplace_back(Sent{time, bytes, command});
+  command_bytes_ += bytes;
+}
+
+void HeldEvents::on_answer(Peer& /*peer*/, const Answer& answer) { events_.emplace_back(answer); }
+
+void HeldEvents::on_access(Peer& /*peer*/, const Access& access) {
+  events_.emplace_back(Accessed{access, {}});
+  names_.append(access.key);
+}
+
+void HeldEvents::set_fallback(const Fact& fact) { std::get<Accessed>(events_.back()).fallback = fact; }
+
+template <typename Visit>
+void HeldEvents::drain(Visit visit) {
+  size_t name_at = 0;
+  for (Event& event : events_) {
+    if (auto* held = std::get_if<Accessed>(&event)) {
+      held->access.key = std::string_view(names_).substr(name_at, held->access.key.size());
+      name_at += held->access.key.size();
+    }
+    visit(event);
+  }
+  events_ = std::vector<Event>();
+  std::string().swap(names_);
+  command_bytes_ = 0;
+}
+
+void HeldEvents::release(Peer& peer, EventSink& sink) {
+  drain([&](const Event& event) {
+    if (const auto* sent = std::get_if<Sent>(&event)) sink.on_command(peer, sent->time, sent->command, sent->bytes);
+    if (const auto* answer = std::get_if<Answer>(&event)) sink.on_answer(peer, *answer);
+    if (const auto* held = std::get_if<Accessed>(&event)) sink.on_access(peer, held->access);
+  });
+}
+
+size_t HeldEvents::discard(Peer& peer, EventSink* sink) {
+  size_t answers = 0;
+  drain([&](const Event& event) {
+    answers += std::holds_alternative<Answer>(event) ? 1 : 0;
+    const auto* held = std::get_if<Accessed>(&event);
+    if (held == nullptr || sink == nullptr || !held->fallback.tells()) return;
+    const Access& access = held->access;
+    sink->on_access(peer, {.key = access.key, .time = access.time, .fact = held->fallback, .command = access.command});
+  });
+  return answers;
+}
+
+}  // namespace keyheat

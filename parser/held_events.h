@@ -1,0 +1,48 @@
+// Events that wait until the parser knows whether they are true.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "parser/events.h"
+
+namespace keyheat {
+
+class HeldEvents final : public EventSink {
+ public:
+  void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
+  void on_answer(Peer& peer, const Answer& answer) override;
+  void on_access(Peer& peer, const Access& access) override;
+
+  // What still holds of the latest access if its reply turns out to be another's.
+  void set_fallback(const Fact& fact);
+
+  void release(Peer& peer, EventSink& sink);
+  // Passes only the fallbacks on, if there is a sink. Returns how many answers were held.
+  size_t discard(Peer& peer, EventSink* sink);
+
+  bool empty() const { return events_.empty(); }
+  uint64_t command_bytes() const { return command_bytes_; }
+  size_t memory_bytes() const { return events_.capacity() * sizeof(Event) + names_.capacity(); }
+
+ private:
+  struct Sent {
+    Nanos time;
+    uint64_t bytes;
+    CommandId command;
+  };
+  struct Accessed {
+    Access access;  // Its key has a length only; the names follow each other in `names_`.
+    Fact fallback;
+  };
+  using Event = std::variant<Sent, Answer, Accessed>;
+
+  template <typename Visit>
+  void drain(Visit visit);
+
+  std::vector<Event> events_;
+  std::string names_;
+  uint64_t command_bytes_ = 0;
+};
+
+}  // namespace keyheat

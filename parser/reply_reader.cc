@@ -1,0 +1,221 @@
+// The token loop, for every reply but a whole string.
+#include "parser/reply_reader.h"
+
+#include <utility>
+
+namespace keyheat {
+namespace {
+
+constexpr uint64_t kNothingIgnored = UINT64_MAX;
+constexpr int64_t kLongest = INT32_MAX;
+
+ErrorClass error_class(std::string_view text) {
+  const auto* found = std::find(kErrorClasses.begin() + 1, kErrorClasses.end(), text.substr(0, text.find(' ')));
+  return found == kErrorClasses.end() ? 1 : static_cast<ErrorClass>(found - kErrorClasses.begin());
+}
+
+Reply::Word status_word(std::string_view text) {
+  if (text.size() <= 2) return Reply::Word::kOther;
+  if (text == "QUEUED") return Reply::Word::kQueued;
+  if (text == "none") return Reply::Word::kTypeNone;
+  return text.size() > 11 && is_digit(text[0]) && text[10] == '.' ? Reply::Word::kMonitorLine : Reply::Word::kOther;
+}
+
+Reply::Word element_word(std::string_view text) {
+  if (text == "message" || text == "pmessage" || text == "smessage") return Reply::Word::kMessage;
+  const bool confirms = text.ends_with("subscribe") && find_command(text).role == Role::kSubscription;
+  return confirms ? Reply::Word::kConfirmation : Reply::Word::kOther;
+}
+
+bool is_streamed(const Line& line) { return !line.numeric && line.text == "?"; }
+
+}  // namespace
+
+Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if) {
+  if (!started_) {
+    // Some servers end a reply with a spare line feed.
+    if (*at == '\n' && ++at == end) return Read::kMore;
+    reply_ = {};
+    owed_ = 1;
+    ignored_above_ = kNothingIgnored;
+    body_left_ = levels_ = tokens_ = 0;
+    in_pieces_ = streamed_ = false;
+    started_ = true;
+    if (std::string_view("+-:$*_,#(!=%~>|").find(*at) == std::string_view::npos) return Read::kError;
+  }
+  const char* start = at;
+  Read result = Read::kMore;
+  while (at < end && result == Read::kMore) {
+    if (body_left_ == 0) {
+      Line line;
+      const Read read = line_.read(at, end, line);
+      if (read == Read::kMore) break;
+      if (read == Read::kError || !on_line(line, open_if)) return Read::kError;
+    }
+    if (body_left_ > 0 && !read_body(at, end)) return Read::kError;
+    if (is_complete()) result = Read::kDone;
+  }
+  reply_.bytes += static_cast<uint64_t>(at - start);
+  started_ = result != Read::kDone;
+  return result;
+}
+
+bool ReplyReader::on_line(const Line& line, uint32_t open_if) {
+  if (in_pieces_) return on_string_piece(line);
+  if (line.type == '.') {
+    if (levels_ == 0 || owed_ != 0) return false;
+    owed_ = outer_owed_[--levels_];
+    return true;
+  }
+  const bool counts = owed_ <= ignored_above_;
+  if (counts) ignored_above_ = kNothingIgnored;
+  if (owed_ > 0) {
+    --owed_;
+  } else if (streamed_ && levels_ == 1) {
+    ++reply_.elements;
+  }
+  if (counts && line.type != '|' && tokens_ < 3) ++tokens_;
+  switch (line.type) {
+    case '$':
+    case '=':
+    case '!':
+      return on_string(line, counts);
+    case '*':
+    case '%':
+    case '~':
+    case '>':
+    case '|':
+      return on_aggregate(line, counts, open_if);
+    default:
+      return on_scalar(line, counts);
+  }
+}
+
+bool ReplyReader::on_string(const Line& line, bool counts) {
+  const bool nil = line.numeric && line.number == -1;
+  const bool is_reply = counts && tokens_ == 1;
+  if (is_reply) reply_.kind = nil ? kNilReply : kBulkReply;
+  if (is_reply && line.type == '!') reply_.kind = kErrorReply;
+  if (nil) return true;
+  pieces_count_ = counts;
+  in_pieces_ = is_streamed(line);
+  if (in_pieces_) return true;
+  if (!on_string_piece(line)) return false;
+  const bool may_be_pubsub = tokens_ == 2 && reply_.elements >= 3 && reply_.elements <= 4 && line.number <= 12;
+  keeps_word_ = counts && (may_be_pubsub || reply_.kind == kErrorReply);
+  word_bytes_ = 0;
+  return true;
+}
+
+bool ReplyReader::on_string_piece(const Line& line) {
+  if (!line.numeric || line.number < 0 || line.number > kLongest || (in_pieces_ && line.type != ';')) return false;
+  const auto length = static_cast<uint32_t>(line.number);
+  if (in_pieces_ && length == 0) {
+    in_pieces_ = false;
+    return true;
+  }
+  body_left_ = uint64_t{length} + 2;
+  keeps_word_ = false;
+  if (pieces_count_) {
+    reply_.payload += length;
+    reply_.largest = std::max(reply_.largest, length);
+  }
+  return true;
+}
+
+bool ReplyReader::on_aggregate(const Line& line, bool counts, uint32_t open_if) {
+  const bool is_reply = counts && tokens_ == 1 && reply_.kind == 0 && line.type != '|';
+  if (is_reply) reply_.kind = line.type == '>' ? kPushReply : kAggregateReply;
+  if (is_streamed(line)) {
+    if (levels_ == outer_owed_.size() || owed_ > UINT32_MAX || !counts || line.type == '|') return false;
+    outer_owed_[levels_++] = static_cast<uint32_t>(std::exchange(owed_, 0));
+    streamed_ = streamed_ || is_reply;
+    return true;
+  }
+  if (!line.numeric || line.number < -1 || line.number > kLongest || owed_ > UINT32_MAX * uint64_t{16}) return false;
+  if (line.number == -1) {
+    if (is_reply) reply_.kind = kNilReply;
+    return true;
+  }
+  const auto elements = static_cast<uint32_t>(line.number) * (line.type == '%' || line.type == '|' ? 2 : 1);
+  if (line.type == '|') {
+    ++owed_;  // What it describes is still to come.
+    ignored_above_ = std::min(ignored_above_, owed_);
+  } else if (is_reply) {
+    reply_.elements = elements;
+    reply_.opened = line.type == '*' && elements == open_if && elements > 0;
+  } else if (counts && reply_.inner == 0) {
+    reply_.inner = elements;
+  }
+  if (!reply_.opened) owed_ += elements;
+  return true;
+}
+
+bool ReplyReader::on_scalar(const Line& line, bool counts) {
+  uint8_t kind = kScalarReply;
+  const bool is_reply = counts && tokens_ == 1;
+  const std::string_view text = line.numeric ? std::string_view() : line.text;
+  switch (line.type) {
+    case '+':
+      kind = kStatusReply;
+      if (is_reply) reply_.word = status_word(text);
+      break;
+    case '-':
+      kind = kErrorReply;
+      if (is_reply) reply_.error = error_class(text);
+      break;
+    case ':':
+      if (!line.numeric && !text.starts_with('+')) return false;
+      kind = kIntegerReply;
+      if (counts) reply_.number = line.numeric ? line.number : parse_number<int64_t>(text.substr(1)).value_or(0);
+      break;
+    case '_':
+      if (line.bytes != 3) return false;
+      kind = kNilReply;
+      break;
+    case ',':
+      if (counts) reply_.payload += line.bytes - 3;
+      break;
+    case '#':
+    case '(':
+      break;
+    default:
+      return false;
+  }
+  if (is_reply) reply_.kind = kind;
+  return true;
+}
+
+bool ReplyReader::read_body(const char*& at, const char* end) {
+  if (body_left_ > 2) {
+    const std::string_view piece(at, std::min(body_left_ - 2, static_cast<uint64_t>(end - at)));
+    if (keeps_word_) word_bytes_ += static_cast<uint8_t>(piece.copy(word_.data() + word_bytes_, word_.size() - word_bytes_));
+    at += piece.size();
+    body_left_ -= piece.size();
+  }
+  for (; at < end && body_left_ > 0; ++at, --body_left_) {
+    if (*at != (body_left_ == 2 ? '\r' : '\n')) return false;
+  }
+  if (body_left_ == 0 && keeps_word_) finish_body();
+  return true;
+}
+
+void ReplyReader::finish_body() {
+  const std::string_view text(word_.data(), word_bytes_);
+  if (reply_.kind == kErrorReply) {
+    reply_.error = error_class(text);
+  } else {
+    reply_.word = element_word(text);
+  }
+}
+
+Read ReplyReader::skip(uint32_t bytes) {
+  if (!started_ || bytes > body_left_ || (keeps_word_ && body_left_ > 2)) return Read::kError;
+  body_left_ -= bytes;
+  reply_.bytes += bytes;
+  if (body_left_ == 0 && keeps_word_) finish_body();
+  started_ = !is_complete();
+  return started_ ? Read::kMore : Read::kDone;
+}
+
+}  // namespace keyheat

@@ -1,0 +1,90 @@
+// Frames RESP2 and RESP3 replies and reduces each to its shape. Nesting costs no memory.
+#pragma once
+
+#include "parser/commands.h"
+#include "parser/line_reader.h"
+
+namespace keyheat {
+
+struct Reply {
+  // The few texts that matter: a status, or an aggregate's first element.
+  enum class Word : uint8_t { kOther, kQueued, kTypeNone, kMonitorLine, kMessage, kConfirmation };
+
+  uint64_t bytes = 0;    // On the wire.
+  uint64_t payload = 0;  // The declared lengths of its strings.
+  int64_t number = 0;    // Its last integer.
+  uint32_t largest = 0;  // Its longest string.
+  uint32_t elements = 0;  // Of an aggregate; a map's pair is two.
+  uint32_t inner = 0;     // Of the first aggregate inside it.
+  uint8_t kind = 0;       // A ReplyKind.
+  Word word = Word::kOther;
+  ErrorClass error = 0;
+  bool opened = false;  // Only an array's header: each element follows as a reply of its own.
+};
+
+class ReplyReader {
+ public:
+  static constexpr size_t kMostStreamedLevels = 8;
+
+  // Reads up to the end of one reply, or only the header of an array of `open_if` elements.
+  Read read(const char*& at, const char* end, uint32_t open_if) {
+    if (is_idle() && *at == '$') [[likely]] {
+      if (read_whole_string(at, end)) return Read::kDone;
+    }
+    return read_tokens(at, end, open_if);
+  }
+
+  // kError unless the hole lies inside a string.
+  Read skip(uint32_t bytes);
+
+  const Reply& reply() const { return reply_; }
+  bool is_idle() const { return !started_; }
+
+  void clear() {
+    started_ = false;
+    line_.clear();
+  }
+
+ private:
+  bool read_whole_string(const char*& at, const char* end) {
+    const char* body = at;
+    Line line;
+    if (line_.read(body, end, line) == Read::kDone && line.numeric && line.number >= 0 && end - body - 2 >= line.number &&
+        body[line.number] == '\r' && body[line.number + 1] == '\n') [[likely]] {
+      const auto length = static_cast<uint32_t>(line.number);
+      reply_ = {.bytes = line.bytes + length + 2, .payload = length, .largest = length, .kind = kBulkReply};
+      at = body + length + 2;
+      return true;
+    }
+    line_.clear();
+    return false;
+  }
+
+  Read read_tokens(const char*& at, const char* end, uint32_t open_if);
+  bool on_line(const Line& line, uint32_t open_if);
+  bool on_string(const Line& line, bool counts);
+  bool on_string_piece(const Line& line);
+  bool on_aggregate(const Line& line, bool counts, uint32_t open_if);
+  bool on_scalar(const Line& line, bool counts);
+  bool read_body(const char*& at, const char* end);
+  void finish_body();
+  bool is_complete() const { return owed_ == 0 && levels_ == 0 && body_left_ == 0 && !in_pieces_; }
+
+  LineReader line_;
+  Reply reply_;
+  uint64_t owed_ = 0;          // Tokens still to come, inside the innermost streamed aggregate if there is one.
+  uint64_t ignored_above_ = 0;  // While more than this are owed, they belong to an attribute.
+  uint64_t body_left_ = 0;     // With the line end.
+  std::array<uint32_t, kMostStreamedLevels> outer_owed_{};
+  std::array<char, 13> word_{};
+  uint8_t word_bytes_ = 0;
+  uint8_t levels_ = 0;
+  uint8_t tokens_ = 0;  // That count, up to 3.
+  bool started_ = false;
+  bool keeps_word_ = false;
+  bool in_pieces_ = false;  // Inside a streamed string.
+  bool pieces_count_ = false;
+  bool streamed_ = false;  // The reply itself is a streamed aggregate.
+};
+
+}  // namespace keyheat

@@ -1,0 +1,139 @@
+// Requests that await their replies, with their keys, in flat storage that is reused.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "parser/commands.h"
+
+namespace keyheat {
+
+struct Request {
+  enum Option : uint16_t {
+    kWithScores = 1,
+    kNoValues = 2,
+    kFiltered = 4,  // A range that is not by rank.
+    kGets = 8,
+    kExpires = 16,
+    kKeepsExpiry = 32,
+    kPersists = 64,
+    kIfAbsent = 128,
+    kIfPresent = 256,
+    kCapped = 512,
+    kCountsChanges = 1024,
+    kIncomplete = 2048,  // Some key is missing.
+  };
+  enum class Act : uint8_t { kNone, kSetName, kSetLibrary, kReplyOn, kReplyOff, kReplySkip, kAcknowledge };
+  static constexpr int32_t kNoNumber = INT32_MIN;
+
+  const Command* command = nullptr;
+  Nanos time = 0;  // Of its last byte.
+  uint64_t bytes = 0;
+  uint64_t shared_bytes = 0;  // Those that are no key's own.
+  uint64_t payload = 0;       // The lengths of the arguments that are not keys.
+  uint32_t largest = 0;
+  uint32_t arguments = 0;
+  uint32_t end = 0;  // Its end in the request stream.
+  uint32_t first_key = 0;
+  uint32_t keys = 0;
+  int32_t start = kNoNumber;
+  int32_t stop = kNoNumber;
+  uint16_t options = 0;
+  uint16_t seconds = 1;
+  Act act = Act::kNone;
+  bool is_inline = false;
+  bool sure = false;    // Its reply can be told from the others.
+  bool silent = false;  // It gets no reply.
+
+  bool has(int any) const { return (options & any) != 0; }
+};
+
+struct RequestKey {
+  uint32_t name_at = 0;
+  uint32_t own_bytes = 0;
+  uint32_t value_bytes = 0;
+  uint16_t name_bytes = 0;
+  Op op = Op::kNone;  // kNone marks a client's name or library.
+  bool told = false;  // The sink has counted the access.
+};
+
+// The newest request may still be open, which means that it is being read.
+class RequestQueue {
+ public:
+  size_t size() const { return end_ - head_; }
+  bool empty() const { return head_ == end_; }
+  Request& front() { return requests_[head_]; }
+  const Request& front() const { return requests_[head_]; }
+  std::span<Request> requests() { return {requests_.data() + head_, size()}; }
+  std::span<RequestKey> keys(const Request& request) { return {keys_.data() + request.first_key, request.keys}; }
+  std::string_view name(const RequestKey& key) const { return {names_.data() + key.name_at, key.name_bytes}; }
+
+  Request& open() {
+    if (empty()) {
+      head_ = end_ = names_used_ = 0;
+      keys_.clear();
+    } else if (head_ > size() + 64) {
+      compact();
+    }
+    if (end_ == requests_.size()) requests_.emplace_back();
+    return requests_[end_] = {.first_key = static_cast<uint32_t>(keys_.size())};
+  }
+
+  RequestKey& add_key(std::string_view name, Op op) {
+    if (names_used_ + name.size() > names_.size()) names_.resize(names_used_ + name.size() + 64);
+    std::ranges::copy(name, names_.data() + names_used_);
+    RequestKey& key = keys_.emplace_back();
+    key.name_at = names_used_;
+    key.name_bytes = static_cast<uint16_t>(name.size());
+    key.op = op;
+    names_used_ += key.name_bytes;
+    ++requests_[end_].keys;
+    return key;
+  }
+
+  RequestKey& last_key() { return keys_.back(); }
+  void close() { ++end_; }
+  void pop() { ++head_; }
+  void pop_all() { head_ = end_; }
+
+  void append(RequestQueue& from, const Request& request) {
+    Request& copy = open();
+    const uint32_t first_key = copy.first_key;
+    for (const RequestKey& key : from.keys(request)) {
+      RequestKey& added = add_key(from.name(key), key.op);
+      added.value_bytes = key.value_bytes;
+      added.told = key.told;
+    }
+    copy = request;
+    copy.first_key = first_key;
+    close();
+  }
+
+  size_t memory_bytes() const {
+    return requests_.capacity() * sizeof(Request) + keys_.capacity() * sizeof(RequestKey) + names_.capacity();
+  }
+
+ private:
+  void compact() {
+    const uint32_t keys_gone = front().first_key;
+    const uint32_t names_gone = keys_gone < keys_.size() ? keys_[keys_gone].name_at : names_used_;
+    requests_.erase(requests_.begin(), requests_.begin() + head_);
+    keys_.erase(keys_.begin(), keys_.begin() + keys_gone);
+    names_.erase(names_.begin(), names_.begin() + names_gone);
+    end_ -= std::exchange(head_, 0);
+    names_used_ -= names_gone;
+    for (Request& request : requests()) request.first_key -= keys_gone;
+    for (RequestKey& key : keys_) key.name_at -= names_gone;
+  }
+
+  std::vector<Request> requests_;
+  std::vector<RequestKey> keys_;
+  std::vector<char> names_;
+  uint32_t head_ = 0;
+  uint32_t end_ = 0;
+  uint32_t names_used_ = 0;
+};
+
+}  // namespace keyheat

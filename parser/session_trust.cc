@@ -1,0 +1,91 @@
+// Gaining and losing trust in what is read.
+#include "parser/session.h"
+
+namespace keyheat {
+
+void Session::on_pause(const Arrival& arrival) {
+  if (state_->paired || awaits_reply(arrival.received) || passed_over_ > 0) return;
+  trial_.on_balance(arrival.ended);
+  if (state_->confirmed && trial_.is_won(arrival.ended)) trust();
+}
+
+void Session::on_tick(Nanos now) {
+  // A reply may take minutes, and the access must not wait for it. Those told before are at the front.
+  const std::span<Request> requests = queue_.requests();
+  for (auto request = requests.rbegin(); request != requests.rend(); ++request) {
+    if (request->keys > 0 && queue_.keys(*request).back().told) break;
+    tell_request(*request);
+  }
+  if (state_->paired || !state_->confirmed) return;
+  if (trial_.is_won(now)) return trust();
+  const bool may_block = !queue_.empty() && (queue_.front().sure || queue_.front().command->blocks);
+  if (trial_.is_stale(now) && !may_block) lose_replies(Trial::Start::kLate);
+}
+
+void Session::confirm() {
+  state_->confirmed = true;
+  held_requests_.release(state_->peer, sink_);
+  if (state_->paired) trust();
+}
+
+void Session::refute() {
+  lose_replies(Trial::Start::kAfterLoss);
+  health_[Stat::kUndecodedBytes] += held_requests_.command_bytes();
+  held_requests_.discard(state_->peer, nullptr);
+  state_->replies_off = state_->skips_reply = false;
+}
+
+void Session::trust() {
+  state_->paired = true;
+  held_replies_.release(state_->peer, sink_);
+  for (Request& request : queue_.requests()) request.sure = true;
+}
+
+void Session::doubt(Trial::Start start) {
+  state_->paired = false;
+  trial_.restart(start);
+  const size_t answers = held_replies_.discard(state_->peer, &request_sink());
+  if (state_->confirmed) health_[Stat::kUnpairedCommands] += answers;
+  if (queue_.empty() || !queue_.front().sure) transaction_.pop_all();
+}
+
+void Session::drop_unanswered() {
+  mget_.open = exec_.open = false;
+  transaction_.pop_all();
+  for (; !queue_.empty(); queue_.pop()) {
+    const Request& request = queue_.front();
+    tell_unanswered(request);
+    if (request.command->role == Role::kSelect) state_->database = kUnknownDatabase;
+    if (request.command->role == Role::kClient || request.command->role == Role::kHello) apply(queue_, request);
+    if (!request.silent && state_->confirmed) ++health_[Stat::kUnpairedCommands];
+  }
+}
+
+void Session::lose_requests(Trial::Start start) {
+  decide();
+  // Those that were sure stay so: their replies come first.
+  if (!queue_.empty() && !queue_.requests().back().sure) drop_unanswered();
+  doubt(start);
+  state_->confirmed = false;
+  state_->database = kUnknownDatabase;
+}
+
+void Session::lose_replies(Trial::Start start) {
+  drop_unanswered();
+  passed_over_ = 0;
+  doubt(start);
+}
+
+void Session::decide() {
+  if (state_->paired) return;
+  if (state_->confirmed && trial_.is_plausible()) return trust();
+  if (!held_replies_.empty()) lose_replies(Trial::Start::kAfterLoss);
+}
+
+void Session::shed() {
+  if (mget_.open || exec_.open) return lose_replies(Trial::Start::kAfterLoss);
+  passed_over_ += static_cast<size_t>(std::ranges::count(queue_.requests(), false, &Request::silent));
+  drop_unanswered();
+}
+
+}  // namespace keyheat
