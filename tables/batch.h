@@ -1,0 +1,109 @@
+// What one worker has counted since it last handed over: small enough to stay in its core's cache.
+#pragma once
+
+#include <vector>
+
+#include "core/health.h"
+#include "tables/counts.h"
+
+namespace keyheat {
+
+struct Batch {
+  static constexpr size_t kMostKeys = 4096;
+  static constexpr size_t kMostTouches = 16384;
+  static constexpr size_t kMostClients = 4096;
+  static constexpr size_t kMostServers = 1024;
+  static constexpr uint16_t kNoKey = UINT16_MAX;
+
+  // Microseconds from `base`.
+  using Offset = int32_t;
+  static constexpr Offset kNever = INT32_MIN;
+
+  struct ServerRow {
+    ServerId id;
+    uint64_t hash = 0;
+    uint64_t encrypted_bytes = 0;
+  };
+
+  struct CommandRow {
+    CommandCounts counts;
+    LatencyBuckets buckets{};
+    uint16_t server = 0;
+    CommandId command = 0;
+  };
+
+  struct ErrorRow {
+    uint64_t count = 0;
+    uint16_t server = 0;
+    ErrorClass error = 0;
+  };
+
+  struct ClientRow {
+    ClientCounts counts;
+    uint64_t address_hash = 0;
+    uint16_t server = 0;
+    Client client;
+  };
+
+  struct KeyRow {
+    uint64_t hash = 0;  // Of the server and the name. It is the key's identity.
+    uint64_t bytes_in = 0;
+    uint64_t bytes_out = 0;
+    uint32_t name_at = 0;
+    uint32_t most_bytes = 0;  // The largest sizes that any fact gave it.
+    uint32_t most_elements = 0;
+    Offset replaced_at = kNever;
+    Databases databases;
+    uint16_t accesses = 0;
+    uint16_t writes = 0;
+    uint16_t misses = 0;
+    uint16_t name_bytes = 0;
+    uint16_t server = 0;
+
+    KeyCounts counts() const { return {accesses, writes, misses, bytes_in, bytes_out}; }
+  };
+
+  // One event of one key, in the order seen. The detectors replay those of the few keys that they watch.
+  struct Touch {
+    Offset time = 0;
+    uint32_t bytes = 0;
+    Fact fact;
+    uint16_t key = kNoKey;  // kNoKey is a flush; an unknown `database` then means all.
+    uint16_t client = 0;
+    CommandId command = 0;
+    Database database = kUnknownDatabase;
+    uint16_t seconds = 1;
+    Op op = Op::kNone;
+    bool miss = false;
+  };
+
+  Batch() {
+    keys.reserve(kMostKeys);
+    touches.reserve(kMostTouches);
+  }
+
+  std::string_view name(const KeyRow& key) const { return {names.data() + key.name_at, key.name_bytes}; }
+  Nanos time(Offset offset) const { return base + offset * kMicrosecond; }
+
+  void clear() {
+    servers.clear();
+    commands.clear();
+    errors.clear();
+    clients.clear();
+    keys.clear();
+    touches.clear();
+    health = {};
+  }
+
+  Nanos base = 0;  // The start of the tick.
+  std::vector<ServerRow> servers;
+  std::vector<CommandRow> commands;
+  std::vector<ErrorRow> errors;
+  std::vector<ClientRow> clients;
+  std::vector<KeyRow> keys;
+  std::vector<Touch> touches;
+  std::vector<char> names;
+  Health health;
+};
+
+}  // namespace keyheat

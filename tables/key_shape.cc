@@ -1,0 +1,110 @@
+// A name is fields between separators, and a field is words between joiners (`_`, `-`, `.`).
+#include "tables/key_shape.h"
+
+#include <array>
+
+#include "core/ascii.h"
+#include "core/hash.h"
+
+namespace keyheat {
+namespace {
+
+enum Kind : uint8_t { kPlain = 0, kSeparator = 1, kJoiner = 2, kDigit = 4, kOpaque = 8 };
+
+constexpr auto kKinds = [] {
+  std::array<uint8_t, 256> kinds{};
+  for (size_t byte = 0; byte < kinds.size(); ++byte) {
+    const auto c = static_cast<char>(byte);
+    if (byte < ' ' || byte > '~' || c == '@') kinds[byte] = kOpaque;
+    if (std::string_view(":/|{}#=, ").find(c) != std::string_view::npos) kinds[byte] = kSeparator;
+    if (c == '_' || c == '-' || c == '.') kinds[byte] = kJoiner;
+    if (is_digit(c)) kinds[byte] = kDigit;
+  }
+  return kinds;
+}();
+
+constexpr size_t kMostFields = 16;
+constexpr size_t kLongestWord = 24;
+
+uint8_t kind_of(char c) { return kKinds[static_cast<uint8_t>(c)]; }
+
+// Hexadecimal ids and UUIDs have parts with no digit.
+bool is_plain_word(std::string_view word) {
+  return word.size() <= kLongestWord && !(word.size() >= 4 && std::ranges::all_of(word, is_hex)) &&
+         std::ranges::all_of(word, [](char c) { return kind_of(c) == kPlain; });
+}
+
+// The length of the plain words, each with its joiner, that the range starts with.
+template <typename Iterator>
+size_t plain_words(Iterator begin, Iterator end) {
+  Iterator at = begin;
+  while (true) {
+    const Iterator joiner = std::find_if(at, end, [](char c) { return kind_of(c) == kJoiner; });
+    if (joiner == end || joiner == at) break;
+    if (!is_plain_word({std::min(&*at, &*(joiner - 1)), static_cast<size_t>(joiner - at)})) break;
+    at = joiner + 1;
+  }
+  return static_cast<size_t>(at - begin);
+}
+
+void append_shape(std::string_view field, uint8_t kinds, std::string& shape) {
+  if ((kinds & kOpaque) != 0) {
+    shape += '*';
+    return;
+  }
+  const std::string_view head = field.substr(0, plain_words(field.begin(), field.end()));
+  const std::string_view rest = field.substr(head.size());
+  if ((kinds & kDigit) == 0 && rest.size() <= kLongestWord) {
+    shape += field;
+    return;
+  }
+  const std::string_view tail = rest.substr(rest.size() - plain_words(rest.rbegin(), rest.rend()));
+  const std::string_view id = rest.substr(0, rest.size() - tail.size());
+  // "order123" keeps its word.
+  const std::string_view word = id.substr(0, id.find_last_not_of("0123456789") + 1);
+  const bool keeps_word = !word.empty() && !std::ranges::all_of(word, is_hex) && is_plain_word(word);
+  shape.append(head).append(keeps_word ? word : "").append("*").append(tail);
+}
+
+}  // namespace
+
+size_t field_length(std::string_view name) {
+  return static_cast<size_t>(std::ranges::find(name, kSeparator, kind_of) - name.begin());
+}
+
+void shape_of(std::string_view name, std::string& shape) {
+  shape.clear();
+  for (size_t fields = 0; !name.empty(); ++fields) {
+    size_t length = 0;
+    uint8_t kinds = 0;
+    for (; length < name.size() && kind_of(name[length]) != kSeparator; ++length) kinds |= kind_of(name[length]);
+    // In a binary id, a separator is chance.
+    const bool is_binary = (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) { return c >= 0 && c < ' '; });
+    if (fields == kMostFields || is_binary) {
+      shape += '*';
+      return;
+    }
+    append_shape(name.substr(0, length), kinds, shape);
+    if (length < name.size()) shape += name[length++];
+    name.remove_prefix(length);
+  }
+}
+
+uint64_t digit_blind_hash(std::string_view name, uint64_t seed) {
+  const auto blind = [](uint64_t word) {
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    const uint64_t shifted = word ^ (kOnes * '0');
+    const uint64_t digits = ~(((shifted & kOnes * 0x7f) + kOnes * (0x80 - 10)) | shifted) & kOnes * 0x80;
+    return word & ~((digits >> 7) * 0x0f);
+  };
+  uint64_t hash = seed + name.size();
+  if (name.size() < 8) {
+    uint64_t word = 0;
+    for (const char c : name) word = word << 8 | static_cast<uint8_t>(c);
+    return hash_words(hash, blind(word));
+  }
+  for (size_t at = 0; at + 8 < name.size(); at += 8) hash = hash_words(hash, blind(load<uint64_t>(&name[at])));
+  return hash_words(hash, blind(load<uint64_t>(name.end() - 8)));
+}
+
+}  // namespace keyheat

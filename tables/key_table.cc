@@ -1,0 +1,46 @@
+// Dropping the lesser keys.
+#include "tables/key_table.h"
+
+#include "tables/cutoffs.h"
+
+namespace keyheat {
+
+void KeyTable::keep_leaders(size_t by_accesses, size_t by_bytes) {
+  Cutoffs accesses;
+  Cutoffs bytes;
+  for (const Entry& entry : entries_) {
+    accesses.count(entry.server, entry.counts.accesses + entry.error);
+    bytes.count(entry.server, entry.counts.bytes());
+  }
+  accesses.settle(by_accesses);
+  bytes.settle(by_bytes);
+
+  std::ranges::fill(slots_, 0);
+  names_used_ = 0;
+  uint32_t kept = 0;
+  for (const Entry& entry : entries_) {
+    const uint64_t most = entry.counts.accesses + entry.error;
+    if (!accesses.takes(entry.server, most) && !bytes.takes(entry.server, entry.counts.bytes())) {
+      floors_[entry.server] = std::max(floors_[entry.server], static_cast<uint32_t>(std::min<uint64_t>(most, UINT32_MAX)));
+      has_dropped_ = true;
+      continue;
+    }
+    std::memmove(names_.data() + names_used_, names_.data() + entry.name_at, entry.name_bytes);
+    Entry& moved = entries_[kept] = entry;
+    moved.name_at = names_used_;
+    names_used_ += moved.name_bytes;
+    slots_[slot_of(moved.hash)] = tag_of(moved.hash) << 16 | ++kept;
+  }
+  entries_.resize(kept);
+}
+
+void KeyTable::clear() {
+  if (entries_.empty()) return;
+  std::ranges::fill(slots_, 0);
+  std::ranges::fill(floors_, 0);
+  entries_.clear();
+  names_used_ = 0;
+  has_dropped_ = false;
+}
+
+}  // namespace keyheat

@@ -1,0 +1,133 @@
+// A shape hides the ids that look like ids. A place where too many different words appear holds ids too.
+#include "tables/patterns.h"
+
+#include "core/glob.h"
+#include "core/key_name.h"
+#include "tables/key_shape.h"
+
+namespace keyheat {
+namespace {
+
+constexpr uint32_t kMostWords = 64;
+constexpr uint32_t kMostFirstWords = 256;
+constexpr size_t kMostWildPlaces = 1024;
+
+}  // namespace
+
+void Patterns::set_globs(std::vector<std::string> globs) {
+  globs_ = std::move(globs);
+  cache_names_ = std::ranges::none_of(globs_, [](const std::string& glob) { return glob.find_first_of("0123456789") != std::string::npos; });
+  cache_.fill({});
+}
+
+void Patterns::add(std::string_view name, const KeyCounts& counts, Slice slice, bool may_grow) {
+  name = known_part(name);
+  const uint64_t hash = digit_blind_hash(name, 0);
+  Counts* found = cached(hash).hash == hash ? cached(hash).counts : nullptr;
+  if (found == nullptr) [[unlikely]] {
+    found = &find(name, slice, may_grow);
+    if (cache_names_) cached(hash) = {hash, found};
+  }
+  found->at(slice) += counts;
+}
+
+const std::string* Patterns::glob_of(std::string_view name) const {
+  const auto found = std::ranges::find_if(globs_, [&](const std::string& glob) { return matches_glob(glob, name); });
+  return found == globs_.end() ? nullptr : &*found;
+}
+
+Patterns::Counts& Patterns::find(std::string_view name, Slice slice, bool may_grow) {
+  if (const std::string* glob = glob_of(name)) return patterns_[*glob];
+  shape_of(name, shape_);
+  if (const auto found = patterns_.find(shape_); found != patterns_.end()) return found->second;
+  return find_shape(slice, may_grow);
+}
+
+Patterns::Counts& Patterns::find_shape(Slice slice, bool may_grow) {
+  const auto widened = [&] { return widen(shape_, [](uint64_t, std::string_view, bool) {}); };
+  std::string pattern = widened();
+  if (const auto found = patterns_.find(pattern); found != patterns_.end()) return found->second;
+  if (!may_grow || patterns_.size() >= kMostPatterns) return patterns_[std::string(kOverflow)];
+  if (learn(pattern)) {
+    rebuild(slice);
+    pattern = widened();
+    learn(pattern);
+  }
+  return patterns_[pattern];
+}
+
+// Gives the shape with `*` in each wild place, and shows the other fields to `visit`.
+template <typename Visit>
+std::string Patterns::widen(std::string_view shape, Visit visit) const {
+  std::string pattern;
+  do {
+    const std::string_view field = shape.substr(0, field_length(shape));
+    const std::string_view separator = shape.substr(field.size(), 1);
+    const uint64_t place = hash_bytes(separator, hash_bytes(pattern));
+    const bool wild = wild_places_.contains(place);
+    if (!wild) visit(place, field, pattern.empty());
+    pattern.append(wild ? "*" : field).append(separator);
+    shape.remove_prefix(field.size() + separator.size());
+  } while (!shape.empty());
+  return pattern;
+}
+
+// Returns whether some place has become wild.
+bool Patterns::learn(std::string_view pattern) {
+  std::vector<uint64_t> crowded;
+  widen(pattern, [&](uint64_t place, std::string_view word, bool first) {
+    const bool is_new = words_.insert(hash_bytes(word, place)).second;
+    if (is_new && ++words_at_[place] > (first ? kMostFirstWords : kMostWords)) crowded.push_back(place);
+  });
+  if (crowded.empty() || wild_places_.size() >= kMostWildPlaces) return false;
+  wild_places_.insert(crowded.front());
+  return true;
+}
+
+void Patterns::rebuild(Slice now) {
+  cache_.fill({});
+  for (bool again = true; again;) {
+    again = false;
+    words_.clear();
+    words_at_.clear();
+    for (const auto& [old, counts] : std::exchange(patterns_, {})) {
+      const bool is_fixed = old == kOverflow || std::ranges::find(globs_, old) != globs_.end();
+      const std::string pattern = is_fixed ? old : widen(old, [](uint64_t, std::string_view, bool) {});
+      const auto [entry, is_new] = patterns_.try_emplace(pattern, counts);
+      if (!is_new) entry->second.absorb(counts, now);
+      again = (!is_fixed && learn(pattern)) || again;
+    }
+  }
+}
+
+void Patterns::forget_idle(Slice now) {
+  if (absl::erase_if(patterns_, [&](const auto& entry) { return entry.second.is_over(now); }) > 0) rebuild(now);
+}
+
+std::string Patterns::pattern_of(std::string_view name) const {
+  name = known_part(name);
+  if (const std::string* glob = glob_of(name)) return *glob;
+  std::string shape;
+  shape_of(name, shape);
+  return widen(shape, [](uint64_t, std::string_view, bool) {});
+}
+
+std::vector<Patterns::Summary> Patterns::leaders(Slice now, size_t top) const {
+  std::vector<Summary> all;
+  for (const auto& [pattern, counts] : patterns_) {
+    if (const KeyCounts sum = counts.sum(now); sum.bytes() > 0) all.push_back({pattern, sum});
+  }
+  std::ranges::sort(all, [](const Summary& a, const Summary& b) {
+    return std::tie(b.counts.accesses, a.pattern) < std::tie(a.counts.accesses, b.pattern);
+  });
+  if (all.size() <= top) return all;
+  // One that is light in accesses stays if it is among the heaviest in bytes.
+  std::vector<uint64_t> bytes;
+  for (const Summary& summary : all) bytes.push_back(summary.counts.bytes());
+  std::ranges::sort(bytes, std::greater());
+  const auto light = [&](const Summary& summary) { return summary.counts.bytes() <= bytes[top]; };
+  all.erase(std::remove_if(all.begin() + static_cast<ptrdiff_t>(top), all.end(), light), all.end());
+  return all;
+}
+
+}  // namespace keyheat

@@ -1,0 +1,51 @@
+// A worker's own table: counts the parser's events into a Batch, with no lock and no allocation per command.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+
+#include "tables/batch.h"
+
+namespace keyheat {
+
+class Recorder final : public EventSink {
+ public:
+  // Takes a batch that is full or whose tick is over, and gives an empty one back.
+  using HandOver = std::function<std::unique_ptr<Batch>(std::unique_ptr<Batch>)>;
+
+  explicit Recorder(HandOver hand_over) : hand_over_(std::move(hand_over)) {}
+
+  void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
+  void on_answer(Peer& peer, const Answer& answer) override;
+  void on_access(Peer& peer, const Access& access) override;
+  void on_encrypted(Peer& peer, uint64_t bytes) override;
+
+  // Hands over what there is, with the worker's counters, which it resets.
+  void start_tick(Nanos start, Health& health);
+
+ private:
+  static constexpr size_t kKeySlots = 4 * Batch::kMostKeys;
+
+  void locate(Peer& peer) {
+    if (peer.cursor.epoch != epoch_) [[unlikely]] {
+      add_peer(peer);
+    }
+  }
+  void add_peer(Peer& peer);
+  Batch::CommandRow& command_row(uint16_t server, CommandId command);
+  Batch::KeyRow& key_row(uint16_t server, std::string_view name);
+  Batch::Offset offset_of(Nanos time) const;
+  void hand_over();
+
+  HandOver hand_over_;
+  std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
+  uint32_t epoch_ = 1;
+  uint32_t names_used_ = 0;
+  // Each holds a row's index plus one.
+  std::vector<uint32_t> command_rows_;  // By server and command.
+  std::array<uint16_t, kKeySlots> key_rows_{};
+  absl::flat_hash_map<uint64_t, uint32_t, Prehashed> other_rows_;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,114 @@
+// Merging batches, and the life of servers.
+#include "tables/store.h"
+
+#include <fmt/format.h>
+
+namespace keyheat {
+namespace {
+
+// Longer than any finding outlives its server's last traffic.
+constexpr Slice kIdleSlicesToForget = 2 * 3600 * kSecond / kSliceLength;
+constexpr size_t kPrefetchDistance = 8;
+
+uint32_t saturated(uint64_t sum) { return static_cast<uint32_t>(std::min<uint64_t>(sum, UINT32_MAX)); }
+
+}  // namespace
+
+const Merged& Store::merge(const Batch& batch) {
+  health_ += batch.health;
+  merged_.servers.clear();
+  for (const Batch::ServerRow& row : batch.servers) {
+    Server* server = merged_.servers.emplace_back(find_or_add(row));
+    if (server != nullptr) server->add(row, slice_);
+  }
+  for (const Batch::CommandRow& row : batch.commands) {
+    Server* server = merged_.servers[row.server];
+    if (server != nullptr) server->add(row, slice_);
+    if (server == nullptr) health_[Stat::kServerLimit] += row.counts.calls;
+  }
+  for (const Batch::ErrorRow& row : batch.errors) {
+    if (Server* server = merged_.servers[row.server]) server->add(row, slice_);
+  }
+  const size_t room = std::min(Server::kMostClients, kMostClientsInAll / std::max<size_t>(indexes_.size(), 1));
+  for (const Batch::ClientRow& row : batch.clients) {
+    if (Server* server = merged_.servers[row.server]) server->add(row, slice_, room);
+  }
+  if (!batch.keys.empty()) merge_keys(batch);
+  return merged_;
+}
+
+void Store::merge_keys(const Batch& batch) {
+  KeyTable& table = keys_.open();
+  const size_t rows = batch.keys.size();
+  const auto tick = static_cast<uint32_t>(batch.base / kTick);
+  const size_t pattern_room = kMostPatternsInAll / std::max<size_t>(indexes_.size(), 1);
+  table.make_room(rows);
+  merged_.before.resize(rows);
+  for (size_t index = 0; index < rows; ++index) {
+    table.prefetch_slot(batch.keys[std::min(index + 2 * kPrefetchDistance, rows - 1)].hash);
+    table.prefetch_entry(batch.keys[std::min(index + kPrefetchDistance, rows - 1)].hash);
+    const Batch::KeyRow& row = batch.keys[index];
+    Server* server = merged_.servers[row.server];
+    if (server == nullptr) continue;
+    const KeyCounts counts = row.counts();
+    const std::string_view name = batch.name(row);
+    server->patterns().add(name, counts, slice_, server->patterns().size() < pattern_room);
+
+    KeyTable::Entry& entry = table.find_or_add(row.hash, server->index(), name);
+    entry.counts += counts;
+    entry.databases.add(row.databases);
+    const Recent before = entry.recent.tick == tick ? entry.recent : Recent{entry.recent.replaced_at, tick};
+    merged_.before[index] = before;
+    entry.recent = {std::max(before.replaced_at, row.replaced_at == Batch::kNever ? 0 : batch.time(row.replaced_at)), tick,
+                    before.accesses + row.accesses, before.misses + row.misses, saturated(before.bytes + counts.bytes())};
+  }
+}
+
+Server* Store::find_or_add(const Batch::ServerRow& row) {
+  if (const auto found = indexes_.find(row.hash); found != indexes_.end()) return servers_[found->second].get();
+  if (indexes_.size() == kMostServers) return nullptr;
+  const auto index = static_cast<uint16_t>(std::ranges::find(servers_, nullptr, &std::unique_ptr<Server>::get) - servers_.begin());
+  if (index == servers_.size()) servers_.emplace_back();
+  servers_[index] = std::make_unique<Server>(index, free_label(row.id.endpoint));
+  indexes_[row.hash] = index;
+  on_new_server_(*servers_[index]);
+  return servers_[index].get();
+}
+
+std::string Store::free_label(const Endpoint& endpoint) const {
+  absl::flat_hash_set<std::string_view, std::hash<std::string_view>, std::equal_to<>> taken;
+  for (const auto& server : servers_) {
+    if (server) taken.insert(server->label());
+  }
+  std::string label = endpoint.text();
+  for (int copy = 2; taken.contains(std::string_view(label)); ++copy) label = fmt::format("{}#{}", endpoint.text(), copy);
+  return label;
+}
+
+void Store::close_slice() {
+  keys_.close_slice();
+  ++slice_;
+  if (slice_ % kClosedSlices != 0) return;
+  absl::erase_if(indexes_, [&](const auto& entry) {
+    std::unique_ptr<Server>& server = servers_[entry.second];
+    server->forget_idle(slice_);
+    if (slice_ - server->active_in() > kIdleSlicesToForget) server.reset();
+    return !server;
+  });
+}
+
+std::vector<ServerSummary> Store::summary(size_t top) const {
+  std::vector<std::vector<KeySummary>> keys = keys_.leaders(servers_.size(), top);
+  std::vector<ServerSummary> summaries;
+  for (const auto& server : servers_) {
+    if (!server) continue;
+    summaries.push_back(server->summary(slice_, top));
+    summaries.back().keys = std::move(keys[server->index()]);
+  }
+  std::ranges::sort(summaries, [](const ServerSummary& a, const ServerSummary& b) {
+    return std::tie(b.commands, a.label) < std::tie(a.commands, b.label);
+  });
+  return summaries;
+}
+
+}  // namespace keyheat
