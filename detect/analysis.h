@@ -1,0 +1,59 @@
+// The merged tables and the detectors on them: batches and ticks in, reports and news out. It is not thread safe.
+#pragma once
+
+#include <map>
+
+#include "detect/big_keys.h"
+#include "detect/hot_keys.h"
+#include "detect/report.h"
+
+namespace keyheat {
+
+class Analysis {
+ public:
+  static constexpr size_t kMostEnded = 100;
+
+  struct Options {
+    bool is_live = false;  // A live report spans a minute; a file's spans all of it.
+    Side side = Side::kServer;
+    double sample = 1;
+  };
+
+  Analysis(const Options& options, Rules rules);
+
+  void merge(const Batch& batch);
+  // Every worker has handed over what came before `now`, a tick's end.
+  void on_tick(Nanos now, bool is_last = false);
+  void set_rules(Rules rules);
+
+  News take_news() { return std::exchange(news_, {}); }
+  // Rises whenever a finding starts, ends or changes its severity.
+  uint64_t changes() const { return changes_; }
+  Findings findings() const;
+  Report report(size_t top) const;
+
+ private:
+  void watch(Server& server);
+  Judging judging(bool is_last);
+  void archive_news();
+  void remember_cooled(const Finding& finding);
+
+  Options options_;
+  Rules rules_;
+  ServerWatches watches_;
+  News fresh_;
+  News news_;
+  uint64_t changes_ = 0;
+  Store store_;
+  HotKeys hot_;
+  BigKeys big_;
+  std::deque<Finding> ended_;
+  std::map<std::pair<uint64_t, Reason>, Finding> cooled_;
+  size_t cooled_omitted_ = 0;
+  Nanos now_ = 0;
+  Nanos merging_at_ = 0;
+  Nanos lost_at_ = 0;
+  std::deque<Nanos> slice_starts_;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,195 @@
+// Follows sizes through writes, deletes, renames and flushes. Workers' facts are ordered by packet time.
+#include "detect/big_keys.h"
+
+#include "tables/cutoffs.h"
+
+namespace keyheat {
+namespace {
+
+using Change = Fact::Change;
+
+constexpr size_t kHistoryPoints = 8;
+
+bool may_be_same(Database a, Database b) { return a == b || a == kUnknownDatabase || b == kUnknownDatabase; }
+
+std::string_view cause_of(Change change) {
+  if (change == Change::kDeleted) return "deleted";
+  return change == Change::kReplaced ? "overwritten" : "shrunk";
+}
+
+}  // namespace
+
+void BigKeys::observe(const Batch& batch, const Merged& merged) {
+  watched_.assign(batch.keys.size(), 0);
+  for (size_t index = 0; index < batch.keys.size(); ++index) {
+    const Batch::KeyRow& row = batch.keys[index];
+    const Server* server = merged.servers[row.server];
+    if (server == nullptr) continue;
+    const Thresholds& limits = watches_[server->index()].rules->thresholds;
+    const bool may_be_big = row.most_bytes > std::min(limits.string_bytes, limits.total_bytes) || row.most_elements > limits.elements;
+    const bool is_known = (!keys_.empty() && keys_.contains(row.hash)) ||
+                          (!counted_.empty() && counted_.contains(counted_id(row.hash, server->index())));
+    watched_[index] = may_be_big || is_known ? 1 : 0;
+  }
+  for (const Batch::Touch& touch : batch.touches) {
+    if (touch.key == Batch::kNoKey) [[unlikely]] {
+      const Server* server = merged.servers[batch.clients[touch.client].server];
+      if (server != nullptr) flush(server->index(), touch.database, batch.time(touch.time));
+    } else if (watched_[touch.key] != 0 || renamed_) [[unlikely]] {
+      apply(batch, touch, merged);
+    }
+  }
+}
+
+void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged& merged) {
+  const Batch::KeyRow& row = batch.keys[touch.key];
+  std::optional<Key> renamed = std::exchange(renamed_, std::nullopt);
+  if (merged.servers[row.server] == nullptr) return;
+  const uint16_t server = merged.servers[row.server]->index();
+  const Fact& fact = touch.fact;
+  const Nanos time = batch.time(touch.time) - (touch.seconds - 1) * kSecond;
+  const Flushed& flushed = flushed_[server];
+  auto entry = keys_.find(row.hash);
+  if (entry == keys_.end() && (time < merged.before[touch.key].replaced_at || (time < flushed.time && may_be_same(flushed.database, touch.database)))) return;
+
+  if (fact.change == Change::kRenamedTo) {
+    if (entry != keys_.end() && may_be_same(entry->second.database, touch.database)) remove(entry, "overwritten");
+    counted_.erase(counted_id(row.hash, server));
+    if (!renamed || renamed->server != server || keys_.contains(row.hash) || watches_[server].rules->ignores(batch.name(row))) return;
+    renamed->name = batch.name(row);
+    renamed->marks = {};
+    watched_[touch.key] = 1;
+    return review(keys_.emplace(row.hash, *std::move(renamed)).first, "", time);
+  }
+  if (entry == keys_.end()) entry = admit(batch, touch, server, time);
+  if (entry == keys_.end()) return;
+  Key& key = entry->second;
+  // Another database has a key of the same name.
+  if (!may_be_same(key.database, touch.database)) return;
+  key.evidence.add(touch, batch.clients[touch.client]);
+  key.seen_at = std::max(key.seen_at, time);
+  const bool adds_up = fact.change == Change::kAdded || fact.change == Change::kRemoved || fact.change == Change::kNone;
+  if (!fact.tells() || (time < key.told_at && !adds_up)) return;
+  if (fact.change == Change::kRenamedFrom) {
+    renamed_ = key;
+    return remove(entry, "renamed");
+  }
+  if (fact.exact_bytes || fact.exact_elements) key.told_at = time;
+  if (touch.database != kUnknownDatabase) key.database = touch.database;
+  key.known.apply(fact, time);
+  review(entry, cause_of(fact.change), time);
+}
+
+BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& touch, uint16_t server, Nanos time) {
+  const Batch::KeyRow& row = batch.keys[touch.key];
+  const Fact& fact = touch.fact;
+  KnownSize known;
+  known.apply(fact, time);
+  const double over = excess(server, known);
+  if (over == 0 || watches_[server].rules->ignores(batch.name(row))) {
+    const bool settles = fact.change == Change::kReplaced || fact.change >= Change::kDeleted || fact.exact_bytes;
+    if (settles) counted_.erase(counted_id(row.hash, server));
+    return keys_.end();
+  }
+  if (keys_.size() >= kMostKeys && over > floors_[server]) make_room();
+  if (over <= floors_[server]) {
+    if (counted_.size() < kMostCounted) counted_.insert(counted_id(row.hash, server));
+    return keys_.end();
+  }
+  counted_.erase(counted_id(row.hash, server));
+  return keys_.try_emplace(row.hash, Key{.name = std::string(batch.name(row)), .server = server}).first;
+}
+
+double BigKeys::excess(uint16_t server, const KnownSize& known) const {
+  const Thresholds& limits = watches_[server].rules->thresholds;
+  double most = 0;
+  for (const Reason reason : kAllBigReasons) most = std::max(most, known.value(reason, limits) / big_threshold(reason, limits));
+  return most;
+}
+
+void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
+  Key& key = entry->second;
+  const Thresholds& limits = watches_[key.server].rules->thresholds;
+  double shown = 0;
+  for (size_t index = 0; index < kBigReasons; ++index) {
+    Mark& mark = key.marks[index];
+    const double value = key.known.value(kAllBigReasons[index], limits);
+    if (value == 0) {
+      end(entry->first, key, index, cause);
+      continue;
+    }
+    shown = value;
+    if (mark.first_seen == 0) {
+      mark.first_seen = time;
+      if (unannounced_.size() < 2 * kMostKeys) unannounced_.push_back(entry->first);
+      ++changes_;
+    }
+    const bool is_exact = key.known.is_exact(kAllBigReasons[index]);
+    if (value >= mark.peak) mark.peak_is_exact = is_exact || (value == mark.peak && mark.peak_is_exact);
+    mark.peak = std::max(mark.peak, value);
+  }
+  if (shown == 0) return keys_.erase(entry);
+  std::vector<Finding::Point>& history = key.history;
+  if (!history.empty() && history.back().value == shown) return;
+  if (history.size() > 1 && history.back().time - history[history.size() - 2].time < kSecond) history.pop_back();
+  if (history.size() == kHistoryPoints) history.erase(history.begin() + 1);
+  history.push_back({time, shown});
+}
+
+void BigKeys::remove(Keys::iterator entry, std::string_view cause) {
+  for (size_t index = 0; index < kBigReasons; ++index) end(entry->first, entry->second, index, cause);
+  keys_.erase(entry);
+}
+
+void BigKeys::flush(uint16_t server, Database database, Nanos time) {
+  flushed_[server] = {time, database};
+  floors_[server] = 0;
+  absl::erase_if(counted_, [&](uint64_t id) { return id % Store::kMostServers == server; });
+  for (auto entry = keys_.begin(); entry != keys_.end();) {
+    const Key& key = entry->second;
+    key.server == server && may_be_same(key.database, database) && key.told_at <= time ? remove(entry++, "flushed") : void(++entry);
+  }
+}
+
+void BigKeys::make_room() {
+  constexpr double kSteps = 16;
+  const auto rank = [&](const Key& key) { return static_cast<uint64_t>(std::min(excess(key.server, key.known) * kSteps, 1e18)); };
+  Cutoffs cutoffs;
+  for (const auto& [hash, key] : keys_) cutoffs.count(key.server, rank(key));
+  cutoffs.settle(kMostKeys * 3 / 4);
+  for (auto entry = keys_.begin(); entry != keys_.end();) {
+    const Key& key = entry->second;
+    if (cutoffs.takes(key.server, rank(key))) {
+      ++entry;
+      continue;
+    }
+    floors_[key.server] = std::max(floors_[key.server], excess(key.server, key.known));
+    if (counted_.size() < kMostCounted) counted_.insert(counted_id(entry->first, key.server));
+    remove(entry++, "displaced");
+  }
+}
+
+void BigKeys::on_tick(Nanos now, bool ages) {
+  now_ = now;
+  announce();
+  if (keys_.size() < kMostKeys / 2 && now % kSecond == 0) std::ranges::fill(floors_, 0);
+  if (!ages || now % (60 * kSecond) != 0) return;
+  for (auto entry = keys_.begin(); entry != keys_.end();) {
+    entry->second.evidence.fade(0.9);
+    now - entry->second.seen_at > kLongestUnseen ? remove(entry++, "aged") : void(++entry);
+  }
+  if (now - counted_since_ > kLongestUnseen) {
+    if (std::exchange(counted_since_, now) != 0) counted_.clear();
+  }
+}
+
+void BigKeys::apply_rules() {
+  for (auto entry = keys_.begin(); entry != keys_.end();) {
+    const Key& key = entry->second;
+    watches_[key.server].rules->ignores(key.name) ? remove(entry++, "rules") : review(entry++, "rules", now_);
+  }
+  counted_.clear();
+  std::ranges::fill(floors_, 0);
+}
+
+}  // namespace keyheat

@@ -1,0 +1,127 @@
+// A key below the floors in every tick stays far below each threshold, so it needs no tracker.
+#include "detect/hot_keys.h"
+
+namespace keyheat {
+namespace {
+
+constexpr Nanos kKeptQuiet = 2 * kSecond;
+
+}  // namespace
+
+HotKeys::Floors HotKeys::floors_of(const ServerWatch& watch) const {
+  const Thresholds& limits = watch.rules->thresholds;
+  // A server that crowds the trackers must show more for each new one.
+  const size_t own = trackers_of_[watch.server->index()];
+  const double strictness = own < kMostTrackers / 4 ? 1 : 5;
+  const auto floor = [&](double threshold, double parts) {
+    const double least = threshold * sample_ < 100 ? 1 : 2;
+    return std::clamp(threshold * sample_ * strictness / parts, least, double{UINT32_MAX});
+  };
+  const double accesses = std::min(floor(limits.qps, 200), floor(limits.share_min_qps, 50));
+  return {static_cast<uint32_t>(accesses), static_cast<uint32_t>(floor(limits.misses_per_second, 200)),
+          static_cast<uint64_t>(floor(limits.bytes_per_second, 50))};
+}
+
+void HotKeys::count_rules(const Batch& batch, const Merged& merged, Health& health) {
+  near_rule_.assign(batch.keys.size(), false);
+  const auto has_rules = [&](const Server* server) { return server != nullptr && !watches_[server->index()].rules->rules.empty(); };
+  if (std::ranges::none_of(merged.servers, has_rules)) return;
+  rules_.clear();
+  for (const Batch::KeyRow& row : batch.keys) {
+    const Server* server = merged.servers[row.server];
+    rules_.push_back(server == nullptr ? nullptr : watches_[server->index()].rules->rule_for(batch.name(row)));
+  }
+  counters_.make_room(batch.keys.size(), batch.base, health);
+  for (const Batch::Touch& touch : batch.touches) {
+    const Rule* rule = touch.op == Op::kNone ? nullptr : rules_[touch.key];
+    if (rule == nullptr) continue;
+    RuleCounters::Counter& counter = counters_.counter(batch.keys[touch.key].hash, *rule);
+    const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time), counter.bucket_length);
+    counter.sum.add(bucket, 1);
+    if (near_rule_[touch.key] || static_cast<double>(counter.sum.total()) < rule->count * sample_ / 2) continue;
+    near_rule_[touch.key] = static_cast<double>(counter.sum.total()) >= rule->count * sample_ ||
+                            static_cast<double>(counter.sum.sum(bucket)) >= rule->count * sample_ / 2;
+  }
+}
+
+void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) {
+  count_rules(batch, merged, health);
+  floors_.clear();
+  for (const Server* server : merged.servers) floors_.push_back(server == nullptr ? Floors{} : floors_of(watches_[server->index()]));
+  watched_.assign(batch.keys.size(), nullptr);
+  bool any = false;
+  for (size_t index = 0; index < batch.keys.size(); ++index) {
+    const Batch::KeyRow& row = batch.keys[index];
+    if (merged.servers[row.server] == nullptr) continue;
+    const Recent& before = merged.before[index];
+    const Floors& floors = floors_[row.server];
+    const bool earns = before.accesses + row.accesses >= floors.accesses || before.misses + row.misses >= floors.misses ||
+                       before.bytes + row.bytes_in + row.bytes_out >= floors.bytes || near_rule_[index];
+    const auto found = trackers_.find(row.hash);
+    Tracker* tracker = found != trackers_.end() ? &found->second : nullptr;
+    if (tracker == nullptr && earns) tracker = admit(batch, index, merged, health);
+    if (tracker == nullptr) continue;
+    if (earns) tracker->keep_until(batch.base + kKeptQuiet);
+    tracker->reconsider_detail(row, watches_[tracker->server()].rules->thresholds, sample_, near_rule_[index]);
+    watched_[index] = tracker;
+    any = true;
+  }
+  if (!any) return;
+  for (const Batch::Touch& touch : batch.touches) {
+    if (touch.key != Batch::kNoKey && watched_[touch.key] != nullptr) watched_[touch.key]->add(batch, touch);
+  }
+}
+
+Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, Health& health) {
+  const Batch::KeyRow& key = batch.keys[row];
+  const ServerWatch& watch = watches_[merged.servers[key.server]->index()];
+  if (watch.rules->ignores(batch.name(key))) return nullptr;
+  // The last quarter is for servers that have few, and for keys that are plainly hot.
+  const size_t own = trackers_of_[watch.server->index()];
+  const Thresholds& limits = watch.rules->thresholds;
+  const Recent& before = merged.before[row];
+  const double load = std::max({(before.accesses + key.accesses) / limits.qps, (before.misses + key.misses) / limits.misses_per_second,
+                                static_cast<double>(before.bytes + key.bytes_in + key.bytes_out) / limits.bytes_per_second});
+  const bool favoured = own < kMostTrackers / 64 || load >= sample_ / 10;
+  if (trackers_.size() >= (favoured ? kMostTrackers : kMostTrackers * 3 / 4)) {
+    ++health[Stat::kTrackerLimit];
+    return nullptr;
+  }
+  ++trackers_of_[watch.server->index()];
+  Tracker& tracker = trackers_.try_emplace(key.hash, batch.name(key), key.hash, watch, batch.base).first->second;
+  tracker.seed(batch.base, before);
+  return &tracker;
+}
+
+void HotKeys::forget(Trackers::iterator entry) {
+  --trackers_of_[entry->second.server()];
+  trackers_.erase(entry);
+}
+
+void HotKeys::judge(const Judging& judging) {
+  for (auto entry = trackers_.begin(); entry != trackers_.end();) {
+    Tracker& tracker = entry->second;
+    tracker.judge(judging, watches_[tracker.server()], counters_) ? void(++entry) : forget(entry++);
+  }
+  if (judging.now % kSecond == 0) counters_.forget_old(judging.now);
+}
+
+void HotKeys::apply_rules(const Judging& judging) {
+  for (auto entry = trackers_.begin(); entry != trackers_.end();) {
+    Tracker& tracker = entry->second;
+    tracker.apply_rules(judging, watches_[tracker.server()]) ? void(++entry) : forget(entry++);
+  }
+}
+
+size_t HotKeys::list(std::vector<Finding>& findings) const {
+  std::vector<std::pair<const Finding*, const Tracker*>> all;
+  for (const auto& entry : trackers_) {
+    entry.second.visit_findings([&](const Finding& finding) { all.emplace_back(&finding, &entry.second); });
+  }
+  const size_t shown = std::min(all.size(), Finding::kMostOfAKind);
+  std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(shown), [](const auto& a, const auto& b) { return is_worse(*a.first, *b.first); });
+  for (const auto& [finding, tracker] : std::span(all).first(shown)) findings.push_back(tracker->completed(*finding, watches_[tracker->server()]));
+  return all.size() - shown;
+}
+
+}  // namespace keyheat

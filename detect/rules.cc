@@ -1,0 +1,140 @@
+// Reads the rules file.
+#include "detect/rules.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <cmath>
+#include <limits>
+
+#include "core/glob.h"
+#include "core/key_name.h"
+#include "core/quantity.h"
+#include "detect/yaml_field.h"
+
+namespace keyheat {
+namespace {
+
+using Parse = std::optional<double> (*)(std::string_view);
+
+double threshold(const YamlField& field, Parse parse, std::string_view example) {
+  const std::string text = field.text();
+  if (text == "off") return std::numeric_limits<double>::infinity();
+  const std::optional<double> value = parse(text);
+  if (!value) field.fail(fmt::format("cannot be \"{}\"; write it like {}", escape(text), example));
+  if (*value <= 0) field.fail("must be above 0; write `off` to turn it off");
+  return *value;
+}
+
+double count(const YamlField& field) { return threshold(field, parse_count, "3000"); }
+double size(const YamlField& field) { return threshold(field, parse_size, "10KB or 1MiB"); }
+
+double fraction(const YamlField& field) {
+  const double value = threshold(field, parse_fraction, "0.3 or 30%");
+  if (value > 1 && field.text() != "off") field.fail("is a fraction; write it like 0.3 or 30%");
+  return value;
+}
+
+Nanos duration(const YamlField& field, Nanos least) {
+  const std::optional<double> seconds = parse_seconds(field.text());
+  if (!seconds) field.fail(fmt::format("cannot be \"{}\"; write it with a unit, like 500ms, 2s or 5m", escape(field.text())));
+  if (*seconds < to_seconds(least) || *seconds > to_seconds(Rules::kLongestDuration)) {
+    field.fail(fmt::format("must be from {}ms to 1h", least / kMillisecond));
+  }
+  return std::llround(*seconds * 1000) * kMillisecond;
+}
+
+KeyMatch key_match(const YamlField& entry) {
+  const std::optional<YamlField> key = entry.find("key");
+  const std::optional<YamlField> prefix = entry.find("prefix");
+  if (key.has_value() == prefix.has_value()) entry.fail("needs either `key` or `prefix`");
+  if (key) return {stored_name(unescape(key->text())), true};
+  const std::string text = unescape(prefix->text());
+  if (text.size() > kWholeNameBytes) prefix->fail(fmt::format("is longer than {} bytes", kWholeNameBytes));
+  if (text.ends_with('*')) prefix->fail("is no glob; leave the `*` out, or write \\x2a for a name that has one");
+  return {text, false};
+}
+
+Rule read_rule(const YamlField& entry) {
+  entry.expect_fields({"name", "key", "prefix", "count", "window", "hold"});
+  Rule rule{.match = key_match(entry), .count = count(entry.need("count")), .window = duration(entry.need("window"), kTick)};
+  // An unnamed rule cannot go by its key, which may be masked.
+  const std::optional<YamlField> name = entry.find("name");
+  rule.name = name ? escape(name->text()) : fmt::format("line {}", entry.line());
+  if (const auto hold = entry.find("hold")) rule.hold = duration(*hold, 0);
+  return rule;
+}
+
+void read_thresholds(const YamlField& from, Thresholds& thresholds) {
+  if (const auto hot = from.find("hot")) {
+    hot->expect_fields({"qps", "share", "share_min_qps", "bytes_per_second", "misses_per_second"});
+    if (const auto field = hot->find("qps")) thresholds.qps = count(*field);
+    if (const auto field = hot->find("share")) thresholds.share = fraction(*field);
+    if (const auto field = hot->find("share_min_qps")) thresholds.share_min_qps = field->text() == "0" ? 1 : count(*field);
+    if (const auto field = hot->find("bytes_per_second")) thresholds.bytes_per_second = size(*field);
+    if (const auto field = hot->find("misses_per_second")) thresholds.misses_per_second = count(*field);
+  }
+  if (const auto big = from.find("big")) {
+    big->expect_fields({"string_bytes", "total_bytes", "elements"});
+    if (const auto field = big->find("string_bytes")) thresholds.string_bytes = size(*field);
+    if (const auto field = big->find("total_bytes")) thresholds.total_bytes = size(*field);
+    if (const auto field = big->find("elements")) thresholds.elements = count(*field);
+  }
+  if (const auto hold = from.find("hold")) thresholds.hold = duration(*hold, 0);
+}
+
+// A set's own lists come ahead of those that it inherits.
+std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& base, size_t& entries) {
+  auto set = std::make_shared<RuleSet>(base.thresholds);
+  read_thresholds(from, set->thresholds);
+  absl::flat_hash_map<std::pair<std::string, bool>, int> lines;
+  for (const YamlField& entry : from.list("rules")) {
+    const Rule& rule = set->rules.emplace_back(read_rule(entry));
+    const auto [earlier, is_new] = lines.try_emplace({rule.match.text, rule.match.exact}, entry.line());
+    if (!is_new) entry.fail(fmt::format("matches the same keys as the one on line {}; keep one", earlier->second));
+  }
+  for (const YamlField& entry : from.list("ignore")) {
+    entry.expect_fields({"key", "prefix"});
+    set->ignore.push_back(key_match(entry));
+  }
+  for (const YamlField& entry : from.list("patterns")) set->patterns.push_back(unescape(entry.text()));
+  set->rules.insert(set->rules.end(), base.rules.begin(), base.rules.end());
+  set->ignore.insert(set->ignore.end(), base.ignore.begin(), base.ignore.end());
+  set->patterns.insert(set->patterns.end(), base.patterns.begin(), base.patterns.end());
+  entries += 1 + set->rules.size() + set->ignore.size() + set->patterns.size();
+  if (entries > Rules::kMostEntries) {
+    from.fail(fmt::format("takes the file past {} entries, counting those that each server inherits", Rules::kMostEntries));
+  }
+
+  std::vector<KeyMatch> matches;
+  for (const Rule& rule : set->rules) matches.push_back(rule.match);
+  set->rule_matcher = KeyMatcher(matches);
+  set->ignore_matcher = KeyMatcher(set->ignore);
+  return set;
+}
+
+}  // namespace
+
+std::shared_ptr<const RuleSet> Rules::for_server(std::string_view label) const {
+  const std::string_view address = label.substr(0, label.find('#'));
+  const auto matches = [&](const std::string& glob) { return matches_glob(glob, address) || glob == label; };
+  const auto found = std::ranges::find_if(servers, [&](const ForServers& entry) { return std::ranges::any_of(entry.globs, matches); });
+  return found == servers.end() ? base : found->set;
+}
+
+Rules parse_rules(const std::string& yaml, std::string_view source) {
+  const YamlField root = YamlField::parse(yaml, source);
+  root.expect_fields({"hot", "big", "hold", "rules", "ignore", "patterns", "servers"});
+  size_t entries = 0;
+  Rules rules{.base = read_set(root, {}, entries)};
+  for (const YamlField& entry : root.list("servers")) {
+    entry.expect_fields({"match", "hot", "big", "hold", "rules", "ignore", "patterns"});
+    std::vector<std::string> globs = absl::StrSplit(entry.need("match").text(), ',', absl::SkipWhitespace());
+    for (std::string& glob : globs) absl::StripAsciiWhitespace(&glob);
+    if (globs.empty()) entry.fail("has an empty `match`; write it like \"*:6379\"");
+    rules.servers.push_back({std::move(globs), read_set(entry, *rules.base, entries)});
+  }
+  return rules;
+}
+
+}  // namespace keyheat

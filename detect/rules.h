@@ -1,0 +1,69 @@
+// What makes a key hot or big. The values here are the defaults.
+#pragma once
+
+#include <memory>
+
+#include "core/time.h"
+#include "detect/key_matcher.h"
+
+namespace keyheat {
+
+// Infinity turns one off.
+struct Thresholds {
+  double qps = 3000;
+  double share = 0.3;
+  double share_min_qps = 500;
+  double bytes_per_second = 10 << 20;
+  double misses_per_second = 500;
+  double string_bytes = 10 << 10;
+  double total_bytes = 1 << 20;
+  double elements = 3000;
+  Nanos hold = 60 * kSecond;
+};
+
+// `count` accesses within `window`.
+struct Rule {
+  std::string name;
+  KeyMatch match;
+  double count = 0;
+  Nanos window = 0;
+  std::optional<Nanos> hold;
+};
+
+// All that applies to one server.
+struct RuleSet {
+  const Rule* rule_for(std::string_view name) const {
+    const std::optional<size_t> index = rule_matcher.find(name);
+    return index ? &rules[*index] : nullptr;
+  }
+  bool ignores(std::string_view name) const { return ignore_matcher.find(name).has_value(); }
+
+  Thresholds thresholds;
+  std::vector<Rule> rules;
+  std::vector<KeyMatch> ignore;
+  std::vector<std::string> patterns;
+  KeyMatcher rule_matcher;
+  KeyMatcher ignore_matcher;
+};
+
+struct Rules {
+  static constexpr size_t kLargestFile = 1 << 20;
+  static constexpr size_t kMostEntries = 100'000;
+  static constexpr Nanos kLongestDuration = 3600 * kSecond;
+
+  struct ForServers {
+    std::vector<std::string> globs;
+    std::shared_ptr<const RuleSet> set;
+  };
+
+  // The first entry of `servers` that matches, or else the base.
+  std::shared_ptr<const RuleSet> for_server(std::string_view label) const;
+
+  std::shared_ptr<const RuleSet> base = std::make_shared<RuleSet>();
+  std::vector<ForServers> servers;
+};
+
+// Throws a Failure that names `source`, the line and the cause.
+Rules parse_rules(const std::string& yaml, std::string_view source);
+
+}  // namespace keyheat

@@ -1,0 +1,47 @@
+// What the detectors know of one server: its rules, its load and its latency.
+#pragma once
+
+#include "detect/finding.h"
+#include "detect/rules.h"
+#include "detect/sliding_sum.h"
+#include "tables/server.h"
+
+namespace keyheat {
+
+inline constexpr Nanos kBucketLength = kSecond / SlidingSum::kWindow;
+
+constexpr SlidingSum::Bucket bucket_of(Nanos time, Nanos length = kBucketLength) {
+  return static_cast<SlidingSum::Bucket>(time / length);
+}
+
+struct ServerWatch {
+  static constexpr uint64_t kLeastLatencySamples = 20;
+
+  Finding finding(Reason reason, std::string_view key, uint64_t key_hash) const {
+    return {.reason = reason, .server = server->label(), .key = std::string(key), .key_hash = key_hash};
+  }
+
+  void on_second() {
+    constexpr double kUsualWeight = 1.0 / 30;
+    if (this_second.count < kLeastLatencySamples) return;
+    // The usual latency trails by a second, so that the start of an incident is not in it.
+    if (latency > 0) usual_latency += (latency - usual_latency) * (usual_latency == 0 ? 1 : kUsualWeight);
+    latency = std::exchange(this_second, {}).mean_seconds();
+  }
+
+  Server* server = nullptr;
+  std::shared_ptr<const RuleSet> rules;
+  Nanos found_at = 0;
+  SlidingSum commands;
+  Latency this_second;
+  double latency = 0;  // The mean of the last second, in seconds.
+  double usual_latency = 0;
+};
+
+// By the server's index in the store.
+using ServerWatches = std::vector<ServerWatch>;
+
+// The start and the end of findings, in order.
+using News = std::vector<Finding>;
+
+}  // namespace keyheat

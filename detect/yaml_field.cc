@@ -1,0 +1,73 @@
+// Checked access to yaml-cpp's nodes.
+#include "detect/yaml_field.h"
+
+#include <set>
+
+#include "core/key_name.h"
+
+namespace keyheat {
+
+YamlField YamlField::parse(const std::string& yaml, std::string_view source) {
+  std::vector<YAML::Node> documents;
+  try {
+    documents = YAML::LoadAll(yaml);
+  } catch (const YAML::Exception& error) {
+    throw Failure("{}, line {}: not valid YAML: {}; indent with spaces, and quote text that has `:` or `*`", source,
+                  error.mark.line + 1, escape(error.msg));
+  }
+  std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
+  if (documents.size() > 1) {
+    throw Failure("{}, line {}: a second YAML document; remove the `---` before it", source, documents[1].Mark().line + 1);
+  }
+  return documents.empty() ? YamlField({}, source, "the file", 1) : YamlField(documents[0], source, "the file", documents[0].Mark().line + 1);
+}
+
+void YamlField::expect_fields(std::initializer_list<std::string_view> known) const {
+  if (node_.IsNull()) return;
+  if (!node_.IsMap()) fail(fmt::format("must hold `name: value` fields, from: {}", fmt::join(known, ", ")));
+  std::set<std::string> seen;
+  for (const auto& pair : node_) {
+    const std::string name = pair.first.Scalar();
+    const YamlField field(pair.second, source_, fmt::format("`{}`", escape(name)), pair.first.Mark().line + 1);
+    if (std::ranges::find(known, name) == known.end()) {
+      field.fail(fmt::format("is not a field of {}, which has: {}", name_, fmt::join(known, ", ")));
+    }
+    if (!seen.insert(name).second) field.fail("is given twice; keep one");
+  }
+}
+
+std::optional<YamlField> YamlField::find(const std::string& field) const {
+  for (const auto& pair : node_) {
+    if (pair.first.Scalar() == field) return YamlField(pair.second, source_, fmt::format("`{}`", field), pair.first.Mark().line + 1);
+  }
+  return std::nullopt;
+}
+
+YamlField YamlField::need(const std::string& field) const {
+  std::optional<YamlField> found = find(field);
+  if (!found) fail(fmt::format("needs `{}`", field));
+  return *std::move(found);
+}
+
+std::vector<YamlField> YamlField::list(const std::string& field) const {
+  const std::optional<YamlField> found = find(field);
+  if (!found || found->node_.IsNull()) return {};
+  if (!found->node_.IsSequence()) found->fail("must be a list; start each entry with `- `");
+  std::vector<YamlField> entries;
+  for (const YAML::Node& node : found->node_) {
+    entries.push_back(YamlField(node, source_, fmt::format("this entry of `{}`", field), node.Mark().line + 1));
+  }
+  return entries;
+}
+
+std::string YamlField::text() const {
+  if (!node_.IsScalar()) fail(node_.IsNull() ? "has no value" : "must be one value; quote text that has `:` in it");
+  const std::string& text = node_.Scalar();
+  const bool is_plain = node_.Tag() == "?";
+  if (is_plain && (text.starts_with("“") || text.starts_with("‘"))) fail("has curly quotes; type straight ones");
+  return text;
+}
+
+void YamlField::fail(std::string_view complaint) const { throw Failure("{}, line {}: {} {}", source_, line_, name_, complaint); }
+
+}  // namespace keyheat
