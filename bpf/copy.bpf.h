@@ -16,14 +16,14 @@ enum {
 };
 
 static __always_inline void count_drop(__u32 ring) {
-  struct tap_control *settings = get_control();
+  struct tap_control* settings = get_control();
   if (settings && ring < TAP_MAX_RINGS) __sync_fetch_and_add(&settings->dropped[ring], 1);
 }
 
 /* A reservation's size must be a constant, so records come in a few sizes, each of whole cache lines. */
-static __always_inline int send_sized(struct __sk_buff *skb, const struct packet *packet, void *ring, __u32 at,
-                                      __u64 count, __u32 skipped, const __u32 size) {
-  struct tap_record *record = bpf_ringbuf_reserve(ring, size - BPF_RINGBUF_HDR_SZ, 0);
+static __always_inline int send_sized(struct __sk_buff* skb, const struct packet* packet, void* ring,
+                                      __u32 at, __u64 count, __u32 skipped, const __u32 size) {
+  struct tap_record* record = bpf_ringbuf_reserve(ring, size - BPF_RINGBUF_HDR_SZ, 0);
   if (!record) {
     count_drop(packet->ring);
     return 0;
@@ -35,7 +35,8 @@ static __always_inline int send_sized(struct __sk_buff *skb, const struct packet
   if (at + count + skipped < packet->length) record->flags &= ~(TAP_FIN | TAP_RST);
   if (at > 0) record->flags &= ~(TAP_FRESH | TAP_WOKEN);
   barrier_var(count);
-  if (count > 0 && count <= size - RECORD_OVERHEAD && bpf_skb_load_bytes(skb, packet->offset + at, record + 1, count)) {
+  if (count > 0 && count <= size - RECORD_OVERHEAD &&
+      bpf_skb_load_bytes(skb, packet->offset + at, record + 1, count)) {
     bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
     count_drop(packet->ring);
     return 0;
@@ -44,10 +45,11 @@ static __always_inline int send_sized(struct __sk_buff *skb, const struct packet
   return 1;
 }
 
-__noinline int send_piece(struct __sk_buff *skb, struct packet *packet, __u32 at, __u32 count, __u32 skipped) {
+__noinline int send_piece(struct __sk_buff* skb, struct packet* packet, __u32 at, __u32 count,
+                          __u32 skipped) {
   if (!packet) return 0;
   __u32 index = packet->ring;
-  void *ring = bpf_map_lookup_elem(&rings, &index);
+  void* ring = bpf_map_lookup_elem(&rings, &index);
   if (!ring) return 0;
 #define SEND_IF_FITS(size) \
   if (count <= (size) - RECORD_OVERHEAD) return send_sized(skb, packet, ring, at, count, skipped, size)
@@ -67,7 +69,7 @@ __noinline int send_piece(struct __sk_buff *skb, struct packet *packet, __u32 at
 }
 
 /* Sends the payload from `at` to `end`, and notes that `skipped` bytes follow it. */
-__noinline int send_range(struct __sk_buff *skb, struct packet *packet, __u32 at, __u32 end, __u32 skipped) {
+__noinline int send_range(struct __sk_buff* skb, struct packet* packet, __u32 at, __u32 end, __u32 skipped) {
   for (int i = 0; i < MOST_PIECES && end - at > LARGEST_PIECE; i++, at += LARGEST_PIECE) {
     if (!send_piece(skb, packet, at, LARGEST_PIECE, 0)) return 0;
   }
@@ -75,10 +77,11 @@ __noinline int send_range(struct __sk_buff *skb, struct packet *packet, __u32 at
 }
 
 /* Steps over one token. Framing needs no nesting: a token is a line, and a body if the line gave a length. */
-__noinline int step_token(struct __sk_buff *skb, struct packet *packet, struct framing *framing) {
+__noinline int step_token(struct __sk_buff* skb, struct packet* packet, struct framing* framing) {
   __u8 line[24] = {};
   if (!packet || !framing) return 0;
-  if (!peek(skb, packet, framing->next - packet->record.seq, line, sizeof line) || !is_resp_type(line[0])) return 0;
+  if (!peek(skb, packet, framing->next - packet->record.seq, line, sizeof line) || !is_resp_type(line[0]))
+    return 0;
   __u32 length = 0;
   __u32 i = 1;
   for (; i < 10 && is_digit(line[i]); i++) length = length * 10 + line[i] - '0';
@@ -98,7 +101,8 @@ __noinline int step_token(struct __sk_buff *skb, struct packet *packet, struct f
 }
 
 /* Sends what precedes the current large value, if enough of it is in this packet. Returns the new `sent`. */
-__noinline __u32 skip_body(struct __sk_buff *skb, struct packet *packet, struct framing *framing, __u32 sent) {
+__noinline __u32 skip_body(struct __sk_buff* skb, struct packet* packet, struct framing* framing,
+                           __u32 sent) {
   if (!packet || !framing) return sent;
   __s32 begin = framing->body - packet->record.seq;
   __s32 end = framing->next - packet->record.seq;
@@ -110,7 +114,7 @@ __noinline __u32 skip_body(struct __sk_buff *skb, struct packet *packet, struct 
 }
 
 /* Whether the sender's write ended here, after a line that announces no large value. */
-__noinline int ends_message(struct __sk_buff *skb, struct packet *packet) {
+__noinline int ends_message(struct __sk_buff* skb, struct packet* packet) {
   __u8 tail[12];
   if (!packet || !(packet->tcp_flags & TCP_PSH)) return 0;
   /* In a short packet this reaches into the TCP header, which at worst costs a walk. */
@@ -123,7 +127,7 @@ __noinline int ends_message(struct __sk_buff *skb, struct packet *packet) {
 }
 
 /* Returns how much of the packet has been sent or skipped. */
-__noinline __u32 skip_large_values(struct __sk_buff *skb, struct packet *packet, struct framing *framing) {
+__noinline __u32 skip_large_values(struct __sk_buff* skb, struct packet* packet, struct framing* framing) {
   if (!packet || !framing) return 0;
   /* Many small tokens cost more to walk than to copy. */
   __u32 budget = 8 + packet->length / 512;
@@ -137,8 +141,8 @@ __noinline __u32 skip_large_values(struct __sk_buff *skb, struct packet *packet,
   return sent;
 }
 
-static __always_inline void copy_payload(struct __sk_buff *skb, struct packet *packet, struct framing *framing,
-                                         const struct tap_control *settings) {
+static __always_inline void copy_payload(struct __sk_buff* skb, struct packet* packet,
+                                         struct framing* framing, const struct tap_control* settings) {
   const __u32 length = packet->length;
   const bool whole = ends_message(skb, packet);
   __u32 sent = 0;

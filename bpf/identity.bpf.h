@@ -13,20 +13,20 @@ struct net {
   struct ns_common ns;
 };
 typedef struct {
-  struct net *net;
+  struct net* net;
 } possible_net_t;
 struct sock_common {
   possible_net_t skc_net;
 };
 struct file {
-  const struct cred *f_cred;
+  const struct cred* f_cred;
 };
 struct socket {
-  struct file *file;
+  struct file* file;
 };
 struct sock {
   struct sock_common __sk_common; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
-  struct socket *sk_socket;
+  struct socket* sk_socket;
 };
 #pragma clang attribute pop
 
@@ -40,15 +40,15 @@ struct ends {
   __u32 netns;
 };
 
-static __always_inline void map_ipv4(__u32 *to, __u32 address) {
+static __always_inline void map_ipv4(__u32* to, __u32 address) {
   to[0] = to[1] = 0;
   to[2] = bpf_htonl(0xffff);
   to[3] = address;
 }
 
-static __always_inline bool read_ends(struct __sk_buff *skb, struct bpf_sock *sk, const struct packet *packet,
-                                      struct ends *ends) {
-  struct sock *kernel = (struct sock *)bpf_skc_to_tcp_sock(sk);
+static __always_inline bool read_ends(struct __sk_buff* skb, struct bpf_sock* sk, const struct packet* packet,
+                                      struct ends* ends) {
+  struct sock* kernel = (struct sock*)bpf_skc_to_tcp_sock(sk);
   if (!kernel) return false;
   ends->netns = kernel->__sk_common.skc_net.net->ns.inum;
   ends->local_port = sk->src_port;
@@ -57,7 +57,8 @@ static __always_inline bool read_ends(struct __sk_buff *skb, struct bpf_sock *sk
   if (sk->state == BPF_TCP_LISTEN) {
     /* Data that completes a handshake arrives on the listener. NAT is done by then. */
     ends->remote_port = packet->source_port;
-    if (!ipv4) return !bpf_skb_load_bytes(skb, 8, ends->remote, 16) && !bpf_skb_load_bytes(skb, 24, ends->local, 16);
+    if (!ipv4)
+      return !bpf_skb_load_bytes(skb, 8, ends->remote, 16) && !bpf_skb_load_bytes(skb, 24, ends->local, 16);
     __u32 pair[2];
     if (bpf_skb_load_bytes(skb, 12, pair, sizeof pair)) return false;
     map_ipv4(ends->remote, pair[0]);
@@ -68,15 +69,15 @@ static __always_inline bool read_ends(struct __sk_buff *skb, struct bpf_sock *sk
   } else {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-      ends->remote[i] = *(volatile __u32 *)&sk->dst_ip6[i];
-      ends->local[i] = *(volatile __u32 *)&sk->src_ip6[i];
+      ends->remote[i] = *(volatile __u32*)&sk->dst_ip6[i];
+      ends->local[i] = *(volatile __u32*)&sk->src_ip6[i];
     }
   }
   return true;
 }
 
-static __always_inline __u64 flow_of(const struct ends *ends) {
-  const __u32 *words = (const __u32 *)ends;
+static __always_inline __u64 flow_of(const struct ends* ends) {
+  const __u32* words = (const __u32*)ends;
   __u64 hash = 0;
 #pragma unroll
   for (unsigned i = 0; i < sizeof *ends / 4; i++) {
@@ -88,9 +89,9 @@ static __always_inline __u64 flow_of(const struct ends *ends) {
 
 /* A socket is a server's if something listens at its local end. Every process has its own credentials
  * structure, so the listener's tells which addresses belong to one server. */
-static __always_inline bool find_owner(struct __sk_buff *skb, const struct ends *ends, struct owner *owner) {
+static __always_inline bool find_owner(struct __sk_buff* skb, const struct ends* ends, struct owner* owner) {
   struct bpf_sock_tuple tuple = {};
-  struct bpf_sock *listener;
+  struct bpf_sock* listener;
   if (skb->protocol == bpf_htons(ETH_P_IP)) {
     tuple.ipv4.daddr = ends->local[3];
     tuple.ipv4.dport = bpf_htons(ends->local_port);
@@ -101,7 +102,7 @@ static __always_inline bool find_owner(struct __sk_buff *skb, const struct ends 
     listener = bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv6, BPF_F_CURRENT_NETNS, 0);
   }
   if (!listener) return false;
-  struct sock *kernel = (struct sock *)bpf_skc_to_tcp_sock(listener);
+  struct sock* kernel = (struct sock*)bpf_skc_to_tcp_sock(listener);
   if (kernel) owner->credentials = (__u64)kernel->sk_socket->file->f_cred;
   owner->cgroup = bpf_sk_cgroup_id(listener);
   owner->netns = ends->netns;
@@ -111,8 +112,8 @@ static __always_inline bool find_owner(struct __sk_buff *skb, const struct ends 
 }
 
 /* False if the socket belongs to the side that is not watched. */
-static __always_inline bool find_route(struct __sk_buff *skb, const struct ends *ends, bool client_side,
-                                       struct tap_route *route) {
+static __always_inline bool find_route(struct __sk_buff* skb, const struct ends* ends, bool client_side,
+                                       struct tap_route* route) {
   struct owner owner = {};
   const bool serves = find_owner(skb, ends, &owner);
   route->netns = ends->netns;
@@ -128,7 +129,7 @@ static __always_inline bool find_route(struct __sk_buff *skb, const struct ends 
   route->client_port = ends->remote_port;
   route->server_port = ends->local_port;
   if (!serves) return false;
-  __u32 *first = bpf_map_lookup_elem(&server_addresses, &owner);
+  __u32* first = bpf_map_lookup_elem(&server_addresses, &owner);
   if (!first) {
     bpf_map_update_elem(&server_addresses, &owner, ends->local, BPF_NOEXIST);
     first = bpf_map_lookup_elem(&server_addresses, &owner);
@@ -138,14 +139,16 @@ static __always_inline bool find_route(struct __sk_buff *skb, const struct ends 
 }
 
 /* Whether this request packet holds the first byte that the client ever sent. */
-static __always_inline bool starts_stream(struct bpf_sock *sk, const struct packet *packet, bool client_side) {
-  struct bpf_tcp_sock *tcp = bpf_tcp_sock(sk);
+static __always_inline bool starts_stream(struct bpf_sock* sk, const struct packet* packet,
+                                          bool client_side) {
+  struct bpf_tcp_sock* tcp = bpf_tcp_sock(sk);
   if (!tcp || sk->state == BPF_TCP_LISTEN) return false;
   /* Volatile, or clang merges the loads into pointer arithmetic that the verifier refuses. */
-  const volatile struct bpf_tcp_sock *fields = tcp;
+  const volatile struct bpf_tcp_sock* fields = tcp;
   const __u64 acked = fields->bytes_acked;
   const __u64 received = fields->bytes_received;
   const __u32 next_out = fields->snd_una;
   const __u32 next_in = fields->rcv_nxt;
-  return client_side ? acked <= 1 && packet->record.seq == next_out : received == 0 && packet->record.seq == next_in;
+  return client_side ? acked <= 1 && packet->record.seq == next_out
+                     : received == 0 && packet->record.seq == next_in;
 }

@@ -80,7 +80,7 @@ struct {
   __array(values, struct ring);
 } rings SEC(".maps");
 
-static __always_inline struct tap_control *get_control(void) {
+static __always_inline struct tap_control* get_control(void) {
   __u32 zero = 0;
   return bpf_map_lookup_elem(&control, &zero);
 }

@@ -19,9 +19,9 @@ struct packet {
   __u16 tcp_flags;
 };
 
-static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *packet) {
-  __u8 *data = (__u8 *)(long)skb->data;
-  __u8 *end = (__u8 *)(long)skb->data_end;
+static __always_inline bool read_packet(struct __sk_buff* skb, struct packet* packet) {
+  __u8* data = (__u8*)(long)skb->data;
+  __u8* end = (__u8*)(long)skb->data_end;
   __u32 offset = 40;
   if (data + 40 > end) return false;
   if (skb->protocol == bpf_htons(ETH_P_IP)) {
@@ -36,11 +36,11 @@ static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *pa
     }
     if (next != IPPROTO_TCP) return false;
   }
-  __u8 *tcp = data + offset;
+  __u8* tcp = data + offset;
   if (tcp + 20 > end) return false;
-  packet->source_port = bpf_ntohs(*(__u16 *)tcp);
-  packet->record.seq = bpf_ntohl(*(__u32 *)(tcp + 4));
-  packet->record.ack = bpf_ntohl(*(__u32 *)(tcp + 8));
+  packet->source_port = bpf_ntohs(*(__u16*)tcp);
+  packet->record.seq = bpf_ntohl(*(__u32*)(tcp + 4));
+  packet->record.ack = bpf_ntohl(*(__u32*)(tcp + 8));
   packet->tcp_flags = tcp[13];
   packet->offset = offset + (tcp[12] >> 4) * 4;
   packet->length = skb->len - packet->offset;
@@ -48,7 +48,7 @@ static __always_inline bool read_packet(struct __sk_buff *skb, struct packet *pa
 }
 
 /* Loads up to `size` bytes of payload from `at`; the rest of `to` keeps what it held. */
-static __always_inline bool peek(struct __sk_buff *skb, const struct packet *packet, __u32 at, void *to,
+static __always_inline bool peek(struct __sk_buff* skb, const struct packet* packet, __u32 at, void* to,
                                  __u32 size) {
   __u64 count = packet->length - at;
   if (count > size) count = size;
@@ -67,7 +67,7 @@ static __always_inline bool is_resp_type(__u8 c) {
 enum opening { OPENS_NOTHING, OPENS_INLINE, OPENS_ARRAY };
 
 /* Stateless, so other protocols cost these few instructions and no memory. */
-static __always_inline enum opening opening_of(struct __sk_buff *skb, const struct packet *packet) {
+static __always_inline enum opening opening_of(struct __sk_buff* skb, const struct packet* packet) {
   __u8 head[16] = {};
   if (!peek(skb, packet, 0, head, sizeof head)) return OPENS_NOTHING;
   if (head[0] == '*') {
@@ -75,7 +75,8 @@ static __always_inline enum opening opening_of(struct __sk_buff *skb, const stru
       if (is_digit(head[i])) continue;
       /* A short packet may end anywhere in the header. */
       if (i + 3 > packet->length) return OPENS_INLINE;
-      return i > 1 && head[i] == '\r' && head[i + 1] == '\n' && head[i + 2] == '$' ? OPENS_ARRAY : OPENS_NOTHING;
+      return i > 1 && head[i] == '\r' && head[i + 1] == '\n' && head[i + 2] == '$' ? OPENS_ARRAY
+                                                                                   : OPENS_NOTHING;
     }
     return OPENS_NOTHING;
   }

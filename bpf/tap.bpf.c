@@ -12,9 +12,9 @@ enum {
 };
 
 /* The route is repeated about once a second, so a reader that lost or forgot it recovers. */
-__noinline int send_route(struct __sk_buff *skb, struct packet *packet, struct connection *connection) {
-  struct tap_control *settings = get_control();
-  struct bpf_sock *sk = skb->sk;
+__noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct connection* connection) {
+  struct tap_control* settings = get_control();
+  struct bpf_sock* sk = skb->sk;
   if (!packet || !connection || !settings || !sk || !(sk = bpf_sk_fullsock(sk))) return 0;
   struct ends ends = {};
   struct {
@@ -37,7 +37,7 @@ __noinline int send_route(struct __sk_buff *skb, struct packet *packet, struct c
   message.header.time_ns = packet->record.time_ns;
   message.header.flags = TAP_ROUTE;
   __u32 index = (connection->flow >> 32) % settings->rings;
-  void *ring = bpf_map_lookup_elem(&rings, &index);
+  void* ring = bpf_map_lookup_elem(&rings, &index);
   if (ring && !bpf_ringbuf_output(ring, &message, sizeof message, BPF_RB_NO_WAKEUP)) return 1;
   connection->flags &= ~TAP_FRESH;
   count_drop(index);
@@ -45,21 +45,24 @@ __noinline int send_route(struct __sk_buff *skb, struct packet *packet, struct c
 }
 
 /* Takes the framing of both directions to be at a boundary, as it is when a command starts. */
-static __always_inline void start_following(struct connection *connection, const struct packet *packet,
+static __always_inline void start_following(struct connection* connection, const struct packet* packet,
                                             enum opening opening, bool request) {
   connection->stage = opening == OPENS_ARRAY ? STAGE_ARRAYS : STAGE_TRIAL;
   connection->trial_packets = 0;
   connection->second = ~0U;
-  connection->framing[0] = (struct framing){packet->record.seq, packet->record.seq, 0, opening == OPENS_ARRAY};
+  connection->framing[0] =
+      (struct framing){packet->record.seq, packet->record.seq, 0, opening == OPENS_ARRAY};
   connection->framing[1] = (struct framing){packet->record.ack, packet->record.ack, 0, request};
 }
 
 static __always_inline bool deserves_trial(enum opening opening, __u8 port) {
-  return opening == OPENS_ARRAY || port == TAP_PORT_REDIS || (opening == OPENS_INLINE && port == TAP_PORT_UNKNOWN);
+  return opening == OPENS_ARRAY || port == TAP_PORT_REDIS ||
+         (opening == OPENS_INLINE && port == TAP_PORT_UNKNOWN);
 }
 
 /* Moves a connection that has sent no array between its stages, and says whether to send this packet. */
-__noinline int weigh(struct __sk_buff *skb, struct packet *packet, struct connection *connection, __u32 port) {
+__noinline int weigh(struct __sk_buff* skb, struct packet* packet, struct connection* connection,
+                     __u32 port) {
   if (!packet || !connection) return 0;
   const bool request = !(packet->record.flags & TAP_FROM_SERVER);
   const enum opening opening = request ? opening_of(skb, packet) : OPENS_NOTHING;
@@ -89,8 +92,9 @@ __noinline int weigh(struct __sk_buff *skb, struct packet *packet, struct connec
   return 1;
 }
 
-static __always_inline void follow(struct __sk_buff *skb, struct packet *packet, struct connection *connection,
-                                   const struct tap_control *settings, bool request) {
+static __always_inline void follow(struct __sk_buff* skb, struct packet* packet,
+                                   struct connection* connection, const struct tap_control* settings,
+                                   bool request) {
   packet->record.time_ns = bpf_ktime_get_ns();
   const __u32 second = packet->record.time_ns >> TICKS_SHIFT;
   if (settings->slice_ns && !tap_in_slice(packet->record.time_ns, settings->slice_ns)) {
@@ -116,21 +120,22 @@ static __always_inline void follow(struct __sk_buff *skb, struct packet *packet,
   }
 }
 
-static __always_inline void tap(struct __sk_buff *skb, bool ingress) {
-  struct bpf_sock *sk = skb->sk;
+static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
+  struct bpf_sock* sk = skb->sk;
   if (!sk || !(sk = bpf_sk_fullsock(sk)) || sk->protocol != IPPROTO_TCP) return;
   struct packet packet = {};
   if (!read_packet(skb, &packet) || (packet.length == 0 && !(packet.tcp_flags & (TCP_FIN | TCP_RST)))) return;
-  const struct tap_control *settings = get_control();
+  const struct tap_control* settings = get_control();
   if (!settings) return;
   const bool request = ingress != (settings->client_side != 0);
   if (!request) packet.record.flags = TAP_FROM_SERVER;
 
   struct connection on_listener = {};
-  struct connection *connection = bpf_sk_storage_get(&connections, sk, 0, 0);
+  struct connection* connection = bpf_sk_storage_get(&connections, sk, 0, 0);
   if (!connection || connection->stage != STAGE_ARRAYS) {
     if (connection && connection->stage == STAGE_FAR_END) return;
-    const __u8 port = settings->ports[(__u16)(settings->client_side ? bpf_ntohs(sk->dst_port) : sk->src_port)];
+    const __u8 port =
+        settings->ports[(__u16)(settings->client_side ? bpf_ntohs(sk->dst_port) : sk->src_port)];
     if (!connection) {
       if (port == TAP_PORT_EXCLUDED || packet.length == 0) return;
       const enum opening opening = request ? opening_of(skb, &packet) : OPENS_NOTHING;
@@ -152,13 +157,13 @@ static __always_inline void tap(struct __sk_buff *skb, bool ingress) {
 }
 
 SEC("cgroup_skb/ingress")
-int keyheat_ingress(struct __sk_buff *skb) {
+int keyheat_ingress(struct __sk_buff* skb) {
   tap(skb, true);
   return 1;
 }
 
 SEC("cgroup_skb/egress")
-int keyheat_egress(struct __sk_buff *skb) {
+int keyheat_egress(struct __sk_buff* skb) {
   tap(skb, false);
   return 1;
 }

@@ -45,22 +45,25 @@ class CaptureFile {
   const std::string& warning() const { return warning_; }
 
   const Segment* decode(Nanos time, Health& health) {
-    return frames_.decode({reinterpret_cast<const char*>(data_), header_->caplen}, header_->len, time, health);
+    return frames_.decode({reinterpret_cast<const char*>(data_), header_->caplen}, header_->len, time,
+                          health);
   }
 
   void advance() {
     const int result = pcap_ ? pcap_next_ex(pcap_.get(), &header_, &data_) : PCAP_ERROR_BREAK;
     if (result == 1) [[likely]] {
       ++packets_;
-      time_ = std::clamp<Nanos>(header_->ts.tv_sec, 0, UINT32_MAX) * kSecond + std::clamp<Nanos>(header_->ts.tv_usec, 0, kSecond);
+      time_ = std::clamp<Nanos>(header_->ts.tv_sec, 0, UINT32_MAX) * kSecond +
+              std::clamp<Nanos>(header_->ts.tv_usec, 0, kSecond);
       return;
     }
     time_ = kNever;
     int code = Z_OK;
     gzerror(gzip_.get(), &code);
     if (result == PCAP_ERROR || code != Z_OK) {
-      warning_ = fmt::format("{} is cut short or damaged after {} packets ({}); the report covers those", label_, packets_,
-                             code != Z_OK ? "its gzip stream breaks off" : pcap_geterr(pcap_.get()));
+      warning_ =
+          fmt::format("{} is cut short or damaged after {} packets ({}); the report covers those", label_,
+                      packets_, code != Z_OK ? "its gzip stream breaks off" : pcap_geterr(pcap_.get()));
     }
   }
 
@@ -79,22 +82,26 @@ class CaptureFile {
     }
     (void)ungetc(first, stream_.get());
     std::array<char, PCAP_ERRBUF_SIZE> error{};
-    pcap_.reset(pcap_fopen_offline_with_tstamp_precision(stream_.get(), PCAP_TSTAMP_PRECISION_NANO, error.data()));
+    pcap_.reset(
+        pcap_fopen_offline_with_tstamp_precision(stream_.get(), PCAP_TSTAMP_PRECISION_NANO, error.data()));
     if (!pcap_) {
-      throw Failure("{} is not a pcap or pcapng capture ({}); record one with `tcpdump -i any -w FILE port 6379`", label_, error.data());
+      throw Failure(
+          "{} is not a pcap or pcapng capture ({}); record one with `tcpdump -i any -w FILE port 6379`",
+          label_, error.data());
     }
     std::ignore = stream_.release();  // libpcap closes it now.
     const int link_type = pcap_datalink(pcap_.get());
     if (!FrameDecoder::supports(link_type)) {
-      throw Failure("{} has the link type {}; keyheat reads Ethernet, Linux cooked, raw IP and loopback captures", label_,
-                    pcap_datalink_val_to_description_or_dlt(link_type));
+      throw Failure(
+          "{} has the link type {}; keyheat reads Ethernet, Linux cooked, raw IP and loopback captures",
+          label_, pcap_datalink_val_to_description_or_dlt(link_type));
     }
     frames_ = FrameDecoder(link_type);
   }
 
   std::string label_;
   std::string warning_;
-  struct stat status_ {};
+  struct stat status_{};
   std::vector<char> buffer_ = std::vector<char>(kBufferBytes);
   Handle<gzFile_s, gzclose> gzip_;
   Handle<FILE, fclose> stream_;
@@ -143,28 +150,34 @@ Plan plan_reading(const std::vector<std::string>& paths) {
     if (file->is_empty() && paths.size() == 1) throw Failure("{}, so it is no capture", file->warning());
     if (!seen.emplace(file->status().st_dev, file->status().st_ino).second) continue;
     plan.total_bytes += static_cast<uint64_t>(file->status().st_size);
-    plan.inputs.push_back({path, file->time(), file->can_reopen() && paths.size() > 1 ? nullptr : std::move(file)});
+    plan.inputs.push_back(
+        {path, file->time(), file->can_reopen() && paths.size() > 1 ? nullptr : std::move(file)});
   }
-  plan.inputs.sort([](const Input& a, const Input& b) { return std::tie(a.first_time, a.path) < std::tie(b.first_time, b.path); });
+  plan.inputs.sort([](const Input& a, const Input& b) {
+    return std::tie(a.first_time, a.path) < std::tie(b.first_time, b.path);
+  });
   return plan;
 }
 
 }  // namespace
 
-std::vector<std::string> read_capture_files(const std::vector<std::string>& paths, SegmentSink& sink, Health& health,
-                                            const Progress& progress) {
+std::vector<std::string> read_capture_files(const std::vector<std::string>& paths, SegmentSink& sink,
+                                            Health& health, const Progress& progress) {
   auto [inputs, total_bytes] = plan_reading(paths);
   std::vector<std::string> warnings;
   SteadyTime steady;
   uint64_t finished_bytes = 0;
   size_t packets = 0;
-  const auto next_time = [](const Input& input) { return input.file ? input.file->time() : input.first_time; };
+  const auto next_time = [](const Input& input) {
+    return input.file ? input.file->time() : input.first_time;
+  };
   while (!inputs.empty()) {
     // The first input is read until another has an earlier packet; then it takes its place in the order.
     Input& input = inputs.front();
     if (!input.file) input.file = std::make_unique<CaptureFile>(input.path);
     CaptureFile& file = *input.file;
-    const Nanos until = std::min(inputs.size() > 1 ? next_time(*std::next(inputs.begin())) : kNever, kNever - 1);
+    const Nanos until =
+        std::min(inputs.size() > 1 ? next_time(*std::next(inputs.begin())) : kNever, kNever - 1);
     for (; file.time() <= until; file.advance()) {
       if (const Segment* segment = file.decode(steady.of(file.time()), health)) sink.on_segment(*segment);
       if (++packets % kPacketsPerProgress == 0) progress(finished_bytes + file.position(), total_bytes);
@@ -174,7 +187,8 @@ std::vector<std::string> read_capture_files(const std::vector<std::string>& path
       finished_bytes += file.position();
       inputs.pop_front();
     } else {
-      const auto later = std::ranges::find_if(inputs, [&](const Input& other) { return next_time(other) > file.time(); });
+      const auto later =
+          std::ranges::find_if(inputs, [&](const Input& other) { return next_time(other) > file.time(); });
       inputs.splice(later, inputs, inputs.begin());
     }
   }

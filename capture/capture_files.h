@@ -15,7 +15,7 @@ using Progress = std::function<void(uint64_t done_bytes, uint64_t total_bytes)>;
 
 // Takes pcap and pcapng, plain or gzip; "-" is standard input. Throws a Failure, before any segment is
 // delivered, for a file that is no capture. Returns a warning for each that could not be read to its end.
-std::vector<std::string> read_capture_files(const std::vector<std::string>& paths, SegmentSink& sink, Health& health,
-                                            const Progress& progress);
+std::vector<std::string> read_capture_files(const std::vector<std::string>& paths, SegmentSink& sink,
+                                            Health& health, const Progress& progress);
 
 }  // namespace keyheat

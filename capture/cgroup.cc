@@ -17,10 +17,11 @@ namespace {
 constexpr ino_t kHostCgroupNamespace = 0xeffffffb;  // The kernel's PROC_CGROUP_INIT_INO.
 
 std::string host_root() {
-  struct stat own {};
+  struct stat own{};
   if (stat("/proc/self/ns/cgroup", &own) == 0 && own.st_ino != kHostCgroupNamespace) {
     throw ScopeFailure(
-        "this process is inside a cgroup namespace, whose root holds no Redis; mount the host's /sys/fs/cgroup "
+        "this process is inside a cgroup namespace, whose root holds no Redis; mount the host's "
+        "/sys/fs/cgroup "
         "and name it with --cgroup=PATH");
   }
   const Handle<FILE, endmntent> mounts(setmntent("/proc/mounts", "r"));
@@ -38,11 +39,13 @@ Cgroup open_cgroup(const std::string& path) {
   Cgroup cgroup{path.empty() ? host_root() : path, Descriptor()};
   cgroup.descriptor = Descriptor(open(cgroup.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!cgroup.descriptor) {
-    throw ScopeFailure("cannot open the cgroup {}: {}; --cgroup takes a cgroup v2 directory", escape(cgroup.path), error_text(errno));
+    throw ScopeFailure("cannot open the cgroup {}: {}; --cgroup takes a cgroup v2 directory",
+                       escape(cgroup.path), error_text(errno));
   }
-  struct statfs system {};
+  struct statfs system{};
   if (fstatfs(cgroup.descriptor.get(), &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC) {
-    throw ScopeFailure("{} is not a cgroup v2 directory; `grep cgroup2 /proc/mounts` shows where they are", escape(cgroup.path));
+    throw ScopeFailure("{} is not a cgroup v2 directory; `grep cgroup2 /proc/mounts` shows where they are",
+                       escape(cgroup.path));
   }
   return cgroup;
 }

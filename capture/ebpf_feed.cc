@@ -16,8 +16,9 @@ bool replace(uint8_t& cell, uint8_t expected, uint8_t value) {
 
 uint8_t segment_flags(uint16_t flags) {
   const auto as = [flags](int tap, int segment) { return (flags & tap) != 0 ? segment : 0; };
-  return static_cast<uint8_t>(Segment::kAck | Segment::kFromSocket | as(TAP_FRESH, Segment::kFresh) | as(TAP_WOKEN, Segment::kWoken) |
-         as(TAP_FIN, Segment::kFin) | as(TAP_RST, Segment::kReset) | as(TAP_ROUTE, Segment::kRouteOnly));
+  return static_cast<uint8_t>(Segment::kAck | Segment::kFromSocket | as(TAP_FRESH, Segment::kFresh) |
+                              as(TAP_WOKEN, Segment::kWoken) | as(TAP_FIN, Segment::kFin) |
+                              as(TAP_RST, Segment::kReset) | as(TAP_ROUTE, Segment::kRouteOnly));
 }
 
 }  // namespace
@@ -33,7 +34,9 @@ EbpfFeed::EbpfFeed(Descriptor ring, size_t index, tap_control& control)
 
 Route EbpfFeed::route_of(const tap_record& record) const {
   const auto told = load<tap_route>(&record + 1);
-  Route route{{{{Address::v6(told.client), told.client_port}, {Address::v6(told.server), told.server_port}}}, told.netns, true};
+  Route route{{{{Address::v6(told.client), told.client_port}, {Address::v6(told.server), told.server_port}}},
+              told.netns,
+              true};
   // Clients in many pods reach one remote server.
   if (control_.client_side != 0 && !route.ends[1].address.is_loopback()) route.netns = 0;
   return route;
@@ -80,11 +83,16 @@ void EbpfFeed::mark(std::deque<Mark>& marks, uint8_t& cell, uint8_t value, Nanos
 }
 
 void EbpfFeed::redis_on(uint16_t port) {
-  if (!replace(control_.ports[port], TAP_PORT_UNKNOWN, TAP_PORT_REDIS)) replace(control_.ports[port], TAP_PORT_MUTED, TAP_PORT_REDIS);
+  if (!replace(control_.ports[port], TAP_PORT_UNKNOWN, TAP_PORT_REDIS))
+    replace(control_.ports[port], TAP_PORT_MUTED, TAP_PORT_REDIS);
 }
 
-void EbpfFeed::foreign_on(uint16_t port) { mark(muted_ports_, control_.ports[port], TAP_PORT_MUTED, kSecond); }
+void EbpfFeed::foreign_on(uint16_t port) {
+  mark(muted_ports_, control_.ports[port], TAP_PORT_MUTED, kSecond);
+}
 
-void EbpfFeed::copy_whole(uint64_t flow) { mark(whole_flows_, control_.copy_whole[flow % TAP_FLOW_SLOTS], 1, 600 * kSecond); }
+void EbpfFeed::copy_whole(uint64_t flow) {
+  mark(whole_flows_, control_.copy_whole[flow % TAP_FLOW_SLOTS], 1, 600 * kSecond);
+}
 
 }  // namespace keyheat

@@ -28,19 +28,23 @@ void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
   const int code = errno;
   const std::string missing = missing_capabilities({CAP_BPF, CAP_NET_ADMIN, CAP_PERFMON});
   if (!missing.empty()) {
-    throw Failure("cannot {} the eBPF tap: missing {}; run as root, grant them, or use --source=pcap", step, missing);
+    throw Failure("cannot {} the eBPF tap: missing {}; run as root, grant them, or use --source=pcap", step,
+                  missing);
   }
   if (code == ENOMEM) throw Failure("cannot {} the eBPF tap: out of memory; allow the agent 128 MiB", step);
   if (code == EPERM) {
     throw Failure(
-        "cannot {} the eBPF tap: not permitted; a seccomp profile, a user namespace or an exclusive program on the "
+        "cannot {} the eBPF tap: not permitted; a seccomp profile, a user namespace or an exclusive program "
+        "on the "
         "cgroup forbids it. Lift that, or use --source=pcap",
         step);
   }
   utsname system{};
   uname(&system);
-  throw Failure("cannot {} the eBPF tap on Linux {}: {}; it needs Linux 6.1 or later with BTF "
-      "(/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap", step, system.release, error_text(code));
+  throw Failure(
+      "cannot {} the eBPF tap on Linux {}: {}; it needs Linux 6.1 or later with BTF "
+      "(/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap",
+      step, system.release, error_text(code));
 }
 
 class EbpfSource final : public Source {
@@ -51,7 +55,8 @@ class EbpfSource final : public Source {
     if (!object_ || bpf_object__load(object_.get()) != 0) fail("load");
     configure(options);
     const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / options.feeds), kLeastRingBytes);
-    while (feeds_.size() < options.feeds) add_ring(static_cast<uint32_t>(std::min(ring_bytes, kRingBytesInAll / 2)));
+    while (feeds_.size() < options.feeds)
+      add_ring(static_cast<uint32_t>(std::min(ring_bytes, kRingBytesInAll / 2)));
     // Replies first, so that no request is seen without its reply.
     const bool serves = options.side == Side::kServer;
     attach(serves ? "keyheat_egress" : "keyheat_ingress");
@@ -88,7 +93,8 @@ class EbpfSource final : public Source {
   }
 
   void attach(const char* program) {
-    links_.emplace_back(bpf_program__attach_cgroup(bpf_object__find_program_by_name(object_.get(), program), cgroup_.descriptor.get()));
+    links_.emplace_back(bpf_program__attach_cgroup(bpf_object__find_program_by_name(object_.get(), program),
+                                                   cgroup_.descriptor.get()));
     if (!links_.back()) fail("attach");
   }
 
@@ -101,6 +107,8 @@ class EbpfSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options) { return std::make_unique<EbpfSource>(options); }
+std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options) {
+  return std::make_unique<EbpfSource>(options);
+}
 
 }  // namespace keyheat

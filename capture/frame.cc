@@ -179,13 +179,15 @@ class Walk {
     if (header_bytes < 20 || header_bytes > wire_) return Stat::kMalformed;
     identify();
     const size_t bits = u8(13);
-    segment_.flags = static_cast<uint8_t>(((bits & 2) != 0 ? Segment::kSyn : 0) | ((bits & 16) != 0 ? Segment::kAck : 0) |
-                     ((bits & 1) != 0 ? Segment::kFin : 0) | ((bits & 4) != 0 ? Segment::kReset : 0));
+    segment_.flags =
+        static_cast<uint8_t>(((bits & 2) != 0 ? Segment::kSyn : 0) | ((bits & 16) != 0 ? Segment::kAck : 0) |
+                             ((bits & 1) != 0 ? Segment::kFin : 0) | ((bits & 4) != 0 ? Segment::kReset : 0));
     segment_.seq = u32(4);
     segment_.ack = u32(8);
     const size_t start = std::min(header_bytes, captured_);
     segment_.payload = {at_ + start, captured_ - start};
-    segment_.missing = static_cast<uint32_t>(std::min<size_t>(wire_ - header_bytes - segment_.payload.size(), 1 << 24));
+    segment_.missing =
+        static_cast<uint32_t>(std::min<size_t>(wire_ - header_bytes - segment_.payload.size(), 1 << 24));
     return kFound;
   }
 
@@ -218,11 +220,13 @@ class Walk {
 }  // namespace
 
 bool FrameDecoder::supports(int link_type) {
-  constexpr std::array kKnown{DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_NULL, DLT_LOOP, DLT_RAW, DLT_IPV4, DLT_IPV6};
+  constexpr std::array kKnown{DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_NULL,
+                              DLT_LOOP,   DLT_RAW,       DLT_IPV4,       DLT_IPV6};
   return std::ranges::find(kKnown, link_type) != kKnown.end();
 }
 
-const Segment* FrameDecoder::decode(std::string_view captured, size_t wire_bytes, Nanos time, Health& health) {
+const Segment* FrameDecoder::decode(std::string_view captured, size_t wire_bytes, Nanos time,
+                                    Health& health) {
   ++health[Stat::kPackets];
   const Stat outcome = Walk(captured, wire_bytes, segment_, route_).run(link_type_);
   if (outcome != kFound) {

@@ -38,15 +38,18 @@ std::string filter_for(const PortFilter& ports) {
 
 class PcapFeed final : public Feed {
  public:
-  explicit PcapFeed(const SourceOptions& options) : interface_(escape(options.interface)), slice_ns_(slice_ns(options.sample)) {
+  explicit PcapFeed(const SourceOptions& options)
+      : interface_(escape(options.interface)), slice_ns_(slice_ns(options.sample)) {
     std::array<char, PCAP_ERRBUF_SIZE> error{};
     pcap_.reset(pcap_create(options.interface.c_str(), error.data()));
     if (!pcap_) fail(error.data());
-    pcap_set_buffer_size(pcap_.get(), static_cast<int>(std::clamp(kBufferBytesInAll / options.feeds, kLeastBufferBytes, kBufferBytesInAll / 2)));
+    pcap_set_buffer_size(pcap_.get(), static_cast<int>(std::clamp(kBufferBytesInAll / options.feeds,
+                                                                  kLeastBufferBytes, kBufferBytesInAll / 2)));
     pcap_set_timeout(pcap_.get(), kBlockTimeoutMs);
     pcap_set_promisc(pcap_.get(), options.interface == "any" ? 0 : 1);  // For mirror ports.
     pcap_set_tstamp_precision(pcap_.get(), PCAP_TSTAMP_PRECISION_NANO);
-    if (pcap_activate(pcap_.get()) < 0 || pcap_setnonblock(pcap_.get(), 1, error.data()) != 0) fail(pcap_geterr(pcap_.get()));
+    if (pcap_activate(pcap_.get()) < 0 || pcap_setnonblock(pcap_.get(), 1, error.data()) != 0)
+      fail(pcap_geterr(pcap_.get()));
     const int link_type = pcap_datalink(pcap_.get());
     if (!FrameDecoder::supports(link_type)) fail("its link type carries no IP");
     frames_ = FrameDecoder(link_type);
@@ -69,6 +72,8 @@ class PcapFeed final : public Feed {
   // Until all feeds have joined, each sees every packet.
   void start_at(Nanos time) { start_ = time; }
 
+  Nanos delay() const override { return (2 * kBlockTimeoutMs + 5) * kMillisecond; }
+
   Level drain(SegmentSink& sink, Health& health) override {
     const Nanos now = monotonic_now();
     const Nanos offset = now - unix_now();
@@ -81,9 +86,11 @@ class PcapFeed final : public Feed {
       if (result == 0) break;
       Nanos time = header->ts.tv_sec * kSecond + header->ts.tv_usec + offset;
       if (time > now + kTick || time < now - 60 * kSecond) time = now;  // The wall clock was stepped.
-      if (time < start_ || (slice_ns_ != 0 && tap_in_slice(static_cast<uint64_t>(time), slice_ns_) == 0)) continue;
+      if (time < start_ || (slice_ns_ != 0 && tap_in_slice(static_cast<uint64_t>(time), slice_ns_) == 0))
+        continue;
       const std::string_view frame(reinterpret_cast<const char*>(data), header->caplen);
-      if (const Segment* segment = frames_.decode(frame, header->len, time, health)) sink.on_segment(*segment);
+      if (const Segment* segment = frames_.decode(frame, header->len, time, health))
+        sink.on_segment(*segment);
     }
     if (packets == 0) return Level::kIdle;
     pcap_stat counters{};
@@ -96,13 +103,16 @@ class PcapFeed final : public Feed {
  private:
   [[noreturn]] void fail(std::string_view cause) const {
     const bool unprivileged = start_ == 0 && !missing_capabilities({CAP_NET_RAW}).empty();
-    throw Failure("cannot capture on {}: {}; the pcap source needs CAP_NET_RAW, the host's network and an --interface that is up",
-                  interface_, unprivileged ? "missing CAP_NET_RAW" : escape(cause));
+    throw Failure(
+        "cannot capture on {}: {}; the pcap source needs CAP_NET_RAW, the host's network and an --interface "
+        "that is up",
+        interface_, unprivileged ? "missing CAP_NET_RAW" : escape(cause));
   }
 
   void set_filter(const std::string& text) {
     bpf_program program{};
-    if (pcap_compile(pcap_.get(), &program, text.c_str(), 1, PCAP_NETMASK_UNKNOWN) != 0) fail(pcap_geterr(pcap_.get()));
+    if (pcap_compile(pcap_.get(), &program, text.c_str(), 1, PCAP_NETMASK_UNKNOWN) != 0)
+      fail(pcap_geterr(pcap_.get()));
     const Handle<bpf_program, pcap_freecode> compiled(&program);
     if (pcap_setfilter(pcap_.get(), &program) != 0) fail(pcap_geterr(pcap_.get()));
   }
@@ -138,6 +148,8 @@ class PcapSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_pcap_source(const SourceOptions& options) { return std::make_unique<PcapSource>(options); }
+std::unique_ptr<Source> open_pcap_source(const SourceOptions& options) {
+  return std::make_unique<PcapSource>(options);
+}
 
 }  // namespace keyheat

@@ -28,7 +28,8 @@ std::string missing_capabilities(std::initializer_list<int> needed) {
 void drop_capabilities() {
   const Capabilities none(cap_init());
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(none.get()) != 0) {
-    throw Failure("cannot drop capabilities: {}; allow capset and prctl in the seccomp profile", error_text(errno));
+    throw Failure("cannot drop capabilities: {}; allow capset and prctl in the seccomp profile",
+                  error_text(errno));
   }
 }
 

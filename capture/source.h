@@ -17,6 +17,8 @@ class Feed : public SourceHints {
 
   // Delivers a bounded share of what has arrived, on the monotonic clock. Never waits.
   virtual Level drain(SegmentSink& sink, Health& health) = 0;
+  // How long a packet may take to become readable.
+  virtual Nanos delay() const { return kMillisecond; }
 };
 
 struct SourceOptions {

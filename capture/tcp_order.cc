@@ -63,7 +63,9 @@ void TcpOrder::add_unusual(Segment segment, StreamReader& reader, size_t& waitin
   if (lead(segment.from, segment.seq) < 0 && segment.length() == 0) segment.seq = next_[segment.from];
 
   if (!waiting_) waiting_ = std::make_unique<Waiting>();
-  Kept& kept = waiting_->by_seq[segment.from].emplace(segment.seq, Kept{segment, std::string(segment.payload)})->second;
+  Kept& kept = waiting_->by_seq[segment.from]
+                   .emplace(segment.seq, Kept{segment, std::string(segment.payload)})
+                   ->second;
   kept.segment.payload = kept.bytes;
   kept.segment.route = nullptr;
   waiting_->bytes += kept.bytes.size() + kKeptOverheadBytes;
@@ -124,7 +126,8 @@ void TcpOrder::give_up_earliest(StreamReader& reader, size_t& waiting_bytes) {
   const auto& opposite = waiting_->by_seq[other];
   // Never skips bytes that are here, waiting.
   const bool crosses = !opposite.empty() && Before{}(opposite.begin()->first, segment.ack);
-  if (runs_ahead(segment)) skip_to(other, crosses ? opposite.begin()->first : segment.ack, segment.time, reader);
+  if (runs_ahead(segment))
+    skip_to(other, crosses ? opposite.begin()->first : segment.ack, segment.time, reader);
   skip_to(segment.from, segment.seq, segment.time, reader);
   waiting_->by_seq[segment.from].begin()->second.segment.flags &= crosses ? ~Segment::kAck : 0xff;
   deliver_ready(0, reader, waiting_bytes);
@@ -135,7 +138,8 @@ void TcpOrder::expire(Nanos now, StreamReader& reader, size_t& waiting_bytes) {
     const Segment& segment = earliest_waiting();
     const auto& opposite = waiting_->by_seq[segment.from ^ 1U];
     const bool own_gap = lead(segment.from, segment.seq) > 0;
-    const bool acknowledged = runs_ahead(segment) || (!opposite.empty() && own_gap && runs_ahead(opposite.rbegin()->second.segment));
+    const bool acknowledged = runs_ahead(segment) ||
+                              (!opposite.empty() && own_gap && runs_ahead(opposite.rbegin()->second.segment));
     Nanos patience = state_[segment.from ^ 1U] < State::kHeard ? kOneWayPatience : kRetransmission;
     if (acknowledged) patience = segment.has(Segment::kFromSocket) ? 0 : kMirrorSkew;
     if (now - segment.time < patience) return;

@@ -15,7 +15,8 @@ struct Chunk {
   std::string_view bytes;
   Nanos time = 0;
   uint32_t ack = 0;
-  uint32_t unacknowledged = 0;  // Delivered bytes of the other direction that the sender had not yet received.
+  uint32_t unacknowledged =
+      0;  // Delivered bytes of the other direction that the sender had not yet received.
   uint8_t from = 0;
 };
 
@@ -57,7 +58,9 @@ class TcpOrder {
 
   bool is_waiting() const { return waiting_ != nullptr; }
   bool is_closing() const { return reset_ || state_[0] == State::kFinished || state_[1] == State::kFinished; }
-  bool is_closed() const { return reset_ || (state_[0] == State::kFinished && state_[1] == State::kFinished); }
+  bool is_closed() const {
+    return reset_ || (state_[0] == State::kFinished && state_[1] == State::kFinished);
+  }
 
  private:
   enum class State : uint8_t { kUnknown, kExpected, kHeard, kFinished };
@@ -80,16 +83,20 @@ class TcpOrder {
     const size_t other = segment.from ^ 1U;
     return lead(other, segment.ack) > 0 && state_[other] == State::kHeard && segment.has(Segment::kAck);
   }
-  bool is_ready(const Segment& segment) const { return lead(segment.from, segment.seq) <= 0 && !runs_ahead(segment); }
+  bool is_ready(const Segment& segment) const {
+    return lead(segment.from, segment.seq) <= 0 && !runs_ahead(segment);
+  }
 
   void deliver(const Segment& segment, StreamReader& reader) {
     next_[segment.from] = segment.seq + segment.length();
     if (!segment.payload.empty()) {
       const auto behind = static_cast<int32_t>(next_[segment.from ^ 1U] - segment.ack);
       const bool told = behind > 0 && segment.has(Segment::kAck);
-      reader.on_chunk({segment.payload, segment.time, segment.ack, told ? static_cast<uint32_t>(behind) : 0, segment.from});
+      reader.on_chunk({segment.payload, segment.time, segment.ack, told ? static_cast<uint32_t>(behind) : 0,
+                       segment.from});
     }
-    if (segment.missing > 0) reader.on_hole({segment.missing, segment.time, segment.from, segment.has(Segment::kFromSocket)});
+    if (segment.missing > 0)
+      reader.on_hole({segment.missing, segment.time, segment.from, segment.has(Segment::kFromSocket)});
     if (segment.has(Segment::kFin)) state_[segment.from] = State::kFinished;
   }
 

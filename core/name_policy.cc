@@ -17,7 +17,8 @@ constexpr size_t kShownPrefixBytes = 3;
 // The cut may have left half of a secret, which no longer looks like one.
 std::string_view without_last_part(std::string_view cut) {
   const size_t separator = cut.find_last_of(":|{}# ");
-  return separator != std::string_view::npos && cut.size() - separator < 64 ? cut.substr(0, separator + 1) : cut;
+  return separator != std::string_view::npos && cut.size() - separator < 64 ? cut.substr(0, separator + 1)
+                                                                            : cut;
 }
 
 }  // namespace
@@ -44,8 +45,10 @@ std::string NamePolicy::mask(std::string_view name) const {
 std::string NamePolicy::show(std::string_view stored) const {
   if (mode_ == KeyNames::kHashed) return keyed_hash(stored, 8);
   if (!is_cut(stored)) return mode_ == KeyNames::kFull ? escape(stored) : mask(stored);
-  if (mode_ == KeyNames::kMasked) return mask(without_last_part(known_part(stored))) + "...~" + keyed_hash(stored, 8);
-  return escape(known_part(stored)) + "...~" + absl::BytesToHexString(std::string(stored.substr(kWholeNameBytes)));
+  if (mode_ == KeyNames::kMasked)
+    return mask(without_last_part(known_part(stored))) + "...~" + keyed_hash(stored, 8);
+  return escape(known_part(stored)) + "...~" +
+         absl::BytesToHexString(std::string(stored.substr(kWholeNameBytes)));
 }
 
 std::string_view NamePolicy::mode_name() const {

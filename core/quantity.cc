@@ -20,8 +20,10 @@ struct Unit {
   double factor;
 };
 
-constexpr auto kSizeUnits = std::to_array<Unit>(
-    {{"||b|byte|bytes|", 1}, {"|k|kb|ki|kib|", 1 << 10}, {"|m|mb|mi|mib|", 1 << 20}, {"|g|gb|gi|gib|", 1 << 30}});
+constexpr auto kSizeUnits = std::to_array<Unit>({{"||b|byte|bytes|", 1},
+                                                 {"|k|kb|ki|kib|", 1 << 10},
+                                                 {"|m|mb|mi|mib|", 1 << 20},
+                                                 {"|g|gb|gi|gib|", 1 << 30}});
 constexpr auto kCountUnits = std::to_array<Unit>({{"||", 1}, {"|k|", 1e3}, {"|m|", 1e6}});
 constexpr auto kFractionUnits = std::to_array<Unit>({{"||", 1}, {"|%|", 0.01}});
 constexpr auto kTimeUnits = std::to_array<Unit>({{"|ms|msec|millisecond|milliseconds|", 1e-3},
@@ -31,14 +33,17 @@ constexpr auto kTimeUnits = std::to_array<Unit>({{"|ms|msec|millisecond|millisec
 
 std::optional<double> parse(std::string_view typed, std::span<const Unit> units, bool may_add_up = false) {
   // A comma is taken only where it can be nothing but a thousands separator.
-  static const std::regex kTerm(R"( *\+?((?:[1-9]\d{0,2}(?:[, ]\d{3})+|[\d_]*)(?:\.\d*)?(?:e\+?\d+)?) *([a-z%]*) *)");
+  static const std::regex kTerm(
+      R"( *\+?((?:[1-9]\d{0,2}(?:[, ]\d{3})+|[\d_]*)(?:\.\d*)?(?:e\+?\d+)?) *([a-z%]*) *)");
   if (typed.size() > 64) return std::nullopt;
-  std::string text = absl::AsciiStrToLower(absl::StrReplaceAll(std::string(typed), {{"\u00a0", " "}, {"\u202f", " "}}));
+  std::string text =
+      absl::AsciiStrToLower(absl::StrReplaceAll(std::string(typed), {{"\u00a0", " "}, {"\u202f", " "}}));
   double total = 0;
   do {
     std::smatch term;
     std::regex_search(text, term, kTerm, std::regex_constants::match_continuous);
-    const auto number = parse_number<double>(absl::StrReplaceAll(term.str(1), {{",", ""}, {"_", ""}, {" ", ""}}));
+    const auto number =
+        parse_number<double>(absl::StrReplaceAll(term.str(1), {{",", ""}, {"_", ""}, {" ", ""}}));
     const auto unit = std::ranges::find_if(units, [&](const Unit& known) {
       return known.spellings.find("|" + term.str(2) + "|") != std::string_view::npos;
     });

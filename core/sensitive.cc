@@ -179,7 +179,8 @@ void find_random_bytes(std::string_view name, Parts& parts) {
 
 std::vector<Part> sensitive_parts(std::string_view name) {
   Parts parts;
-  for (const auto find : {find_emails, find_jwts, find_uuids, find_phones, find_random_text, find_random_bytes}) {
+  for (const auto find :
+       {find_emails, find_jwts, find_uuids, find_phones, find_random_text, find_random_bytes}) {
     find(name, parts);
   }
   std::ranges::sort(parts, {}, &Part::begin);

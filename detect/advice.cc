@@ -45,26 +45,36 @@ std::string for_bandwidth(const Finding& finding) {
   const std::string each = size_text(finding.bytes_per_access);
   const Command& leading = find_command(finding.commands.empty() ? "" : finding.commands.front().command);
   if (finding.write_share >= 0.5) {
-    return fmt::format("Each write moves {}. Write only the part that changed, compress it, or move the blob out of Redis.", each);
+    return fmt::format(
+        "Each write moves {}. Write only the part that changed, compress it, or move the blob out of Redis.",
+        each);
   }
   if (leading.type > KeyType::kString && leading.role != Role::kMember && leading.role != Role::kScan) {
-    return fmt::format("Each {} moves {}. Read only what is needed with {}, or keep a local cache in the client.",
-                       absl::AsciiStrToUpper(std::string(leading.name)), each, paged_read(leading.type));
+    return fmt::format(
+        "Each {} moves {}. Read only what is needed with {}, or keep a local cache in the client.",
+        absl::AsciiStrToUpper(std::string(leading.name)), each, paged_read(leading.type));
   }
-  return fmt::format("Each read moves {}. Keep a local cache in the client, and compress the value or move the blob out of Redis.", each);
+  return fmt::format(
+      "Each read moves {}. Keep a local cache in the client, and compress the value or move the blob out of "
+      "Redis.",
+      each);
 }
 
 std::string for_hot(const Finding& finding) {
   if (finding.reason == Reason::kMisses) {
-    return "The key is absent, so these reads may be falling through to the database. Use a negative cache (store the "
+    return "The key is absent, so these reads may be falling through to the database. Use a negative cache "
+           "(store the "
            "absence for a short time), and single flight so that one caller rebuilds it.";
   }
-  if (finding.reason == Reason::kBandwidth && finding.bytes_per_access >= kLargeAccessBytes) return for_bandwidth(finding);
+  if (finding.reason == Reason::kBandwidth && finding.bytes_per_access >= kLargeAccessBytes)
+    return for_bandwidth(finding);
   if (finding.write_share >= 0.5) {
-    return "Mostly writes, which no cache or replica can take. Shard the key into several that are combined on read, or "
+    return "Mostly writes, which no cache or replica can take. Shard the key into several that are combined "
+           "on read, or "
            "batch the writes in the client.";
   }
-  return "Mostly reads. Keep a local cache in the client for a second or so, or spread the reads over replicas or "
+  return "Mostly reads. Keep a local cache in the client for a second or so, or spread the reads over "
+         "replicas or "
          "replicated copies of the key.";
 }
 
@@ -72,19 +82,23 @@ std::string for_big(const Finding& finding) {
   const KeyType type = finding.size ? finding.size->type : KeyType::kUnknown;
   const bool never_expires = finding.expiry == Fact::Expiry::kNone;
   if (finding.growing) {
-    return fmt::format("It keeps growing{}: {}{}. Delete it with UNLINK, not DEL.", never_expires ? " and has no expiry" : "",
-                       trim_command(type), finding.expiry == Fact::Expiry::kSet ? "" : ", or give it an expiry");
+    return fmt::format("It keeps growing{}: {}{}. Delete it with UNLINK, not DEL.",
+                       never_expires ? " and has no expiry" : "", trim_command(type),
+                       finding.expiry == Fact::Expiry::kSet ? "" : ", or give it an expiry");
   }
   if (type == KeyType::kString) {
-    return fmt::format("Compress or split the value, or move the blob out of Redis and keep a reference to it.{}",
-                       never_expires ? " It has no expiry; give it one." : "");
+    return fmt::format(
+        "Compress or split the value, or move the blob out of Redis and keep a reference to it.{}",
+        never_expires ? " It has no expiry; give it one." : "");
   }
-  return fmt::format("Split it into smaller keys, and read it with {}. {} with UNLINK, not DEL.", paged_read(type),
-                     never_expires ? "Give it an expiry, and delete it" : "Delete it");
+  return fmt::format("Split it into smaller keys, and read it with {}. {} with UNLINK, not DEL.",
+                     paged_read(type), never_expires ? "Give it an expiry, and delete it" : "Delete it");
 }
 
 }  // namespace
 
-std::string advice_for(const Finding& finding) { return finding.is_hot() ? for_hot(finding) : for_big(finding); }
+std::string advice_for(const Finding& finding) {
+  return finding.is_hot() ? for_hot(finding) : for_big(finding);
+}
 
 }  // namespace keyheat

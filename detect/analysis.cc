@@ -50,7 +50,8 @@ void Analysis::merge(const Batch& batch) {
 
 Judging Analysis::judging(bool is_last) {
   // Loss need not fall evenly on keys, and a client sees only its own part of a server's load.
-  const bool judges_share = options_.side == Side::kServer && (lost_at_ == 0 || now_ - lost_at_ > kSecond + 2 * kTick);
+  const bool judges_share =
+      options_.side == Side::kServer && (lost_at_ == 0 || now_ - lost_at_ > kSecond + 2 * kTick);
   return {now_, options_.sample, judges_share, is_last, fresh_, changes_};
 }
 
@@ -108,7 +109,8 @@ void Analysis::remember_cooled(const Finding& finding) {
   std::vector<const Finding*> all;
   for (const auto& [id, cooled] : cooled_) all.push_back(&cooled);
   std::ranges::sort(all, [](const Finding* a, const Finding* b) { return is_worse(*a, *b); });
-  for (const Finding* lesser : std::span(all).subspan(kMostCooled / 2)) cooled_omitted_ += cooled_.erase({lesser->key_hash, lesser->reason});
+  for (const Finding* lesser : std::span(all).subspan(kMostCooled / 2))
+    cooled_omitted_ += cooled_.erase({lesser->key_hash, lesser->reason});
 }
 
 Findings Analysis::findings() const {
@@ -118,7 +120,8 @@ Findings Analysis::findings() const {
   if (!cooled_.empty()) {
     auto cooled = cooled_;
     for (Finding& finding : all) {
-      if (const auto node = cooled.extract({finding.key_hash, finding.reason})) combine(finding, node.mapped());
+      if (const auto node = cooled.extract({finding.key_hash, finding.reason}))
+        combine(finding, node.mapped());
       finding.ended_by = {};
     }
     for (auto& [id, finding] : cooled) all.push_back(std::move(finding));
@@ -145,7 +148,8 @@ Report Analysis::report(size_t top) const {
     Report::ServerReport& server = report.servers.emplace_back(std::move(summary));
     server.thresholds = rules_.for_server(server.label)->thresholds;
     for (const uint64_t hash : found[server.label]) {
-      if (std::optional<KeySummary> key = store_.keys().find(hash)) server.found_keys.push_back(*std::move(key));
+      if (std::optional<KeySummary> key = store_.keys().find(hash))
+        server.found_keys.push_back(*std::move(key));
     }
   }
   return report;

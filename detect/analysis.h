@@ -1,4 +1,5 @@
-// The merged tables and the detectors on them: batches and ticks in, reports and news out. It is not thread safe.
+// The merged tables and the detectors on them: batches and ticks in, reports and news out. It is not thread
+// safe.
 #pragma once
 
 #include <map>
@@ -26,6 +27,7 @@ class Analysis {
   void on_tick(Nanos now, bool is_last = false);
   void set_rules(Rules rules);
 
+  bool has_news() const { return !news_.empty(); }
   News take_news() { return std::exchange(news_, {}); }
   // Rises whenever a finding starts, ends or changes its severity.
   uint64_t changes() const { return changes_; }

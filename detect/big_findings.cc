@@ -14,7 +14,8 @@ Finding BigKeys::finding(uint64_t hash, const Key& key, size_t mark) const {
   finding.last_seen = std::max(key.seen_at, finding.first_seen);
   // The history is of elements where they are over, and else of bytes.
   const bool has_history = finding.reason == Reason::kElements || key.marks.back().first_seen == 0;
-  finding.history = has_history ? key.history : std::vector<Finding::Point>{{finding.last_seen, finding.value}};
+  finding.history =
+      has_history ? key.history : std::vector<Finding::Point>{{finding.last_seen, finding.value}};
   finding.size = key.known.size();
   finding.database = key.database;
   finding.expiry = key.known.expiry();
@@ -60,14 +61,18 @@ size_t BigKeys::list(std::vector<Finding>& findings) const {
     for (size_t index = 0; index < kBigReasons; ++index) {
       const Mark& mark = entry.second.marks[index];
       if (mark.first_seen == 0) continue;
-      all.push_back({mark.peak / big_threshold(kAllBigReasons[index], watches_[entry.second.server].rules->thresholds), &entry, index});
+      all.push_back(
+          {mark.peak / big_threshold(kAllBigReasons[index], watches_[entry.second.server].rules->thresholds),
+           &entry, index});
     }
   }
   const size_t shown = std::min(all.size(), Finding::kMostOfAKind);
-  std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(shown), [](const Item& a, const Item& b) {
-    return a.excess != b.excess ? a.excess > b.excess : a.entry->second.name < b.entry->second.name;
-  });
-  for (const Item& item : std::span(all).first(shown)) findings.push_back(finding(item.entry->first, item.entry->second, item.mark));
+  std::ranges::nth_element(
+      all, all.begin() + static_cast<ptrdiff_t>(shown), [](const Item& a, const Item& b) {
+        return a.excess != b.excess ? a.excess > b.excess : a.entry->second.name < b.entry->second.name;
+      });
+  for (const Item& item : std::span(all).first(shown))
+    findings.push_back(finding(item.entry->first, item.entry->second, item.mark));
   return all.size() - shown + counted_.size();
 }
 

@@ -26,7 +26,8 @@ void BigKeys::observe(const Batch& batch, const Merged& merged) {
     const Server* server = merged.servers[row.server];
     if (server == nullptr) continue;
     const Thresholds& limits = watches_[server->index()].rules->thresholds;
-    const bool may_be_big = row.most_bytes > std::min(limits.string_bytes, limits.total_bytes) || row.most_elements > limits.elements;
+    const bool may_be_big = row.most_bytes > std::min(limits.string_bytes, limits.total_bytes) ||
+                            row.most_elements > limits.elements;
     const bool is_known = (!keys_.empty() && keys_.contains(row.hash)) ||
                           (!counted_.empty() && counted_.contains(counted_id(row.hash, server->index())));
     watched_[index] = may_be_big || is_known ? 1 : 0;
@@ -50,12 +51,17 @@ void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged&
   const Nanos time = batch.time(touch.time) - (touch.seconds - 1) * kSecond;
   const Flushed& flushed = flushed_[server];
   auto entry = keys_.find(row.hash);
-  if (entry == keys_.end() && (time < merged.before[touch.key].replaced_at || (time < flushed.time && may_be_same(flushed.database, touch.database)))) return;
+  if (entry == keys_.end() && (time < merged.before[touch.key].replaced_at ||
+                               (time < flushed.time && may_be_same(flushed.database, touch.database))))
+    return;
 
   if (fact.change == Change::kRenamedTo) {
-    if (entry != keys_.end() && may_be_same(entry->second.database, touch.database)) remove(entry, "overwritten");
+    if (entry != keys_.end() && may_be_same(entry->second.database, touch.database))
+      remove(entry, "overwritten");
     counted_.erase(counted_id(row.hash, server));
-    if (!renamed || renamed->server != server || keys_.contains(row.hash) || watches_[server].rules->ignores(batch.name(row))) return;
+    if (!renamed || renamed->server != server || keys_.contains(row.hash) ||
+        watches_[server].rules->ignores(batch.name(row)))
+      return;
     renamed->name = batch.name(row);
     renamed->marks = {};
     watched_[touch.key] = 1;
@@ -68,7 +74,8 @@ void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged&
   if (!may_be_same(key.database, touch.database)) return;
   key.evidence.add(touch, batch.clients[touch.client]);
   key.seen_at = std::max(key.seen_at, time);
-  const bool adds_up = fact.change == Change::kAdded || fact.change == Change::kRemoved || fact.change == Change::kNone;
+  const bool adds_up =
+      fact.change == Change::kAdded || fact.change == Change::kRemoved || fact.change == Change::kNone;
   if (!fact.tells() || (time < key.told_at && !adds_up)) return;
   if (fact.change == Change::kRenamedFrom) {
     renamed_ = key;
@@ -80,14 +87,16 @@ void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged&
   review(entry, cause_of(fact.change), time);
 }
 
-BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& touch, uint16_t server, Nanos time) {
+BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& touch, uint16_t server,
+                                       Nanos time) {
   const Batch::KeyRow& row = batch.keys[touch.key];
   const Fact& fact = touch.fact;
   KnownSize known;
   known.apply(fact, time);
   const double over = excess(server, known);
   if (over == 0 || watches_[server].rules->ignores(batch.name(row))) {
-    const bool settles = fact.change == Change::kReplaced || fact.change >= Change::kDeleted || fact.exact_bytes;
+    const bool settles =
+        fact.change == Change::kReplaced || fact.change >= Change::kDeleted || fact.exact_bytes;
     if (settles) counted_.erase(counted_id(row.hash, server));
     return keys_.end();
   }
@@ -103,7 +112,8 @@ BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& t
 double BigKeys::excess(uint16_t server, const KnownSize& known) const {
   const Thresholds& limits = watches_[server].rules->thresholds;
   double most = 0;
-  for (const Reason reason : kAllBigReasons) most = std::max(most, known.value(reason, limits) / big_threshold(reason, limits));
+  for (const Reason reason : kAllBigReasons)
+    most = std::max(most, known.value(reason, limits) / big_threshold(reason, limits));
   return most;
 }
 
@@ -131,7 +141,8 @@ void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
   if (shown == 0) return keys_.erase(entry);
   std::vector<Finding::Point>& history = key.history;
   if (!history.empty() && history.back().value == shown) return;
-  if (history.size() > 1 && history.back().time - history[history.size() - 2].time < kSecond) history.pop_back();
+  if (history.size() > 1 && history.back().time - history[history.size() - 2].time < kSecond)
+    history.pop_back();
   if (history.size() == kHistoryPoints) history.erase(history.begin() + 1);
   history.push_back({time, shown});
 }
@@ -147,13 +158,17 @@ void BigKeys::flush(uint16_t server, Database database, Nanos time) {
   absl::erase_if(counted_, [&](uint64_t id) { return id % Store::kMostServers == server; });
   for (auto entry = keys_.begin(); entry != keys_.end();) {
     const Key& key = entry->second;
-    key.server == server && may_be_same(key.database, database) && key.told_at <= time ? remove(entry++, "flushed") : void(++entry);
+    key.server == server&& may_be_same(key.database, database) && key.told_at <= time
+        ? remove(entry++, "flushed")
+        : void(++entry);
   }
 }
 
 void BigKeys::make_room() {
   constexpr double kSteps = 16;
-  const auto rank = [&](const Key& key) { return static_cast<uint64_t>(std::min(excess(key.server, key.known) * kSteps, 1e18)); };
+  const auto rank = [&](const Key& key) {
+    return static_cast<uint64_t>(std::min(excess(key.server, key.known) * kSteps, 1e18));
+  };
   Cutoffs cutoffs;
   for (const auto& [hash, key] : keys_) cutoffs.count(key.server, rank(key));
   cutoffs.settle(kMostKeys * 3 / 4);

@@ -17,7 +17,8 @@ class BigKeys {
   static constexpr size_t kMostNewsInATick = 100;
   static constexpr Nanos kLongestUnseen = 3600 * kSecond;
 
-  BigKeys(const ServerWatches& watches, News& news, uint64_t& changes) : watches_(watches), news_(news), changes_(changes) {}
+  BigKeys(const ServerWatches& watches, News& news, uint64_t& changes)
+      : watches_(watches), news_(news), changes_(changes) {}
 
   void observe(const Batch& batch, const Merged& merged);
   void on_tick(Nanos now, bool ages);
@@ -54,7 +55,9 @@ class BigKeys {
   void remove(Keys::iterator entry, std::string_view cause);
   void make_room();
   double excess(uint16_t server, const KnownSize& known) const;
-  static uint64_t counted_id(uint64_t hash, uint16_t server) { return hash - hash % Store::kMostServers + server; }
+  static uint64_t counted_id(uint64_t hash, uint16_t server) {
+    return hash - hash % Store::kMostServers + server;
+  }
 
   // In big_findings.cc: telling of them.
   void end(uint64_t hash, Key& key, size_t mark, std::string_view cause);

@@ -30,7 +30,9 @@ void Evidence::Load::fade(double factor) { *this = {accesses * factor, bytes * f
 Evidence::ClientLoad& Evidence::client_load(const Batch::ClientRow& row) {
   const auto known = std::ranges::find(clients_, row.address_hash, &ClientLoad::address_hash);
   if (known != clients_.end()) return *known;
-  ClientLoad& place = clients_.size() < most_clients_ ? clients_.emplace_back() : *std::ranges::min_element(clients_, {}, &ClientLoad::rank);
+  ClientLoad& place = clients_.size() < most_clients_
+                          ? clients_.emplace_back()
+                          : *std::ranges::min_element(clients_, {}, &ClientLoad::rank);
   place.address_hash = row.address_hash;
   place.load = {};
   place.client = row.client;
@@ -38,7 +40,8 @@ Evidence::ClientLoad& Evidence::client_load(const Batch::ClientRow& row) {
 }
 
 void Evidence::add(const Batch::Touch& touch, const Batch::ClientRow& client) {
-  const Load load{touch.op != Op::kNone ? 1.0 : 0.0, static_cast<double>(touch.bytes), touch.miss ? 1.0 : 0.0};
+  const Load load{touch.op != Op::kNone ? 1.0 : 0.0, static_cast<double>(touch.bytes),
+                  touch.miss ? 1.0 : 0.0};
   all_.add(load);
   writes_ += touch.op == Op::kWrite ? 1 : 0;
 
@@ -50,7 +53,10 @@ void Evidence::add(const Batch::Touch& touch, const Batch::ClientRow& client) {
 
   auto command = std::ranges::find(commands_, touch.command, &CommandLoad::command);
   if (command == commands_.end()) {
-    command = commands_.size() < kMostCommands ? commands_.emplace(command) : std::ranges::min_element(commands_, {}, [](const CommandLoad& known) { return known.load.accesses; });
+    command = commands_.size() < kMostCommands
+                  ? commands_.emplace(command)
+                  : std::ranges::min_element(
+                        commands_, {}, [](const CommandLoad& known) { return known.load.accesses; });
     *command = {touch.command, {}};
   }
   command->load.add(load);

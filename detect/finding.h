@@ -8,14 +8,24 @@
 
 namespace keyheat {
 
-enum class Reason : uint8_t { kQps, kShare, kBandwidth, kMisses, kRule, kStringBytes, kTotalBytes, kElements };
+enum class Reason : uint8_t {
+  kQps,
+  kShare,
+  kBandwidth,
+  kMisses,
+  kRule,
+  kStringBytes,
+  kTotalBytes,
+  kElements
+};
 inline constexpr size_t kHotReasons = 5;
 inline constexpr size_t kBigReasons = 3;
 
 enum class Severity : uint8_t { kInfo, kWarning, kCritical };
 
 constexpr std::string_view reason_name(Reason reason) {
-  constexpr std::array kNames{"qps", "share", "bandwidth", "misses", "rule", "string_bytes", "total_bytes", "elements"};
+  constexpr std::array kNames{"qps",  "share",        "bandwidth",   "misses",
+                              "rule", "string_bytes", "total_bytes", "elements"};
   return kNames[static_cast<size_t>(reason)];
 }
 
@@ -84,7 +94,9 @@ struct Finding {
 
 // Worst first: by severity, then by how far past its threshold.
 inline bool is_worse(const Finding& a, const Finding& b) {
-  const auto rank = [](const Finding& finding) { return std::tuple(finding.severity, finding.is_hot(), finding.excess()); };
+  const auto rank = [](const Finding& finding) {
+    return std::tuple(finding.severity, finding.is_hot(), finding.excess());
+  };
   if (rank(a) != rank(b)) return rank(a) > rank(b);
   return std::tie(a.server, a.key, a.reason) < std::tie(b.server, b.key, b.reason);
 }

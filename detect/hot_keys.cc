@@ -24,12 +24,15 @@ HotKeys::Floors HotKeys::floors_of(const ServerWatch& watch) const {
 
 void HotKeys::count_rules(const Batch& batch, const Merged& merged, Health& health) {
   near_rule_.assign(batch.keys.size(), false);
-  const auto has_rules = [&](const Server* server) { return server != nullptr && !watches_[server->index()].rules->rules.empty(); };
+  const auto has_rules = [&](const Server* server) {
+    return server != nullptr && !watches_[server->index()].rules->rules.empty();
+  };
   if (std::ranges::none_of(merged.servers, has_rules)) return;
   rules_.clear();
   for (const Batch::KeyRow& row : batch.keys) {
     const Server* server = merged.servers[row.server];
-    rules_.push_back(server == nullptr ? nullptr : watches_[server->index()].rules->rule_for(batch.name(row)));
+    rules_.push_back(server == nullptr ? nullptr
+                                       : watches_[server->index()].rules->rule_for(batch.name(row)));
   }
   counters_.make_room(batch.keys.size(), batch.base, health);
   for (const Batch::Touch& touch : batch.touches) {
@@ -38,7 +41,8 @@ void HotKeys::count_rules(const Batch& batch, const Merged& merged, Health& heal
     RuleCounters::Counter& counter = counters_.counter(batch.keys[touch.key].hash, *rule);
     const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time), counter.bucket_length);
     counter.sum.add(bucket, 1);
-    if (near_rule_[touch.key] || static_cast<double>(counter.sum.total()) < rule->count * sample_ / 2) continue;
+    if (near_rule_[touch.key] || static_cast<double>(counter.sum.total()) < rule->count * sample_ / 2)
+      continue;
     near_rule_[touch.key] = static_cast<double>(counter.sum.total()) >= rule->count * sample_ ||
                             static_cast<double>(counter.sum.sum(bucket)) >= rule->count * sample_ / 2;
   }
@@ -47,7 +51,8 @@ void HotKeys::count_rules(const Batch& batch, const Merged& merged, Health& heal
 void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) {
   count_rules(batch, merged, health);
   floors_.clear();
-  for (const Server* server : merged.servers) floors_.push_back(server == nullptr ? Floors{} : floors_of(watches_[server->index()]));
+  for (const Server* server : merged.servers)
+    floors_.push_back(server == nullptr ? Floors{} : floors_of(watches_[server->index()]));
   watched_.assign(batch.keys.size(), nullptr);
   bool any = false;
   for (size_t index = 0; index < batch.keys.size(); ++index) {
@@ -55,14 +60,16 @@ void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) 
     if (merged.servers[row.server] == nullptr) continue;
     const Recent& before = merged.before[index];
     const Floors& floors = floors_[row.server];
-    const bool earns = before.accesses + row.accesses >= floors.accesses || before.misses + row.misses >= floors.misses ||
+    const bool earns = before.accesses + row.accesses >= floors.accesses ||
+                       before.misses + row.misses >= floors.misses ||
                        before.bytes + row.bytes_in + row.bytes_out >= floors.bytes || near_rule_[index];
     const auto found = trackers_.find(row.hash);
     Tracker* tracker = found != trackers_.end() ? &found->second : nullptr;
     if (tracker == nullptr && earns) tracker = admit(batch, index, merged, health);
     if (tracker == nullptr) continue;
     if (earns) tracker->keep_until(batch.base + kKeptQuiet);
-    tracker->reconsider_detail(row, watches_[tracker->server()].rules->thresholds, sample_, near_rule_[index]);
+    tracker->reconsider_detail(row, watches_[tracker->server()].rules->thresholds, sample_,
+                               near_rule_[index]);
     watched_[index] = tracker;
     any = true;
   }
@@ -80,15 +87,17 @@ Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, He
   const size_t own = trackers_of_[watch.server->index()];
   const Thresholds& limits = watch.rules->thresholds;
   const Recent& before = merged.before[row];
-  const double load = std::max({(before.accesses + key.accesses) / limits.qps, (before.misses + key.misses) / limits.misses_per_second,
-                                static_cast<double>(before.bytes + key.bytes_in + key.bytes_out) / limits.bytes_per_second});
+  const double load = std::max(
+      {(before.accesses + key.accesses) / limits.qps, (before.misses + key.misses) / limits.misses_per_second,
+       static_cast<double>(before.bytes + key.bytes_in + key.bytes_out) / limits.bytes_per_second});
   const bool favoured = own < kMostTrackers / 64 || load >= sample_ / 10;
   if (trackers_.size() >= (favoured ? kMostTrackers : kMostTrackers * 3 / 4)) {
     ++health[Stat::kTrackerLimit];
     return nullptr;
   }
   ++trackers_of_[watch.server->index()];
-  Tracker& tracker = trackers_.try_emplace(key.hash, batch.name(key), key.hash, watch, batch.base).first->second;
+  Tracker& tracker =
+      trackers_.try_emplace(key.hash, batch.name(key), key.hash, watch, batch.base).first->second;
   tracker.seed(batch.base, before);
   return &tracker;
 }
@@ -119,8 +128,10 @@ size_t HotKeys::list(std::vector<Finding>& findings) const {
     entry.second.visit_findings([&](const Finding& finding) { all.emplace_back(&finding, &entry.second); });
   }
   const size_t shown = std::min(all.size(), Finding::kMostOfAKind);
-  std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(shown), [](const auto& a, const auto& b) { return is_worse(*a.first, *b.first); });
-  for (const auto& [finding, tracker] : std::span(all).first(shown)) findings.push_back(tracker->completed(*finding, watches_[tracker->server()]));
+  std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(shown),
+                           [](const auto& a, const auto& b) { return is_worse(*a.first, *b.first); });
+  for (const auto& [finding, tracker] : std::span(all).first(shown))
+    findings.push_back(tracker->completed(*finding, watches_[tracker->server()]));
   return all.size() - shown;
 }
 

@@ -21,7 +21,8 @@ std::optional<size_t> KeyMatcher::search(std::string_view name) const {
   }
   for (const size_t length : prefix_lengths_) {
     if (length > name.size()) continue;
-    if (const auto found = prefixes_.find(hash_bytes(name.substr(0, length))); found != prefixes_.end()) return found->second;
+    if (const auto found = prefixes_.find(hash_bytes(name.substr(0, length))); found != prefixes_.end())
+      return found->second;
   }
   return std::nullopt;
 }

@@ -80,14 +80,17 @@ void KnownSize::note_change(uint64_t before, uint64_t after, Nanos time) {
   rises_ = std::min<uint8_t>(rises_ + 1, kRisesToGrow);
 }
 
-bool KnownSize::is_growing(Nanos now) const { return rises_ == kRisesToGrow && now - rose_at_ < kGrowthMemory; }
+bool KnownSize::is_growing(Nanos now) const {
+  return rises_ == kRisesToGrow && now - rose_at_ < kGrowthMemory;
+}
 
 double KnownSize::value(Reason reason, const Thresholds& thresholds) const {
   if ((reason == Reason::kStringBytes) != (size_.type == KeyType::kString)) return 0;
   const auto value = static_cast<double>(reason == Reason::kElements ? size_.elements : size_.bytes);
   // Nobody sees the bytes of removed elements. Their share decides when the finding ends, and is never shown.
   const bool lost_some = reason == Reason::kTotalBytes && size_.elements < elements_when_weighed_;
-  const double left = lost_some ? static_cast<double>(size_.elements) / static_cast<double>(elements_when_weighed_) : 1;
+  const double left =
+      lost_some ? static_cast<double>(size_.elements) / static_cast<double>(elements_when_weighed_) : 1;
   return value * left > big_threshold(reason, thresholds) ? value : 0;
 }
 

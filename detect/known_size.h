@@ -20,7 +20,9 @@ class KnownSize {
 
   // For a big reason: the size that it judges, or 0 if the key is not over that threshold.
   double value(Reason reason, const Thresholds& thresholds) const;
-  bool is_exact(Reason reason) const { return reason == Reason::kElements ? size_.exact_elements : size_.exact_bytes; }
+  bool is_exact(Reason reason) const {
+    return reason == Reason::kElements ? size_.exact_elements : size_.exact_bytes;
+  }
 
  private:
   void measure(const Fact& fact, Nanos time);
@@ -36,6 +38,7 @@ class KnownSize {
 
 double big_threshold(Reason reason, const Thresholds& thresholds);
 
-inline constexpr std::array<Reason, kBigReasons> kAllBigReasons{Reason::kStringBytes, Reason::kTotalBytes, Reason::kElements};
+inline constexpr std::array<Reason, kBigReasons> kAllBigReasons{Reason::kStringBytes, Reason::kTotalBytes,
+                                                                Reason::kElements};
 
 }  // namespace keyheat

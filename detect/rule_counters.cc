@@ -12,7 +12,8 @@ void RuleCounters::make_room(size_t keys, Nanos now, Health& health) {
     Cutoffs cutoffs;
     for (const auto& [hash, counter] : counters_) cutoffs.count(0, counter.sum.total());
     cutoffs.settle(room);
-    health[Stat::kRuleCounterLimit] += absl::erase_if(counters_, [&](const auto& entry) { return !cutoffs.takes(0, entry.second.sum.total()); });
+    health[Stat::kRuleCounterLimit] += absl::erase_if(
+        counters_, [&](const auto& entry) { return !cutoffs.takes(0, entry.second.sum.total()); });
     cells_ = 0;
   }
 }

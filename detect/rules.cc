@@ -37,7 +37,9 @@ double fraction(const YamlField& field) {
 
 Nanos duration(const YamlField& field, Nanos least) {
   const std::optional<double> seconds = parse_seconds(field.text());
-  if (!seconds) field.fail(fmt::format("cannot be \"{}\"; write it with a unit, like 500ms, 2s or 5m", escape(field.text())));
+  if (!seconds)
+    field.fail(
+        fmt::format("cannot be \"{}\"; write it with a unit, like 500ms, 2s or 5m", escape(field.text())));
   if (*seconds < to_seconds(least) || *seconds > to_seconds(Rules::kLongestDuration)) {
     field.fail(fmt::format("must be from {}ms to 1h", least / kMillisecond));
   }
@@ -51,13 +53,16 @@ KeyMatch key_match(const YamlField& entry) {
   if (key) return {stored_name(unescape(key->text())), true};
   const std::string text = unescape(prefix->text());
   if (text.size() > kWholeNameBytes) prefix->fail(fmt::format("is longer than {} bytes", kWholeNameBytes));
-  if (text.ends_with('*')) prefix->fail("is no glob; leave the `*` out, or write \\x2a for a name that has one");
+  if (prefix->text().ends_with('*'))
+    prefix->fail("is no glob; leave the `*` out, or write \\x2a for a name that has one");
   return {text, false};
 }
 
 Rule read_rule(const YamlField& entry) {
   entry.expect_fields({"name", "key", "prefix", "count", "window", "hold"});
-  Rule rule{.match = key_match(entry), .count = count(entry.need("count")), .window = duration(entry.need("window"), kTick)};
+  Rule rule{.match = key_match(entry),
+            .count = count(entry.need("count")),
+            .window = duration(entry.need("window"), kTick)};
   // An unnamed rule cannot go by its key, which may be masked.
   const std::optional<YamlField> name = entry.find("name");
   rule.name = name ? escape(name->text()) : fmt::format("line {}", entry.line());
@@ -70,7 +75,8 @@ void read_thresholds(const YamlField& from, Thresholds& thresholds) {
     hot->expect_fields({"qps", "share", "share_min_qps", "bytes_per_second", "misses_per_second"});
     if (const auto field = hot->find("qps")) thresholds.qps = count(*field);
     if (const auto field = hot->find("share")) thresholds.share = fraction(*field);
-    if (const auto field = hot->find("share_min_qps")) thresholds.share_min_qps = field->text() == "0" ? 1 : count(*field);
+    if (const auto field = hot->find("share_min_qps"))
+      thresholds.share_min_qps = field->text() == "0" ? 1 : count(*field);
     if (const auto field = hot->find("bytes_per_second")) thresholds.bytes_per_second = size(*field);
     if (const auto field = hot->find("misses_per_second")) thresholds.misses_per_second = count(*field);
   }
@@ -91,7 +97,8 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
   for (const YamlField& entry : from.list("rules")) {
     const Rule& rule = set->rules.emplace_back(read_rule(entry));
     const auto [earlier, is_new] = lines.try_emplace({rule.match.text, rule.match.exact}, entry.line());
-    if (!is_new) entry.fail(fmt::format("matches the same keys as the one on line {}; keep one", earlier->second));
+    if (!is_new)
+      entry.fail(fmt::format("matches the same keys as the one on line {}; keep one", earlier->second));
   }
   for (const YamlField& entry : from.list("ignore")) {
     entry.expect_fields({"key", "prefix"});
@@ -103,7 +110,8 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
   set->patterns.insert(set->patterns.end(), base.patterns.begin(), base.patterns.end());
   entries += 1 + set->rules.size() + set->ignore.size() + set->patterns.size();
   if (entries > Rules::kMostEntries) {
-    from.fail(fmt::format("takes the file past {} entries, counting those that each server inherits", Rules::kMostEntries));
+    from.fail(fmt::format("takes the file past {} entries, counting those that each server inherits",
+                          Rules::kMostEntries));
   }
 
   std::vector<KeyMatch> matches;
@@ -118,7 +126,8 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
 std::shared_ptr<const RuleSet> Rules::for_server(std::string_view label) const {
   const std::string_view address = label.substr(0, label.find('#'));
   const auto matches = [&](const std::string& glob) { return matches_glob(glob, address) || glob == label; };
-  const auto found = std::ranges::find_if(servers, [&](const ForServers& entry) { return std::ranges::any_of(entry.globs, matches); });
+  const auto found = std::ranges::find_if(
+      servers, [&](const ForServers& entry) { return std::ranges::any_of(entry.globs, matches); });
   return found == servers.end() ? base : found->set;
 }
 

@@ -1,4 +1,5 @@
-// A sum over a sliding window of a hundred buckets. It takes late additions, and memory only for buckets in use.
+// A sum over a sliding window of a hundred buckets. It takes late additions, and memory only for buckets in
+// use.
 //
 // A window of whole buckets is never longer than the real one, so a peak is never overstated.
 #pragma once

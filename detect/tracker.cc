@@ -8,7 +8,8 @@ namespace {
 
 constexpr Nanos kSustained = 10 * kSecond;
 constexpr Nanos kLongPause = 2 * kSecond;
-constexpr Nanos kShareWarmUp = 300 * kMillisecond;  // Until then, some of the server's connections may be on trial.
+constexpr Nanos kShareWarmUp =
+    300 * kMillisecond;  // Until then, some of the server's connections may be on trial.
 constexpr double kUsualMemorySeconds = 600;
 constexpr double kLeastUsualSeconds = 3;
 constexpr size_t kHistorySeconds = 60;
@@ -16,7 +17,8 @@ constexpr size_t kLeastSlices = 4;
 
 double threshold_of(Reason reason, const RuleSet& rules, const Rule* rule) {
   const Thresholds& limits = rules.thresholds;
-  const std::array all{limits.qps, limits.share, limits.bytes_per_second, limits.misses_per_second, rule != nullptr ? rule->count : INFINITY};
+  const std::array all{limits.qps, limits.share, limits.bytes_per_second, limits.misses_per_second,
+                       rule != nullptr ? rule->count : INFINITY};
   return all[static_cast<size_t>(reason)];
 }
 
@@ -35,11 +37,13 @@ void Tracker::seed(Nanos tick_start, const Recent& before) {
   if (before.bytes > 0) bytes_.add(bucket_of(tick_start), before.bytes);
 }
 
-void Tracker::reconsider_detail(const Batch::KeyRow& row, const Thresholds& thresholds, double sample, bool under_rule) {
+void Tracker::reconsider_detail(const Batch::KeyRow& row, const Thresholds& thresholds, double sample,
+                                bool under_rule) {
   const auto nears = [&](const SlidingSum& sum, uint64_t more, double threshold) {
     return static_cast<double>(sum.total() + more) >= threshold * sample / 4;
   };
-  detailed_ = under_rule || nears(accesses_, row.accesses, std::min(thresholds.qps, thresholds.share_min_qps)) ||
+  detailed_ = under_rule ||
+              nears(accesses_, row.accesses, std::min(thresholds.qps, thresholds.share_min_qps)) ||
               nears(bytes_, row.bytes_in + row.bytes_out, thresholds.bytes_per_second) ||
               nears(misses_, row.misses, thresholds.misses_per_second);
 }
@@ -63,32 +67,38 @@ bool Tracker::judge(const Judging& judging, const ServerWatch& watch, RuleCounte
   return judging.now < kept_until_ || has_findings();
 }
 
-std::optional<Tracker::Crossing> Tracker::crossing(Reason reason, SlidingSum& sum, Nanos bucket_length, double threshold,
-                                                   const Judging& judging) {
+std::optional<Tracker::Crossing> Tracker::crossing(Reason reason, SlidingSum& sum, Nanos bucket_length,
+                                                   double threshold, const Judging& judging) {
   const SlidingSum::Bucket current = bucket_of(judging.now - 1, bucket_length);
   double needed = threshold * judging.sample;
   if (judging.sample < 1) {
     // Two standard deviations of the sample's own noise.
-    const double unit = reason == Reason::kBandwidth ? static_cast<double>(bytes_.total()) / static_cast<double>(accesses_.total() + 1) : 1;
+    const double unit = reason == Reason::kBandwidth
+                            ? static_cast<double>(bytes_.total()) / static_cast<double>(accesses_.total() + 1)
+                            : 1;
     needed += 2 * std::sqrt(needed * unit * (1 - judging.sample));
   }
   const std::optional<SlidingSum::Peak> peak = sum.take_peak(needed);
   if (!peak) {
     // It stays over for as long as the window does.
-    if (episode(reason) && static_cast<double>(sum.sum(current)) >= needed) episode(reason)->over_at = judging.now;
+    if (episode(reason) && static_cast<double>(sum.sum(current)) >= needed)
+      episode(reason)->over_at = judging.now;
     return std::nullopt;
   }
   const auto buckets_per_tick = static_cast<uint32_t>(std::max<Nanos>(kTick / bucket_length, 1));
   const size_t least_slices = std::min<size_t>(kLeastSlices, SlidingSum::kWindow / buckets_per_tick);
   if (judging.sample < 1 && sum.busy_runs(current, buckets_per_tick) < least_slices) return std::nullopt;
   const auto time_of = [&](SlidingSum::Bucket bucket) {
-    const Nanos end = ((judging.now - 1) / bucket_length + SlidingSum::distance(current, bucket) + 1) * bucket_length;
+    const Nanos end =
+        ((judging.now - 1) / bucket_length + SlidingSum::distance(current, bucket) + 1) * bucket_length;
     return std::min(end, judging.now);
   };
-  return Crossing{static_cast<double>(peak->sum) / judging.sample, threshold, time_of(peak->first), time_of(peak->last)};
+  return Crossing{static_cast<double>(peak->sum) / judging.sample, threshold, time_of(peak->first),
+                  time_of(peak->last)};
 }
 
-std::optional<Tracker::Crossing> Tracker::share_crossing(const Judging& judging, const ServerWatch& watch) const {
+std::optional<Tracker::Crossing> Tracker::share_crossing(const Judging& judging,
+                                                         const ServerWatch& watch) const {
   const Thresholds& limits = watch.rules->thresholds;
   const double least = limits.share_min_qps * judging.sample;
   if (!judging.judges_share || static_cast<double>(accesses_.total()) < least) return std::nullopt;
@@ -98,11 +108,13 @@ std::optional<Tracker::Crossing> Tracker::share_crossing(const Judging& judging,
   const double share = accesses / std::max(static_cast<double>(watch.commands.sum(current)), accesses);
   const double noise = 2 * std::sqrt(accesses * (1 - judging.sample));
   if (accesses - noise < least || share * (1 - noise / accesses) < limits.share) return std::nullopt;
-  if (judging.sample < 1 && accesses_.busy_runs(current, kTick / kBucketLength) < kLeastSlices) return std::nullopt;
+  if (judging.sample < 1 && accesses_.busy_runs(current, kTick / kBucketLength) < kLeastSlices)
+    return std::nullopt;
   return Crossing{share, limits.share, judging.now, judging.now};
 }
 
-void Tracker::update(Reason reason, const std::optional<Crossing>& crossing, const Judging& judging, const ServerWatch& watch) {
+void Tracker::update(Reason reason, const std::optional<Crossing>& crossing, const Judging& judging,
+                     const ServerWatch& watch) {
   std::unique_ptr<Episode>& current = episode(reason);
   if (crossing) {
     const bool starts = !current;
@@ -127,11 +139,13 @@ void Tracker::update(Reason reason, const std::optional<Crossing>& crossing, con
   if (judging.now - current->over_at > current->hold) end(reason, "cooled", judging, watch);
 }
 
-void Tracker::raise(Episode& episode, const Crossing& crossing, const Judging& judging, const ServerWatch& watch) {
+void Tracker::raise(Episode& episode, const Crossing& crossing, const Judging& judging,
+                    const ServerWatch& watch) {
   Finding& finding = episode.finding;
   const Rule* rule = finding.reason == Reason::kRule ? watch.rules->rule_for(name_) : nullptr;
   if (rule != nullptr) finding.rule = rule->name;
-  episode.hold = rule != nullptr ? rule->hold.value_or(watch.rules->thresholds.hold) : watch.rules->thresholds.hold;
+  episode.hold =
+      rule != nullptr ? rule->hold.value_or(watch.rules->thresholds.hold) : watch.rules->thresholds.hold;
   if (episode.run_since == 0 || crossing.first - episode.over_at > kLongPause) {
     episode.run_since = crossing.first;
     episode.latency_before = watch.usual_latency;
@@ -158,11 +172,14 @@ void Tracker::raise(Episode& episode, const Crossing& crossing, const Judging& j
 
 Severity Tracker::severity(const Episode& episode, const Judging& judging, const ServerWatch& watch) const {
   const Reason reason = episode.finding.reason;
-  if (reason == Reason::kShare || (reason != Reason::kRule && episode.over_at - episode.run_since < kSustained)) return Severity::kInfo;
+  if (reason == Reason::kShare ||
+      (reason != Reason::kRule && episode.over_at - episode.run_since < kSustained))
+    return Severity::kInfo;
   if (reason == Reason::kQps) {
     const SlidingSum::Bucket current = bucket_of(judging.now - 1);
     const auto rate = static_cast<double>(accesses_.sum(current));
-    if (rate < static_cast<double>(watch.commands.sum(current)) / 10 && rate < 3 * usual_rate_) return Severity::kInfo;
+    if (rate < static_cast<double>(watch.commands.sum(current)) / 10 && rate < 3 * usual_rate_)
+      return Severity::kInfo;
   }
   constexpr double kLeastRiseSeconds = 0.001;
   const double before = episode.latency_before;
@@ -196,14 +213,17 @@ bool Tracker::apply_rules(const Judging& judging, const ServerWatch& watch) {
 void Tracker::on_second(const Judging& judging) {
   const SlidingSum::Bucket current = bucket_of(judging.now - 1);
   const auto rate = static_cast<double>(accesses_.sum(current));
-  const bool is_over = std::ranges::any_of(episodes_, [&](const auto& known) { return known && judging.now - known->over_at < kSecond; });
+  const bool is_over = std::ranges::any_of(
+      episodes_, [&](const auto& known) { return known && judging.now - known->over_at < kSecond; });
   // A burst becomes usual only slowly, unless the key has been no other way.
   const bool bursts = is_over && usual_seconds_ >= kLeastUsualSeconds && rate >= 3 * usual_rate_;
   usual_seconds_ = bursts ? kUsualMemorySeconds : std::min(usual_seconds_ + 1, kUsualMemorySeconds);
   usual_rate_ += (rate - usual_rate_) / usual_seconds_;
   evidence_.fade(is_over ? 0.97 : 0.25);
   if (detailed_ || has_findings()) {
-    const auto scaled = [&](const SlidingSum& sum) { return static_cast<float>(static_cast<double>(sum.sum(current)) / judging.sample); };
+    const auto scaled = [&](const SlidingSum& sum) {
+      return static_cast<float>(static_cast<double>(sum.sum(current)) / judging.sample);
+    };
     // The quiet of a long hold must not push the incident out.
     const bool repeats_quiet = rate == 0 && !history_.empty() && history_.back().accesses == 0;
     if (!repeats_quiet) history_.push_back({judging.now, scaled(accesses_), scaled(bytes_), scaled(misses_)});
@@ -219,7 +239,8 @@ Finding Tracker::completed(const Finding& finding, const ServerWatch& watch) con
     const float count = finding.reason == Reason::kMisses ? second.misses : second.accesses;
     whole.history.push_back({second.end, finding.reason == Reason::kBandwidth ? second.bytes : count});
   }
-  if (whole.history.empty() && finding.reason != Reason::kShare) whole.history.push_back({finding.last_seen, finding.value});
+  if (whole.history.empty() && finding.reason != Reason::kShare)
+    whole.history.push_back({finding.last_seen, finding.value});
   return whole;
 }
 

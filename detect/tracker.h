@@ -23,7 +23,8 @@ class Tracker {
   // What the key did earlier in this tick. Putting it at the tick's start can only understate a window.
   void seed(Nanos tick_start, const Recent& before);
   // Whether the key is near enough to a threshold for its clients and commands to be worth counting.
-  void reconsider_detail(const Batch::KeyRow& row, const Thresholds& thresholds, double sample, bool under_rule);
+  void reconsider_detail(const Batch::KeyRow& row, const Thresholds& thresholds, double sample,
+                         bool under_rule);
 
   void add(const Batch& batch, const Batch::Touch& touch) {
     const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time));
@@ -75,15 +76,19 @@ class Tracker {
     Nanos last;
   };
 
-  std::optional<Crossing> crossing(Reason reason, SlidingSum& sum, Nanos bucket_length, double threshold, const Judging& judging);
+  std::optional<Crossing> crossing(Reason reason, SlidingSum& sum, Nanos bucket_length, double threshold,
+                                   const Judging& judging);
   std::optional<Crossing> share_crossing(const Judging& judging, const ServerWatch& watch) const;
-  void update(Reason reason, const std::optional<Crossing>& crossing, const Judging& judging, const ServerWatch& watch);
+  void update(Reason reason, const std::optional<Crossing>& crossing, const Judging& judging,
+              const ServerWatch& watch);
   void raise(Episode& episode, const Crossing& crossing, const Judging& judging, const ServerWatch& watch);
   Severity severity(const Episode& episode, const Judging& judging, const ServerWatch& watch) const;
   void end(Reason reason, std::string_view cause, const Judging& judging, const ServerWatch& watch);
   void on_second(const Judging& judging);
   std::unique_ptr<Episode>& episode(Reason reason) { return episodes_[static_cast<size_t>(reason)]; }
-  bool has_findings() const { return std::ranges::any_of(episodes_, [](const auto& known) { return known != nullptr; }); }
+  bool has_findings() const {
+    return std::ranges::any_of(episodes_, [](const auto& known) { return known != nullptr; });
+  }
 
   SlidingSum accesses_;
   SlidingSum bytes_;

@@ -12,14 +12,16 @@ YamlField YamlField::parse(const std::string& yaml, std::string_view source) {
   try {
     documents = YAML::LoadAll(yaml);
   } catch (const YAML::Exception& error) {
-    throw Failure("{}, line {}: not valid YAML: {}; indent with spaces, and quote text that has `:` or `*`", source,
-                  error.mark.line + 1, escape(error.msg));
+    throw Failure("{}, line {}: not valid YAML: {}; indent with spaces, and quote text that has `:` or `*`",
+                  source, error.mark.line + 1, escape(error.msg));
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
   if (documents.size() > 1) {
-    throw Failure("{}, line {}: a second YAML document; remove the `---` before it", source, documents[1].Mark().line + 1);
+    throw Failure("{}, line {}: a second YAML document; remove the `---` before it", source,
+                  documents[1].Mark().line + 1);
   }
-  return documents.empty() ? YamlField({}, source, "the file", 1) : YamlField(documents[0], source, "the file", documents[0].Mark().line + 1);
+  return documents.empty() ? YamlField({}, source, "the file", 1)
+                           : YamlField(documents[0], source, "the file", documents[0].Mark().line + 1);
 }
 
 void YamlField::expect_fields(std::initializer_list<std::string_view> known) const {
@@ -28,7 +30,8 @@ void YamlField::expect_fields(std::initializer_list<std::string_view> known) con
   std::set<std::string> seen;
   for (const auto& pair : node_) {
     const std::string name = pair.first.Scalar();
-    const YamlField field(pair.second, source_, fmt::format("`{}`", escape(name)), pair.first.Mark().line + 1);
+    const YamlField field(pair.second, source_, fmt::format("`{}`", escape(name)),
+                          pair.first.Mark().line + 1);
     if (std::ranges::find(known, name) == known.end()) {
       field.fail(fmt::format("is not a field of {}, which has: {}", name_, fmt::join(known, ", ")));
     }
@@ -38,7 +41,8 @@ void YamlField::expect_fields(std::initializer_list<std::string_view> known) con
 
 std::optional<YamlField> YamlField::find(const std::string& field) const {
   for (const auto& pair : node_) {
-    if (pair.first.Scalar() == field) return YamlField(pair.second, source_, fmt::format("`{}`", field), pair.first.Mark().line + 1);
+    if (pair.first.Scalar() == field)
+      return YamlField(pair.second, source_, fmt::format("`{}`", field), pair.first.Mark().line + 1);
   }
   return std::nullopt;
 }
@@ -55,19 +59,24 @@ std::vector<YamlField> YamlField::list(const std::string& field) const {
   if (!found->node_.IsSequence()) found->fail("must be a list; start each entry with `- `");
   std::vector<YamlField> entries;
   for (const YAML::Node& node : found->node_) {
-    entries.push_back(YamlField(node, source_, fmt::format("this entry of `{}`", field), node.Mark().line + 1));
+    entries.push_back(
+        YamlField(node, source_, fmt::format("this entry of `{}`", field), node.Mark().line + 1));
   }
   return entries;
 }
 
 std::string YamlField::text() const {
-  if (!node_.IsScalar()) fail(node_.IsNull() ? "has no value" : "must be one value; quote text that has `:` in it");
+  if (!node_.IsScalar())
+    fail(node_.IsNull() ? "has no value" : "must be one value; quote text that has `:` in it");
   const std::string& text = node_.Scalar();
   const bool is_plain = node_.Tag() == "?";
-  if (is_plain && (text.starts_with("“") || text.starts_with("‘"))) fail("has curly quotes; type straight ones");
+  if (is_plain && (text.starts_with("“") || text.starts_with("‘")))
+    fail("has curly quotes; type straight ones");
   return text;
 }
 
-void YamlField::fail(std::string_view complaint) const { throw Failure("{}, line {}: {} {}", source_, line_, name_, complaint); }
+void YamlField::fail(std::string_view complaint) const {
+  throw Failure("{}, line {}: {} {}", source_, line_, name_, complaint);
+}
 
 }  // namespace keyheat

@@ -1,6 +1,7 @@
 // The evidence that what is read as requests, after a late start or a hole, is not the inside of a value.
 //
-// A server never answers in the middle of a request. It may still be answering earlier ones, but not for long.
+// A server never answers in the middle of a request. It may still be answering earlier ones, but not for
+// long.
 #pragma once
 
 #include <utility>
@@ -13,7 +14,11 @@ class Chain {
  public:
   Chain() = default;
   Chain(const Chunk& chunk, bool at_chunk_start, bool is_inline)
-      : since_(chunk.time), heard_at_(chunk.time), ack_(chunk.ack), at_chunk_start_(at_chunk_start), is_inline_(is_inline) {}
+      : since_(chunk.time),
+        heard_at_(chunk.time),
+        ack_(chunk.ack),
+        at_chunk_start_(at_chunk_start),
+        is_inline_(is_inline) {}
 
   bool is_empty() const { return requests_ == 0; }
   bool is_inline() const { return is_inline_; }
@@ -30,7 +35,8 @@ class Chain {
   }
 
   void on_request(Nanos time) {
-    if (std::exchange(turn_begun_, false) && requests_ > 0) turns_ += time - since_ >= kSettled ? kEnoughTurns : 1;
+    if (std::exchange(turn_begun_, false) && requests_ > 0)
+      turns_ += time - since_ >= kSettled ? kEnoughTurns : 1;
     ++requests_;
     stalls_ = 0;
   }
@@ -39,13 +45,19 @@ class Chain {
     answered_ = answered_ || (between_requests && chunk.unacknowledged == 0 && requests_ > 0);
   }
 
-  bool is_sound() const { return turns_ >= kEnoughTurns || (late_replies_ >= kManyReplies && requests_ > kManyReplies); }
+  bool is_sound() const {
+    return turns_ >= kEnoughTurns || (late_replies_ >= kManyReplies && requests_ > kManyReplies);
+  }
   // A false length is swallowing real requests.
   bool is_stuck() const { return stalls_ >= kManyReplies && turns_ == 0; }
   // Whether the silence up to `now` is long enough to stop waiting for evidence.
-  bool is_over(Nanos now) const { return now - heard_at_ >= (answered_ && !is_inline_ ? kSettled : kUnansweredWait); }
+  bool is_over(Nanos now) const {
+    return now - heard_at_ >= (answered_ && !is_inline_ ? kSettled : kUnansweredWait);
+  }
   bool was_answered() const { return answered_ || turns_ > 0; }
-  bool looks_whole(bool between_requests) const { return between_requests && at_chunk_start_ && requests_ > 0; }
+  bool looks_whole(bool between_requests) const {
+    return between_requests && at_chunk_start_ && requests_ > 0;
+  }
   bool drew_replies() const { return turns_ > 0 || late_replies_ > 0; }
 
  private:

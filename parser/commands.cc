@@ -20,13 +20,16 @@ constexpr KeySpec keys(int8_t first, int8_t last, uint8_t step, Op op) {
 constexpr KeySpec counted(int8_t index, uint8_t step, Op op) {
   return {.kind = KeySpec::Kind::kCounted, .anchor = index, .first = 1, .step = step, .op = op};
 }
-constexpr KeySpec after(std::string_view word, int8_t from, KeySpec spec, KeySpec::Kind kind = KeySpec::Kind::kAfter) {
+constexpr KeySpec after(std::string_view word, int8_t from, KeySpec spec,
+                        KeySpec::Kind kind = KeySpec::Kind::kAfter) {
   spec.word = word;
   spec.kind = kind;
   spec.anchor = from;
   return spec;
 }
-constexpr KeySpec under(std::string_view word, KeySpec spec) { return after(word, 1, spec, KeySpec::Kind::kUnder); }
+constexpr KeySpec under(std::string_view word, KeySpec spec) {
+  return after(word, 1, spec, KeySpec::Kind::kUnder);
+}
 constexpr KeySpec first_half(KeySpec spec) {
   spec.first_half = true;
   return spec;
@@ -38,7 +41,8 @@ struct Row {
   bool blocks = false;
 };
 
-constexpr Row kRows[] = {  // NOLINT(modernize-avoid-c-arrays): the generator decides the length
+constexpr Row kRows[] = {
+    // NOLINT(modernize-avoid-c-arrays): the generator decides the length
     {"other", {}},
     {"sentinel", {}},
 #include "parser/module_commands.inc"
@@ -72,9 +76,11 @@ class Table {
  public:
   Table() {
     for (const Row& row : kRows) {
-      Command& command = commands_.emplace_back(row.name, row.specs, row.blocks, static_cast<CommandId>(commands_.size()));
+      Command& command =
+          commands_.emplace_back(row.name, row.specs, row.blocks, static_cast<CommandId>(commands_.size()));
       for (const KeySpec& spec : row.specs) {
-        if (spec.kind > KeySpec::Kind::kFixed) command.words_from = std::min(command.words_from, static_cast<uint8_t>(spec.anchor));
+        if (spec.kind > KeySpec::Kind::kFixed)
+          command.words_from = std::min(command.words_from, static_cast<uint8_t>(spec.anchor));
       }
       const Signature signature(row.name);
       size_t index = home(signature);
@@ -108,7 +114,9 @@ class Table {
     CommandId id = 0;
   };
 
-  static size_t home(const Signature& signature) { return ((signature.head + 3 * signature.tail) * 0x9e3779b97f4a7c15) >> 53; }
+  static size_t home(const Signature& signature) {
+    return ((signature.head + 3 * signature.tail) * 0x9e3779b97f4a7c15) >> 53;
+  }
 
   std::vector<Command> commands_;
   std::array<Slot, 2048> slots_;

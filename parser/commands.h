@@ -51,7 +51,7 @@ enum class Role : uint8_t {
   kRange,
   kPart,
   kScan,
-  kMember,   // Some bytes of it.
+  kMember,  // Some bytes of it.
   kPush,
   kAdd,
   kAddOne,

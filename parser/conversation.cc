@@ -17,6 +17,7 @@ void Conversation::on_chunk(const Chunk& chunk) {
   }
   if (!oriented_) [[unlikely]] {
     reconsider_ends(chunk);
+    if (state_.replicates) return tidy();
   }
   if (chunk.from == server_end_) {
     read_replies(chunk);
@@ -31,7 +32,8 @@ void Conversation::need_work() {
   if (work_ != nullptr) return;
   work_ = &space_.lend(*this);
   work_->session.bind(state_);
-  if (!state_.paired) work_->session.lose_replies(after_silence_ ? Trial::Start::kAfterSilence : Trial::Start::kLate);
+  if (!state_.paired)
+    work_->session.lose_replies(after_silence_ ? Trial::Start::kAfterSilence : Trial::Start::kLate);
 }
 
 void Conversation::read_requests(const Chunk& chunk) {
@@ -39,7 +41,8 @@ void Conversation::read_requests(const Chunk& chunk) {
   const char* const end = chunk.bytes.end();
   request_bytes_ += static_cast<uint32_t>(chunk.bytes.size());
   if (!state_.confirmed) [[unlikely]] {
-    if (!counted_ && opens_tls_record(chunk.bytes) && (work_ == nullptr || work_->requests.is_idle())) on_bad_request(true);
+    if (!counted_ && opens_tls_record(chunk.bytes) && (work_ == nullptr || work_->requests.is_idle()))
+      on_bad_request(true);
     if (framing_ == Framing::kPresumed) {
       work_->chain.on_request_chunk(chunk, work_->requests.is_idle());
       if (work_->chain.is_stuck()) on_bad_request(false);
@@ -55,7 +58,8 @@ void Conversation::read_requests(const Chunk& chunk) {
     const char* const start = at;
     switch (work.requests.read(at, end, work.builder)) {
       case RequestReader::Result::kRequest:
-        if (!finish_request(chunk.time, request_bytes_ - static_cast<uint32_t>(end - at))) on_bad_request(false);
+        if (!finish_request(chunk.time, request_bytes_ - static_cast<uint32_t>(end - at)))
+          on_bad_request(false);
         break;
       case RequestReader::Result::kMore:
         break;
@@ -107,7 +111,8 @@ void Conversation::read_replies(const Chunk& chunk) {
   Arrival arrival{.ended = chunk.time, .received = request_bytes_ - chunk.unacknowledged};
   while (at < end) {
     if (work.replies.is_idle()) work.reply_began = chunk.time;
-    const Read read = work.replies.read(at, end, *at == '$' && work.replies.is_idle() ? 0 : work.session.parts_due(arrival.received));
+    const Read read = work.replies.read(
+        at, end, *at == '$' && work.replies.is_idle() ? 0 : work.session.parts_due(arrival.received));
     if (read == Read::kMore) break;
     if (read == Read::kError) [[unlikely]] {
       if (state_.paired && counted_) ++space_.health[Stat::kProtocolErrors];
@@ -138,13 +143,15 @@ void Conversation::on_hole(const Hole& hole) {
 
 void Conversation::on_request_hole(const Hole& hole) {
   request_bytes_ += hole.bytes;
-  const auto result = work_ != nullptr ? work_->requests.skip(hole.bytes, work_->builder) : RequestReader::Result::kError;
+  const auto result =
+      work_ != nullptr ? work_->requests.skip(hole.bytes, work_->builder) : RequestReader::Result::kError;
   const Request* request = work_ != nullptr ? work_->builder.request() : nullptr;
   const bool inside_value = result != RequestReader::Result::kError;
   if (!inside_value && framing_ == Framing::kPresumed) conclude_chain(false);
   count_hole(hole, inside_value && request != nullptr && !request->has(Request::kIncomplete));
   if (!inside_value) return lose_requests();
-  if (result == RequestReader::Result::kRequest && !finish_request(hole.time, request_bytes_)) on_bad_request(false);
+  if (result == RequestReader::Result::kRequest && !finish_request(hole.time, request_bytes_))
+    on_bad_request(false);
 }
 
 void Conversation::on_reply_hole(const Hole& hole) {
@@ -167,7 +174,7 @@ void Conversation::count_hole(const Hole& hole, bool inside_value) {
     return;
   }
   // The kernel's framing is only a hint. It was wrong if the parser knew better.
-  const bool knew = hole.from == server_end_ ? state_.paired : state_.confirmed;
+  const bool knew = hole.from == server_end_ ? state_.paired : framing_ == Framing::kCertain;
   if (hole.on_purpose && knew) space_.hints.copy_whole(flow_);
   const bool is_redis = counted_ || framing_ != Framing::kLost;
   if (is_redis && !space_.is_sampled) space_.health[Stat::kGapBytes] += hole.bytes;
@@ -175,11 +182,13 @@ void Conversation::count_hole(const Hole& hole, bool inside_value) {
 
 void Conversation::on_tick(Nanos now) {
   Work& work = *work_;
-  if (framing_ == Framing::kPresumed && (work.chain.is_over(now) || (space_.is_sampled && now - last_time_ > kTick / 2))) {
+  if (framing_ == Framing::kPresumed &&
+      (work.chain.is_over(now) || (space_.is_sampled && now - last_time_ > kTick / 2))) {
     if (work.requests.is_idle() || work.chain.was_answered() || space_.is_sampled) conclude_chain(true);
   }
   const bool waited = now - last_time_ >= 2 * kSecond;
-  if (!state_.confirmed && framing_ != Framing::kPresumed && work.session.holds_requests() && waited) conclude_chain(true);
+  if (!state_.confirmed && framing_ != Framing::kPresumed && work.session.holds_requests() && waited)
+    conclude_chain(true);
   if (space_.is_sampled && now - last_time_ > kTick / 2) work.session.decide();
   work.session.on_tick(now);
   space_.account(work);
@@ -198,7 +207,8 @@ void Conversation::tidy() {
   if (!state_.paired || !state_.confirmed || state_.replicates || space_.is_full()) [[unlikely]] {
     relieve();
   }
-  if (work_->session.is_idle() && work_->requests.is_idle() && work_->replies.is_idle() && framing_ != Framing::kPresumed) {
+  if (work_->session.is_idle() && work_->requests.is_idle() && work_->replies.is_idle() &&
+      framing_ != Framing::kPresumed) {
     space_.take_back(*std::exchange(work_, nullptr));
   }
 }
@@ -209,9 +219,11 @@ void Conversation::relieve() {
   space_.account(work);
   const bool crowds = space_.is_overfull() || (space_.is_full() && work.accounted_bytes > kSmallAreaBytes);
   if (!crowds && !state_.replicates && work.session.held_bytes() <= kMostHeldBytes) return;
-  if (!state_.confirmed) {
-    if (framing_ == Framing::kPresumed && work.chain.drew_replies() && !state_.replicates) framing_ = Framing::kCertain;
-    conclude_chain(!state_.replicates);
+  if (framing_ == Framing::kPresumed && state_.replicates) {
+    on_bad_request(false);
+  } else if (!state_.confirmed) {
+    if (framing_ == Framing::kPresumed && work.chain.drew_replies()) framing_ = Framing::kCertain;
+    conclude_chain(true);
   }
   work.session.decide();
   if (!crowds && !state_.replicates) return;

@@ -1,4 +1,5 @@
-// One connection's two byte streams: finds which end is the server and where messages start, then feeds a Session.
+// One connection's two byte streams: finds which end is the server and where messages start, then feeds a
+// Session.
 #pragma once
 
 #include "parser/workspace.h"
@@ -60,7 +61,9 @@ class Conversation final : public StreamReader {
   void lose_requests();
   void lose_replies();
   void pass_over(size_t bytes, const Chunk& chunk);
-  Trial::Start after_hole() const { return space_.is_sampled ? Trial::Start::kLate : Trial::Start::kAfterLoss; }
+  Trial::Start after_hole() const {
+    return space_.is_sampled ? Trial::Start::kLate : Trial::Start::kAfterLoss;
+  }
 
   Workspace& space_;
   Work* work_ = nullptr;

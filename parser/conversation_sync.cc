@@ -78,7 +78,8 @@ bool Conversation::seek_request(const Chunk& chunk, const char*& at) {
   } else if (at_start && !sends_arrays_ && opens_inline_request(rest)) {
     found = 0;
     is_inline = true;
-  } else if (counted_ || searches_left_ > 0 || (space_.is_familiar(state_.peer.server) && !opens_tls_record(rest))) {
+  } else if (counted_ || searches_left_ > 0 ||
+             (space_.is_familiar(state_.peer.server) && !opens_tls_record(rest))) {
     if (searches_left_ > 0) --searches_left_;
     found = find_array_request(rest);
   }
@@ -109,7 +110,9 @@ bool Conversation::weigh(const Request& request) {
   const bool known = request.command->id != 0;
   if (framing_ == Framing::kPresumed) {
     Chain& chain = work_->chain;
-    if (request.is_inline != chain.is_inline() || (!known && (request.is_inline || chain.is_empty()))) return false;
+    if (request.is_inline != chain.is_inline() || (!known && (request.is_inline || chain.is_empty())))
+      return false;
+    if (request.act == Request::Act::kAcknowledge && counted_) return false;
     chain.on_request(request.time);
     if (chain.is_sound()) framing_ = Framing::kCertain;
   }
@@ -133,7 +136,8 @@ void Conversation::confirm() {
   work_->session.confirm();
 }
 
-// No more evidence will come for what is held. `silent` is whether the client has stopped, and was not cut off.
+// No more evidence will come for what is held. `silent` is whether the client has stopped, and was not cut
+// off.
 void Conversation::conclude_chain(bool silent) {
   Work& work = *work_;
   const bool unanswered_will_do = (silent || space_.is_sampled) && !after_error_ && !against_ports_;

@@ -15,7 +15,8 @@ void Decoder::on_segment(const Segment& segment) {
   const auto found = connections_.find(segment.flow);
   Connection* connection = found == connections_.end() ? nullptr : found->second.get();
   constexpr uint8_t kUnusual = Segment::kSyn | Segment::kFresh | Segment::kWoken | Segment::kRouteOnly;
-  if (connection == nullptr || !connection->begun || segment.has(kUnusual) || connection->order.is_stranger(segment)) [[unlikely]] {
+  if (connection == nullptr || !connection->begun || segment.has(kUnusual) ||
+      connection->order.is_stranger(segment)) [[unlikely]] {
     connection = prepare(segment, connection);
     if (connection == nullptr) return;
   }
@@ -45,7 +46,8 @@ Decoder::Connection* Decoder::prepare(const Segment& segment, Connection* connec
   if (connection->begun) return connection;
 
   Conversation& conversation = connection->conversation;
-  if (segment.has(Segment::kSyn)) conversation.set_client_end(segment.from ^ (segment.has(Segment::kAck) ? 1 : 0));
+  if (segment.has(Segment::kSyn))
+    conversation.set_client_end(segment.from ^ (segment.has(Segment::kAck) ? 1 : 0));
   if (!conversation.is_watched()) {
     ++space_.health[Stat::kExcludedPort];
     connections_.erase(segment.flow);
@@ -64,7 +66,8 @@ Decoder::Connection* Decoder::open(const Segment& segment, const Route* route) {
     ++space_.health[Stat::kUnknownConnection];
     return nullptr;
   }
-  if (connections_.size() >= kMostConnections && segment.time - swept_at_ >= kSecond) forget_idle(segment.time, true);
+  if (connections_.size() >= kMostConnections && segment.time - swept_at_ >= kSecond)
+    forget_idle(segment.time, true);
   if (connections_.size() >= kMostConnections) {
     ++space_.health[Stat::kConnectionLimit];
     return nullptr;
@@ -73,7 +76,8 @@ Decoder::Connection* Decoder::open(const Segment& segment, const Route* route) {
 }
 
 void Decoder::note_state(uint64_t flow, Connection& connection) {
-  if (connection.order.is_waiting() && !std::exchange(connection.listed_waiting, true)) waiting_.push_back(flow);
+  if (connection.order.is_waiting() && !std::exchange(connection.listed_waiting, true))
+    waiting_.push_back(flow);
   if (connection.order.is_closed()) end(connection);
   if (connection.order.is_closing() && !std::exchange(connection.listed_closing, true)) {
     closing_.push_back({flow, connection.heard_at});
@@ -108,7 +112,8 @@ void Decoder::forget_closed(Nanos before) {
     if (found == connections_.end()) continue;
     Connection& connection = *found->second;
     // A client may close its half and still await replies.
-    if (connection.order.is_closed() || (connection.order.is_closing() && !connection.conversation.is_busy())) {
+    if (connection.order.is_closed() ||
+        (connection.order.is_closing() && !connection.conversation.is_busy())) {
       end(connection);
       connections_.erase(found);
     }

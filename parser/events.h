@@ -17,32 +17,43 @@ inline constexpr Database kUnknownDatabase = -1;
 
 enum class Op : uint8_t { kNone, kRead, kWrite };
 
-enum class KeyType : uint8_t { kUnknown, kString, kList, kHash, kSet, kSortedSet, kStream, kJson, kVectorSet };
+enum class KeyType : uint8_t {
+  kUnknown,
+  kString,
+  kList,
+  kHash,
+  kSet,
+  kSortedSet,
+  kStream,
+  kJson,
+  kVectorSet
+};
 
 constexpr std::string_view type_name(KeyType type) {
-  constexpr std::array kNames{"unknown", "string", "list", "hash", "set", "zset", "stream", "json", "vectorset"};
+  constexpr std::array kNames{"unknown", "string", "list", "hash",     "set",
+                              "zset",    "stream", "json", "vectorset"};
   return kNames[static_cast<size_t>(type)];
 }
 
 // An index into kErrorClasses. Error text can quote a value, so only these words are ever kept.
 using ErrorClass = uint8_t;
 inline constexpr std::array<std::string_view, 28> kErrorClasses{
-    "",          "other",       "ERR",       "WRONGTYPE",  "MOVED",     "ASK",        "TRYAGAIN",
-    "CROSSSLOT", "CLUSTERDOWN", "NOAUTH",    "WRONGPASS",  "NOPERM",    "OOM",        "READONLY",
-    "LOADING",   "BUSY",        "BUSYKEY",   "BUSYGROUP",  "NOGROUP",   "NOSCRIPT",   "EXECABORT",
-    "MISCONF",   "MASTERDOWN",  "NOREPLICAS", "NOPROTO",   "UNBLOCKED", "DENIED",     "REDIRECT"};
+    "",          "other",       "ERR",        "WRONGTYPE", "MOVED",     "ASK",      "TRYAGAIN",
+    "CROSSSLOT", "CLUSTERDOWN", "NOAUTH",     "WRONGPASS", "NOPERM",    "OOM",      "READONLY",
+    "LOADING",   "BUSY",        "BUSYKEY",    "BUSYGROUP", "NOGROUP",   "NOSCRIPT", "EXECABORT",
+    "MISCONF",   "MASTERDOWN",  "NOREPLICAS", "NOPROTO",   "UNBLOCKED", "DENIED",   "REDIRECT"};
 
 // What one command proves about what a key holds.
 struct Fact {
   enum class Change : uint8_t {
     kNone,
-    kSeen,       // It has this size, or at least this.
-    kReplaced,   // The old value is gone, and the new one has this size, or at least this.
-    kGrown,      // As kSeen, after a write that added to it.
-    kAdded,      // It gained `elements`, and has at least `bytes`.
-    kRemoved,    // It lost `elements`.
-    kShrunk,     // It lost an unknown part.
-    kTrimmed,    // It has at most `elements`.
+    kSeen,      // It has this size, or at least this.
+    kReplaced,  // The old value is gone, and the new one has this size, or at least this.
+    kGrown,     // As kSeen, after a write that added to it.
+    kAdded,     // It gained `elements`, and has at least `bytes`.
+    kRemoved,   // It lost `elements`.
+    kShrunk,    // It lost an unknown part.
+    kTrimmed,   // It has at most `elements`.
     kDeleted,
     kRenamedFrom,  // The next fact is the same command's kRenamedTo.
     kRenamedTo,

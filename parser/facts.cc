@@ -28,13 +28,15 @@ Expiry expiry_of(const Request& request, Expiry otherwise) {
 Fact written(const Request& request, const RequestKey& key) {
   // MSETEX's options come after its pairs, and are not read.
   const bool unread = request.command->specs[0].kind == KeySpec::Kind::kCounted;
-  return string_of(key.value_bytes, Change::kReplaced, expiry_of(request, unread ? Expiry::kUnknown : Expiry::kNone));
+  return string_of(key.value_bytes, Change::kReplaced,
+                   expiry_of(request, unread ? Expiry::kUnknown : Expiry::kNone));
 }
 
 Fact after_set(const Request& request, const RequestKey& key, const Reply& reply) {
   const bool nil = reply.kind == kNilReply;
   if (!request.has(Request::kGets)) return nil ? Fact{} : written(request, key);
-  if (request.has(Request::kFiltered) || request.has(nil ? Request::kIfPresent : Request::kIfAbsent)) return {};
+  if (request.has(Request::kFiltered) || request.has(nil ? Request::kIfPresent : Request::kIfAbsent))
+    return {};
   return written(request, key);
 }
 
@@ -73,7 +75,8 @@ Fact after_trim(const Request& request) {
 
 Fact of_collection(const Request& request, size_t index, const Reply& reply) {
   const KeyType type = request.command->type;
-  const Fact seen{.bytes = fit(reply.payload), .elements = reply.elements, .change = Change::kSeen, .type = type};
+  const Fact seen{
+      .bytes = fit(reply.payload), .elements = reply.elements, .change = Change::kSeen, .type = type};
   const auto length = [&](Change change) {
     return Fact{.elements = fit(reply.number), .change = change, .type = type, .exact_elements = true};
   };
@@ -95,10 +98,12 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
       return fact;
     case Role::kScan:
       fact.bytes = fit(reply.payload - std::min(reply.payload, kLongestCursor));
-      fact.elements = type == KeyType::kSet || request.has(Request::kNoValues) ? reply.inner : reply.inner / 2;
+      fact.elements =
+          type == KeyType::kSet || request.has(Request::kNoValues) ? reply.inner : reply.inner / 2;
       return fact;
     case Role::kMember:
-      return reply.largest == 0 ? Fact{} : Fact{.bytes = reply.largest, .change = Change::kSeen, .type = type};
+      return reply.largest == 0 ? Fact{}
+                                : Fact{.bytes = reply.largest, .change = Change::kSeen, .type = type};
     case Role::kPush:
       if (reply.number <= 0) return {};
       fact = length(Change::kGrown);
@@ -111,7 +116,8 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
       if (request.has(Request::kCapped)) return {.change = Change::kShrunk};
       return {.bytes = request.largest, .elements = 1, .change = Change::kAdded, .type = type};
     case Role::kRemove:
-      return index > 0 || reply.number <= 0 ? Fact{} : Fact{.elements = fit(reply.number), .change = Change::kRemoved};
+      return index > 0 || reply.number <= 0 ? Fact{}
+                                            : Fact{.elements = fit(reply.number), .change = Change::kRemoved};
     case Role::kPop:
       if (index > 0) return {};
       if (reply.kind == kNilReply) return kDeleted;
@@ -121,7 +127,8 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
       return after_trim(request);
     case Role::kPopAny:
       if (reply.kind == kNilReply) return kDeleted;
-      return request.keys == 1 ? Fact{.elements = 1, .change = Change::kRemoved} : Fact{.change = Change::kShrunk};
+      return request.keys == 1 ? Fact{.elements = 1, .change = Change::kRemoved}
+                               : Fact{.change = Change::kShrunk};
     case Role::kShrink:
       return reply.kind == kNilReply ? Fact{} : Fact{.change = Change::kShrunk};
     case Role::kStore:
@@ -141,12 +148,15 @@ Fact of_any_key(const Request& request, const RequestKey& key, size_t index, con
     case Role::kOverwrite:
       return done && key.op == Op::kWrite ? Fact{.change = Change::kReplaced} : Fact{};
     case Role::kRename:
-      return done && request.keys == 2 ? Fact{.change = index == 0 ? Change::kRenamedFrom : Change::kRenamedTo} : Fact{};
+      return done && request.keys == 2
+                 ? Fact{.change = index == 0 ? Change::kRenamedFrom : Change::kRenamedTo}
+                 : Fact{};
     case Role::kTtl:
       return {.expiry = reply.number == -1 ? Expiry::kNone : Expiry::kSet};
     case Role::kExpire:
       if (!done) return {};
-      return request.start <= 0 && request.start != Request::kNoNumber ? kDeleted : Fact{.expiry = Expiry::kSet};
+      return request.start <= 0 && request.start != Request::kNoNumber ? kDeleted
+                                                                       : Fact{.expiry = Expiry::kSet};
     case Role::kPersist:
       return {.expiry = Expiry::kNone};
     default:
@@ -227,7 +237,8 @@ Fact blind_fact(const Request& request, const RequestKey& key) {
     case Role::kMset:
       if (key.value_bytes == 0) return {};
       // Without its end, the request may have had an expiry.
-      return request.has(Request::kIncomplete) ? string_of(key.value_bytes, Change::kReplaced) : written(request, key);
+      return request.has(Request::kIncomplete) ? string_of(key.value_bytes, Change::kReplaced)
+                                               : written(request, key);
     case Role::kDelete:
     case Role::kGetDel:
       return kDeleted;

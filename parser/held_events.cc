@@ -34,7 +34,8 @@ void HeldEvents::drain(Visit visit) {
 
 void HeldEvents::release(Peer& peer, EventSink& sink) {
   drain([&](const Event& event) {
-    if (const auto* sent = std::get_if<Sent>(&event)) sink.on_command(peer, sent->time, sent->command, sent->bytes);
+    if (const auto* sent = std::get_if<Sent>(&event))
+      sink.on_command(peer, sent->time, sent->command, sent->bytes);
     if (const auto* answer = std::get_if<Answer>(&event)) sink.on_answer(peer, *answer);
     if (const auto* held = std::get_if<Accessed>(&event)) sink.on_access(peer, held->access);
   });
@@ -47,7 +48,8 @@ size_t HeldEvents::discard(Peer& peer, EventSink* sink) {
     const auto* held = std::get_if<Accessed>(&event);
     if (held == nullptr || sink == nullptr || !held->fallback.tells()) return;
     const Access& access = held->access;
-    sink->on_access(peer, {.key = access.key, .time = access.time, .fact = held->fallback, .command = access.command});
+    sink->on_access(
+        peer, {.key = access.key, .time = access.time, .fact = held->fallback, .command = access.command});
   });
   return answers;
 }

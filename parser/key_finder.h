@@ -36,7 +36,8 @@ class KeyFinder {
         const int64_t keys = parse_number<uint32_t>(word).value_or(0);
         // The server refuses a count past the arguments, and what follows may then be values.
         if (index + keys * spec.step < arguments_) start(spec, index + 1, index + keys * spec.step);
-      } else if (spec.kind == KeySpec::Kind::kUnder ? index == anchor : spec.kind == KeySpec::Kind::kAfter && index >= anchor) {
+      } else if (spec.kind == KeySpec::Kind::kUnder ? index == anchor
+                                                    : spec.kind == KeySpec::Kind::kAfter && index >= anchor) {
         if (is_word(word, spec.word)) return start_after(spec, index);
         if (spec.kind == KeySpec::Kind::kAfter) operands_until_ = index + operands_of(word);
       }

@@ -28,7 +28,8 @@ class LineReader {
     if (bytes_ == 0 && end - at >= 4 && is_digit(at[1])) [[likely]] {
       int64_t number = at[1] - '0';
       const char* digit = at + 2;
-      for (; is_digit(*digit) && end - digit > 2 && digit - at < 12; ++digit) number = number * 10 + (*digit - '0');
+      for (; is_digit(*digit) && end - digit > 2 && digit - at < 12; ++digit)
+        number = number * 10 + (*digit - '0');
       if (digit[0] == '\r' && digit[1] == '\n') [[likely]] {
         line.number = number;
         line.bytes = static_cast<uint32_t>(digit + 2 - at);

@@ -35,7 +35,8 @@ bool may_open_array_request(std::string_view bytes) { return read_opening(bytes)
 
 size_t find_array_request(std::string_view bytes) {
   size_t at = bytes.find('*');
-  while (at != std::string_view::npos && !may_open_array_request(bytes.substr(at))) at = bytes.find('*', at + 1);
+  while (at != std::string_view::npos && !may_open_array_request(bytes.substr(at)))
+    at = bytes.find('*', at + 1);
   return at;
 }
 
@@ -47,7 +48,8 @@ bool opens_inline_request(std::string_view bytes) {
 bool opens_tls_record(std::string_view bytes) {
   constexpr char kHandshake = 22;
   constexpr char kData = 23;
-  return bytes.size() >= 5 && (bytes[0] == kHandshake || bytes[0] == kData) && bytes[1] == 3 && bytes[2] >= 1 && bytes[2] <= 4;
+  return bytes.size() >= 5 && (bytes[0] == kHandshake || bytes[0] == kData) && bytes[1] == 3 &&
+         bytes[2] >= 1 && bytes[2] <= 4;
 }
 
 bool opens_replica_ack(std::string_view bytes) {

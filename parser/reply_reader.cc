@@ -10,7 +10,8 @@ constexpr uint64_t kNothingIgnored = UINT64_MAX;
 constexpr int64_t kLongest = INT32_MAX;
 
 ErrorClass error_class(std::string_view text) {
-  const auto* found = std::find(kErrorClasses.begin() + 1, kErrorClasses.end(), text.substr(0, text.find(' ')));
+  const auto* found =
+      std::find(kErrorClasses.begin() + 1, kErrorClasses.end(), text.substr(0, text.find(' ')));
   return found == kErrorClasses.end() ? 1 : static_cast<ErrorClass>(found - kErrorClasses.begin());
 }
 
@@ -18,7 +19,8 @@ Reply::Word status_word(std::string_view text) {
   if (text.size() <= 2) return Reply::Word::kOther;
   if (text == "QUEUED") return Reply::Word::kQueued;
   if (text == "none") return Reply::Word::kTypeNone;
-  return text.size() > 11 && is_digit(text[0]) && text[10] == '.' ? Reply::Word::kMonitorLine : Reply::Word::kOther;
+  return text.size() > 11 && is_digit(text[0]) && text[10] == '.' ? Reply::Word::kMonitorLine
+                                                                  : Reply::Word::kOther;
 }
 
 Reply::Word element_word(std::string_view text) {
@@ -101,14 +103,16 @@ bool ReplyReader::on_string(const Line& line, bool counts) {
   in_pieces_ = is_streamed(line);
   if (in_pieces_) return true;
   if (!on_string_piece(line)) return false;
-  const bool may_be_pubsub = tokens_ == 2 && reply_.elements >= 3 && reply_.elements <= 4 && line.number <= 12;
+  const bool may_be_pubsub =
+      tokens_ == 2 && reply_.elements >= 3 && reply_.elements <= 4 && line.number <= 12;
   keeps_word_ = counts && (may_be_pubsub || reply_.kind == kErrorReply);
   word_bytes_ = 0;
   return true;
 }
 
 bool ReplyReader::on_string_piece(const Line& line) {
-  if (!line.numeric || line.number < 0 || line.number > kLongest || (in_pieces_ && line.type != ';')) return false;
+  if (!line.numeric || line.number < 0 || line.number > kLongest || (in_pieces_ && line.type != ';'))
+    return false;
   const auto length = static_cast<uint32_t>(line.number);
   if (in_pieces_ && length == 0) {
     in_pieces_ = false;
@@ -132,7 +136,8 @@ bool ReplyReader::on_aggregate(const Line& line, bool counts, uint32_t open_if) 
     streamed_ = streamed_ || is_reply;
     return true;
   }
-  if (!line.numeric || line.number < -1 || line.number > kLongest || owed_ > UINT32_MAX * uint64_t{16}) return false;
+  if (!line.numeric || line.number < -1 || line.number > kLongest || owed_ > UINT32_MAX * uint64_t{16})
+    return false;
   if (line.number == -1) {
     if (is_reply) reply_.kind = kNilReply;
     return true;
@@ -167,7 +172,8 @@ bool ReplyReader::on_scalar(const Line& line, bool counts) {
     case ':':
       if (!line.numeric && !text.starts_with('+')) return false;
       kind = kIntegerReply;
-      if (counts) reply_.number = line.numeric ? line.number : parse_number<int64_t>(text.substr(1)).value_or(0);
+      if (counts)
+        reply_.number = line.numeric ? line.number : parse_number<int64_t>(text.substr(1)).value_or(0);
       break;
     case '_':
       if (line.bytes != 3) return false;
@@ -189,7 +195,8 @@ bool ReplyReader::on_scalar(const Line& line, bool counts) {
 bool ReplyReader::read_body(const char*& at, const char* end) {
   if (body_left_ > 2) {
     const std::string_view piece(at, std::min(body_left_ - 2, static_cast<uint64_t>(end - at)));
-    if (keeps_word_) word_bytes_ += static_cast<uint8_t>(piece.copy(word_.data() + word_bytes_, word_.size() - word_bytes_));
+    if (keeps_word_)
+      word_bytes_ += static_cast<uint8_t>(piece.copy(word_.data() + word_bytes_, word_.size() - word_bytes_));
     at += piece.size();
     body_left_ -= piece.size();
   }

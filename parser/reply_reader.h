@@ -10,10 +10,10 @@ struct Reply {
   // The few texts that matter: a status, or an aggregate's first element.
   enum class Word : uint8_t { kOther, kQueued, kTypeNone, kMonitorLine, kMessage, kConfirmation };
 
-  uint64_t bytes = 0;    // On the wire.
-  uint64_t payload = 0;  // The declared lengths of its strings.
-  int64_t number = 0;    // Its last integer.
-  uint32_t largest = 0;  // Its longest string.
+  uint64_t bytes = 0;     // On the wire.
+  uint64_t payload = 0;   // The declared lengths of its strings.
+  int64_t number = 0;     // Its last integer.
+  uint32_t largest = 0;   // Its longest string.
   uint32_t elements = 0;  // Of an aggregate; a map's pair is two.
   uint32_t inner = 0;     // Of the first aggregate inside it.
   uint8_t kind = 0;       // A ReplyKind.
@@ -49,8 +49,9 @@ class ReplyReader {
   bool read_whole_string(const char*& at, const char* end) {
     const char* body = at;
     Line line;
-    if (line_.read(body, end, line) == Read::kDone && line.numeric && line.number >= 0 && end - body - 2 >= line.number &&
-        body[line.number] == '\r' && body[line.number + 1] == '\n') [[likely]] {
+    if (line_.read(body, end, line) == Read::kDone && line.numeric && line.number >= 0 &&
+        end - body - 2 >= line.number && body[line.number] == '\r' && body[line.number + 1] == '\n')
+        [[likely]] {
       const auto length = static_cast<uint32_t>(line.number);
       reply_ = {.bytes = line.bytes + length + 2, .payload = length, .largest = length, .kind = kBulkReply};
       at = body + length + 2;
@@ -72,9 +73,9 @@ class ReplyReader {
 
   LineReader line_;
   Reply reply_;
-  uint64_t owed_ = 0;          // Tokens still to come, inside the innermost streamed aggregate if there is one.
+  uint64_t owed_ = 0;  // Tokens still to come, inside the innermost streamed aggregate if there is one.
   uint64_t ignored_above_ = 0;  // While more than this are owed, they belong to an attribute.
-  uint64_t body_left_ = 0;     // With the line end.
+  uint64_t body_left_ = 0;      // With the line end.
   std::array<uint32_t, kMostStreamedLevels> outer_owed_{};
   std::array<char, 13> word_{};
   uint8_t word_bytes_ = 0;

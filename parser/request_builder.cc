@@ -46,7 +46,8 @@ enum Subcommand : uint8_t { kSetInfo, kReply };
 
 int32_t number_of(std::string_view word) {
   const std::optional<int64_t> number = parse_number<int64_t>(word);
-  return number ? static_cast<int32_t>(std::clamp<int64_t>(*number, Request::kNoNumber + 1, INT32_MAX)) : Request::kNoNumber;
+  return number ? static_cast<int32_t>(std::clamp<int64_t>(*number, Request::kNoNumber + 1, INT32_MAX))
+                : Request::kNoNumber;
 }
 
 }  // namespace
@@ -68,7 +69,8 @@ void RequestBuilder::on_word(uint32_t index, std::string_view word) {
     case Role::kTrim:
     case Role::kExpire:
     case Role::kSelect:
-      if (index <= words_from_ + 1) (index == words_from_ ? request_->start : request_->stop) = number_of(word);
+      if (index <= words_from_ + 1)
+        (index == words_from_ ? request_->start : request_->stop) = number_of(word);
       break;
     case Role::kAdd:
     case Role::kAddOne:

@@ -67,7 +67,9 @@ class RequestQueue {
   Request& front() { return requests_[head_]; }
   const Request& front() const { return requests_[head_]; }
   std::span<Request> requests() { return {requests_.data() + head_, size()}; }
-  std::span<RequestKey> keys(const Request& request) { return {keys_.data() + request.first_key, request.keys}; }
+  std::span<RequestKey> keys(const Request& request) {
+    return {keys_.data() + request.first_key, request.keys};
+  }
   std::string_view name(const RequestKey& key) const { return {names_.data() + key.name_at, key.name_bytes}; }
 
   Request& open() {

@@ -1,4 +1,5 @@
-// Frames requests: arrays of bulk strings, and inline lines. Arguments that nobody wants are skipped by length.
+// Frames requests: arrays of bulk strings, and inline lines. Arguments that nobody wants are skipped by
+// length.
 #pragma once
 
 #include <utility>
@@ -80,7 +81,8 @@ class RequestReader {
       if (state_ == State::kLength) [[likely]] {
         const Read read = line_.read(at, end, line);
         if (read == Read::kMore) return Result::kMore;
-        if (read == Read::kError || line.type != '$' || !line.numeric || line.number < 0 || line.number > kLongestArgument) {
+        if (read == Read::kError || line.type != '$' || !line.numeric || line.number < 0 ||
+            line.number > kLongestArgument) {
           return Result::kError;
         }
         const auto length = static_cast<uint32_t>(line.number);
@@ -136,7 +138,8 @@ class RequestReader {
     const auto words = inline_words(std::exchange(inline_, {}));
     if (!words) return Result::kError;
     if (words->empty()) return Result::kBlank;
-    if (words->size() == 3 && words->back().size() == 8 && words->back().starts_with("HTTP/")) return Result::kHttp;
+    if (words->size() == 3 && words->back().size() == 8 && words->back().starts_with("HTTP/"))
+      return Result::kHttp;
     visitor.begin(static_cast<uint32_t>(words->size()), true);
     for (uint32_t index = 0; const std::string& word : *words) {
       const auto length = static_cast<uint32_t>(word.size());

@@ -18,7 +18,8 @@ inline constexpr uint8_t kListReply = kAggregateReply | kNilReply;
 
 inline constexpr auto kRoles = std::to_array<RoleRow>({
     {"auth watch unwatch asking readonly quit lset", Role::kStatus, kStatusReply},
-    {"incr incrby decr decrby hincrby hexists sismember publish dbsize zcount getbit setbit pfadd pfcount xack touch",
+    {"incr incrby decr decrby hincrby hexists sismember publish dbsize zcount getbit setbit pfadd pfcount "
+     "xack touch",
      Role::kInteger, kIntegerReply | kScalarReply},
 
     {"get", Role::kGet, kValueReply, KeyType::kString},
@@ -40,7 +41,8 @@ inline constexpr auto kRoles = std::to_array<RoleRow>({
     {"lindex", Role::kMember, kValueReply, KeyType::kList},
     {"lpush rpush lpushx rpushx linsert", Role::kPush, kIntegerReply, KeyType::kList},
     {"lrem", Role::kRemove, kIntegerReply, KeyType::kList},
-    {"lpop rpop lmove rpoplpush blmove brpoplpush", Role::kPop, kValueReply | kAggregateReply, KeyType::kList},
+    {"lpop rpop lmove rpoplpush blmove brpoplpush", Role::kPop, kValueReply | kAggregateReply,
+     KeyType::kList},
     {"ltrim", Role::kTrim, kStatusReply, KeyType::kList, 2},
     {"blpop brpop", Role::kPopAny, kListReply, KeyType::kList},
     {"lmpop blmpop", Role::kShrink, kListReply, KeyType::kList},
@@ -66,14 +68,17 @@ inline constexpr auto kRoles = std::to_array<RoleRow>({
 
     {"zcard", Role::kLength, kIntegerReply, KeyType::kSortedSet},
     {"zrange zrevrange", Role::kRange, kAggregateReply, KeyType::kSortedSet, 2},
-    {"zrangebyscore zrevrangebyscore zrangebylex zrevrangebylex", Role::kPart, kAggregateReply, KeyType::kSortedSet, 4},
+    {"zrangebyscore zrevrangebyscore zrangebylex zrevrangebylex", Role::kPart, kAggregateReply,
+     KeyType::kSortedSet, 4},
     {"zscan", Role::kScan, kAggregateReply, KeyType::kSortedSet, 3},
     {"zadd", Role::kAdd, kIntegerReply | kValueReply | kScalarReply, KeyType::kSortedSet, 2},
-    {"zrem zremrangebyrank zremrangebyscore zremrangebylex", Role::kRemove, kIntegerReply, KeyType::kSortedSet},
+    {"zrem zremrangebyrank zremrangebyscore zremrangebylex", Role::kRemove, kIntegerReply,
+     KeyType::kSortedSet},
     {"zpopmin zpopmax", Role::kPop, kAggregateReply, KeyType::kSortedSet},
     {"bzpopmin bzpopmax", Role::kPopAny, kListReply, KeyType::kSortedSet},
     {"zmpop bzmpop", Role::kShrink, kListReply, KeyType::kSortedSet},
-    {"zdiffstore zinterstore zunionstore zrangestore geosearchstore", Role::kStore, kIntegerReply, KeyType::kSortedSet},
+    {"zdiffstore zinterstore zunionstore zrangestore geosearchstore", Role::kStore, kIntegerReply,
+     KeyType::kSortedSet},
 
     {"xlen", Role::kLength, kIntegerReply, KeyType::kStream},
     {"xrange xrevrange", Role::kPart, kListReply, KeyType::kStream},

@@ -61,10 +61,13 @@ uint32_t Session::parts_due(uint32_t received) const {
 bool Session::is_out_of_band(const Reply& reply) {
   const Role awaited = queue_.empty() ? Role::kMonitor : queue_.front().command->role;
   if (reply.word == Reply::Word::kMonitorLine) return true;
-  // In RESP2 a message is an array like any other. It can be a reply only on a connection that is not subscribed.
-  const bool could_be_data = reply.kind == kAggregateReply && !state_->subscribed && awaited != Role::kMonitor &&
-                             awaited != Role::kSubscription && awaited != Role::kPing && awaited != Role::kReset;
-  if (reply.word == Reply::Word::kOther || reply.word == Reply::Word::kQueued || reply.word == Reply::Word::kTypeNone || could_be_data) {
+  // In RESP2 a message is an array like any other. It can be a reply only on a connection that is not
+  // subscribed.
+  const bool could_be_data = reply.kind == kAggregateReply && !state_->subscribed &&
+                             awaited != Role::kMonitor && awaited != Role::kSubscription &&
+                             awaited != Role::kPing && awaited != Role::kReset;
+  if (reply.word == Reply::Word::kOther || reply.word == Reply::Word::kQueued ||
+      reply.word == Reply::Word::kTypeNone || could_be_data) {
     return reply.kind == kPushReply;
   }
   if (reply.word == Reply::Word::kMessage) return true;
@@ -78,7 +81,8 @@ const Request* Session::on_reply(const Reply& reply, const Arrival& arrival) {
     if (reply.kind != kPushReply) on_part(reply, arrival);
     return nullptr;
   }
-  if ((reply.word != Reply::Word::kOther || reply.kind == kPushReply) && is_out_of_band(reply)) return nullptr;
+  if ((reply.word != Reply::Word::kOther || reply.kind == kPushReply) && is_out_of_band(reply))
+    return nullptr;
   if (passed_over_ > 0) [[unlikely]] {
     --passed_over_;
     return nullptr;
@@ -97,7 +101,8 @@ const Request* Session::on_reply(const Reply& reply, const Arrival& arrival) {
   }
   if (!request.sure) trial_.on_pair(request.command->replies);
   if (reply.opened) [[unlikely]] {
-    (request.command->role == Role::kExec ? exec_ : mget_) = {reply.bytes, static_cast<uint32_t>(reply.bytes), 0, true};
+    (request.command->role == Role::kExec ? exec_ : mget_) = {reply.bytes, static_cast<uint32_t>(reply.bytes),
+                                                              0, true};
   } else if (queued) [[unlikely]] {
     on_queued(reply, arrival);
   } else {
@@ -133,7 +138,8 @@ void Session::on_part(const Reply& reply, const Arrival& arrival) {
   }
   const uint32_t index = mget_.done++;
   mget_.bytes += reply.bytes;
-  tell_key(queue, request, index, reply, reply.bytes + share_of(mget_.header_bytes, request.keys, index), arrival);
+  tell_key(queue, request, index, reply, reply.bytes + share_of(mget_.header_bytes, request.keys, index),
+           arrival);
   if (mget_.done < request.keys) return;
   mget_.open = false;
   const Reply whole{.bytes = mget_.bytes, .kind = kAggregateReply};
@@ -171,7 +177,8 @@ void Session::answer(const Request& request, const Reply& reply, const Arrival& 
                 .command = request.command->id,
                 .database = state_->database,
                 .error = reply.kind == kErrorReply ? std::max<ErrorClass>(reply.error, 1) : ErrorClass{0}};
-  if (request.command->role >= Role::kFlushDb && reply.kind == kStatusReply && reply.word != Reply::Word::kQueued) {
+  if (request.command->role >= Role::kFlushDb && reply.kind == kStatusReply &&
+      reply.word != Reply::Word::kQueued) {
     answer.flush = request.command->role == Role::kFlushAll ? Answer::Flush::kAll : Answer::Flush::kDatabase;
   }
   reply_sink().on_answer(state_->peer, answer);
@@ -181,7 +188,9 @@ void Session::apply(RequestQueue& queue, const Request& request) {
   Peer& peer = state_->peer;
   switch (request.command->role) {
     case Role::kSelect:
-      state_->database = request.start >= 0 && request.start <= INT16_MAX ? static_cast<Database>(request.start) : kUnknownDatabase;
+      state_->database = request.start >= 0 && request.start <= INT16_MAX
+                             ? static_cast<Database>(request.start)
+                             : kUnknownDatabase;
       break;
     case Role::kReset:
       state_->database = 0;
@@ -198,7 +207,8 @@ void Session::apply(RequestQueue& queue, const Request& request) {
     case Role::kClient:
       if (request.keys == 0) break;
       if (!peer.info) peer.info = std::make_unique<ClientInfo>();
-      (request.act == Request::Act::kSetName ? peer.info->name : peer.info->library) = queue.name(queue.keys(request)[0]);
+      (request.act == Request::Act::kSetName ? peer.info->name : peer.info->library) =
+          queue.name(queue.keys(request)[0]);
       peer.cursor = {};
       break;
     default:

@@ -31,8 +31,8 @@ struct Arrival {
   uint32_t received = 0;
 };
 
-// Lent to a connection while it has something in flight. Events are held back while the state is not yet confirmed
-// or paired, and are then released or discarded.
+// Lent to a connection while it has something in flight. Events are held back while the state is not yet
+// confirmed or paired, and are then released or discarded.
 class Session {
  public:
   static constexpr size_t kMostUnanswered = 1 << 16;
@@ -65,7 +65,8 @@ class Session {
 
   bool holds_requests() const { return !held_requests_.empty(); }
   bool is_idle() const {
-    return queue_.empty() && transaction_.empty() && passed_over_ == 0 && held_requests_.empty() && held_replies_.empty();
+    return queue_.empty() && transaction_.empty() && passed_over_ == 0 && held_requests_.empty() &&
+           held_replies_.empty();
   }
   size_t held_bytes() const { return held_requests_.memory_bytes() + held_replies_.memory_bytes(); }
   size_t memory_bytes() const { return queue_.memory_bytes() + transaction_.memory_bytes() + held_bytes(); }
@@ -103,7 +104,8 @@ class Session {
   Access access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time);
   void tell_request(const Request& request);
   void tell_unanswered(const Request& request);
-  void tell_key(RequestQueue& queue, const Request& request, size_t index, const Reply& reply, uint64_t bytes, const Arrival& arrival);
+  void tell_key(RequestQueue& queue, const Request& request, size_t index, const Reply& reply, uint64_t bytes,
+                const Arrival& arrival);
   void tell_keys(RequestQueue& queue, const Request& request, const Reply& reply, const Arrival& arrival);
 
   void trust();

@@ -37,8 +37,8 @@ void Session::tell_unanswered(const Request& request) {
   }
 }
 
-void Session::tell_key(RequestQueue& queue, const Request& request, size_t index, const Reply& reply, uint64_t bytes,
-                       const Arrival& arrival) {
+void Session::tell_key(RequestQueue& queue, const Request& request, size_t index, const Reply& reply,
+                       uint64_t bytes, const Arrival& arrival) {
   const RequestKey& key = queue.keys(request)[index];
   if (key.op == Op::kNone) return;
   const uint16_t seconds = whole_seconds(arrival.ended - arrival.began);
@@ -55,12 +55,14 @@ void Session::tell_key(RequestQueue& queue, const Request& request, size_t index
   }
 }
 
-void Session::tell_keys(RequestQueue& queue, const Request& request, const Reply& reply, const Arrival& arrival) {
+void Session::tell_keys(RequestQueue& queue, const Request& request, const Reply& reply,
+                        const Arrival& arrival) {
   // An MGET reply that could not be split says nothing of any one key.
   const bool unsplit = request.command->role == Role::kMget;
   const Reply nothing{.kind = kErrorReply};
   for (size_t index = 0; index < request.keys; ++index) {
-    tell_key(queue, request, index, unsplit ? nothing : reply, share_of(reply.bytes, request.keys, index), arrival);
+    tell_key(queue, request, index, unsplit ? nothing : reply, share_of(reply.bytes, request.keys, index),
+             arrival);
   }
 }
 

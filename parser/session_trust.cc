@@ -56,7 +56,8 @@ void Session::drop_unanswered() {
     const Request& request = queue_.front();
     tell_unanswered(request);
     if (request.command->role == Role::kSelect) state_->database = kUnknownDatabase;
-    if (request.command->role == Role::kClient || request.command->role == Role::kHello) apply(queue_, request);
+    if (request.command->role == Role::kClient || request.command->role == Role::kHello)
+      apply(queue_, request);
     if (!request.silent && state_->confirmed) ++health_[Stat::kUnpairedCommands];
   }
 }

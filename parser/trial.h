@@ -1,7 +1,8 @@
 // The evidence that replies are being paired with the right requests.
 //
-// After a late start or a hole, unseen requests may be in flight. Each would shift every reply by one, which shows
-// sooner or later as a reply of the wrong kind, a reply that nobody awaits, or a queue that never empties.
+// After a late start or a hole, unseen requests may be in flight. Each would shift every reply by one, which
+// shows sooner or later as a reply of the wrong kind, a reply that nobody awaits, or a queue that never
+// empties.
 #pragma once
 
 #include <algorithm>

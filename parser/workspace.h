@@ -35,7 +35,8 @@ class Workspace {
   static constexpr size_t kMostBytes = 32 << 20;
   static constexpr size_t kMostKnownServers = 1 << 14;
 
-  Workspace(const PortFilter& port_filter, bool sampling, EventSink& event_sink, SourceHints& source_hints, Health& counters)
+  Workspace(const PortFilter& port_filter, bool sampling, EventSink& event_sink, SourceHints& source_hints,
+            Health& counters)
       : ports(port_filter), is_sampled(sampling), sink(event_sink), hints(source_hints), health(counters) {}
 
   Work& lend(Conversation& owner) {
@@ -51,7 +52,8 @@ class Workspace {
     const size_t place = work.place;
     std::swap(areas_[place], areas_[--lent_]);
     areas_[place]->place = place;
-    if (work.accounted_bytes > kLargeAreaBytes || areas_.size() - lent_ > kMostSpareAreas || is_full()) [[unlikely]] {
+    if (work.accounted_bytes > kLargeAreaBytes || areas_.size() - lent_ > kMostSpareAreas || is_full())
+        [[unlikely]] {
       bytes_ -= work.accounted_bytes;
       std::swap(areas_[lent_], areas_.back());
       areas_.pop_back();

@@ -43,6 +43,7 @@ struct Batch {
     uint64_t address_hash = 0;
     uint16_t server = 0;
     Client client;
+    int64_t touches = 0;
   };
 
   struct KeyRow {

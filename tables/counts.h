@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "parser/events.h"
@@ -18,6 +19,12 @@ struct KeyCounts {
 
   uint64_t reads() const { return accesses - writes; }
   uint64_t bytes() const { return bytes_in + bytes_out; }
+  // The share of reads that were no miss. GETDEL and GETEX are writes that can miss.
+  std::optional<double> hit_ratio() const {
+    const uint64_t lookups = std::max(reads(), misses);
+    if (lookups == 0) return std::nullopt;
+    return 1 - static_cast<double>(misses) / static_cast<double>(lookups);
+  }
 
   KeyCounts& operator+=(const KeyCounts& other) { return add(other, 1); }
   KeyCounts& operator-=(const KeyCounts& other) { return add(other, UINT64_MAX); }
@@ -47,8 +54,9 @@ struct ClientCounts {
 };
 
 // The upper bounds of the latency buckets. A last bucket takes the rest.
-inline constexpr std::array<Nanos, 10> kLatencyBounds{100 * kMicrosecond, 250 * kMicrosecond, 500 * kMicrosecond, kMillisecond,
-    2500 * kMicrosecond, 5 * kMillisecond, 10 * kMillisecond, 50 * kMillisecond, 250 * kMillisecond, kSecond};
+inline constexpr std::array<Nanos, 10> kLatencyBounds{
+    100 * kMicrosecond, 250 * kMicrosecond, 500 * kMicrosecond, kMillisecond,       2500 * kMicrosecond,
+    5 * kMillisecond,   10 * kMillisecond,  50 * kMillisecond,  250 * kMillisecond, kSecond};
 
 struct Latency {
   Nanos sum = 0;
@@ -103,7 +111,7 @@ class Databases {
   Database high_ = 0;
 };
 
-// A client address, under the name and library that most of its traffic has.
+// A client address, under the name and library that most of its accesses have.
 struct Client {
   Address address;
   ClientInfo info;
@@ -112,7 +120,7 @@ struct Client {
 
   void vote(const Client& other, int64_t weight) {
     votes += other.info_hash == info_hash ? weight : -weight;
-    if (votes >= 0) return;
+    if (votes > 0 || other.info_hash == info_hash) return;
     info = other.info;
     info_hash = other.info_hash;
     votes = -votes;

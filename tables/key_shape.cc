@@ -77,9 +77,11 @@ void shape_of(std::string_view name, std::string& shape) {
   for (size_t fields = 0; !name.empty(); ++fields) {
     size_t length = 0;
     uint8_t kinds = 0;
-    for (; length < name.size() && kind_of(name[length]) != kSeparator; ++length) kinds |= kind_of(name[length]);
+    for (; length < name.size() && kind_of(name[length]) != kSeparator; ++length)
+      kinds |= kind_of(name[length]);
     // In a binary id, a separator is chance.
-    const bool is_binary = (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) { return c >= 0 && c < ' '; });
+    const bool is_binary =
+        (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) { return c >= 0 && c < ' '; });
     if (fields == kMostFields || is_binary) {
       shape += '*';
       return;
@@ -103,7 +105,8 @@ uint64_t digit_blind_hash(std::string_view name, uint64_t seed) {
     for (const char c : name) word = word << 8 | static_cast<uint8_t>(c);
     return hash_words(hash, blind(word));
   }
-  for (size_t at = 0; at + 8 < name.size(); at += 8) hash = hash_words(hash, blind(load<uint64_t>(&name[at])));
+  for (size_t at = 0; at + 8 < name.size(); at += 8)
+    hash = hash_words(hash, blind(load<uint64_t>(&name[at])));
   return hash_words(hash, blind(load<uint64_t>(name.end() - 8)));
 }
 

@@ -1,7 +1,7 @@
 // The keys of the open slice, in fixed memory.
 //
-// When it is full it drops its lesser keys. Each server's `floor` is then the most accesses that an absent key may
-// have had, and a key that enters later carries that as its error, as in Space-Saving.
+// When it is full it drops its lesser keys. Each server's `floor` is then the most accesses that an absent
+// key may have had, and a key that enters later carries that as its error, as in Space-Saving.
 #pragma once
 
 #include <span>
@@ -40,7 +40,8 @@ class KeyTable {
   void prefetch_slot(uint64_t hash) const { __builtin_prefetch(&slots_[hash % kSlots]); }
   void prefetch_entry(uint64_t hash) const {
     const uint32_t slot = slots_[hash % kSlots];
-    const Entry* entry = entries_.data() + (slot >> 16 == tag_of(hash) ? (slot & 0xffff) - 1 : entries_.size());
+    const Entry* entry =
+        entries_.data() + (slot >> 16 == tag_of(hash) ? (slot & 0xffff) - 1 : entries_.size());
     __builtin_prefetch(entry);
     __builtin_prefetch(&entry->recent.bytes);
   }
@@ -72,7 +73,9 @@ class KeyTable {
   }
 
   std::span<const Entry> entries() const { return entries_; }
-  std::string_view name(const Entry& entry) const { return {names_.data() + entry.name_at, entry.name_bytes}; }
+  std::string_view name(const Entry& entry) const {
+    return {names_.data() + entry.name_at, entry.name_bytes};
+  }
   const std::vector<uint32_t>& floors() const { return floors_; }
   bool has_dropped() const { return has_dropped_; }
 

@@ -1,5 +1,5 @@
-// A slice is thinned to its leaders only once it and the newer ones hold more than kExactKeys keys between them.
-// Every later span that includes it includes those too, so the promise of exactness holds.
+// A slice is thinned to its leaders only once it and the newer ones hold more than kExactKeys keys between
+// them. Every later span that includes it includes those too, so the promise of exactness holds.
 #include "tables/key_window.h"
 
 #include "tables/cutoffs.h"
@@ -31,7 +31,9 @@ class Top {
   const std::vector<Item>& items() const { return items_; }
 
  private:
-  static bool leads(const Item& a, const Item& b) { return a.value != b.value ? a.value > b.value : a.name < b.name; }
+  static bool leads(const Item& a, const Item& b) {
+    return a.value != b.value ? a.value > b.value : a.name < b.name;
+  }
 
   std::vector<Item> items_;
 };
@@ -73,7 +75,8 @@ void KeyWindow::close_slice() {
     if (sum.slices == 0) sum.name = open_.name(entry);
     sum.server = entry.server;
     sum.databases.add(entry.databases);
-    slice.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, fit(counts.accesses), fit(counts.writes), fit(counts.misses), entry.error});
+    slice.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, fit(counts.accesses),
+                          fit(counts.writes), fit(counts.misses), entry.error});
     enter(slice, slice.rows.back(), sum);
   }
   open_.clear();

@@ -16,7 +16,8 @@ constexpr size_t kMostWildPlaces = 1024;
 
 void Patterns::set_globs(std::vector<std::string> globs) {
   globs_ = std::move(globs);
-  cache_names_ = std::ranges::none_of(globs_, [](const std::string& glob) { return glob.find_first_of("0123456789") != std::string::npos; });
+  cache_names_ = std::ranges::none_of(
+      globs_, [](const std::string& glob) { return glob.find_first_of("0123456789") != std::string::npos; });
   cache_.fill({});
 }
 
@@ -32,7 +33,8 @@ void Patterns::add(std::string_view name, const KeyCounts& counts, Slice slice, 
 }
 
 const std::string* Patterns::glob_of(std::string_view name) const {
-  const auto found = std::ranges::find_if(globs_, [&](const std::string& glob) { return matches_glob(glob, name); });
+  const auto found =
+      std::ranges::find_if(globs_, [&](const std::string& glob) { return matches_glob(glob, name); });
   return found == globs_.end() ? nullptr : &*found;
 }
 
@@ -101,7 +103,8 @@ void Patterns::rebuild(Slice now) {
 }
 
 void Patterns::forget_idle(Slice now) {
-  if (absl::erase_if(patterns_, [&](const auto& entry) { return entry.second.is_over(now); }) > 0) rebuild(now);
+  if (absl::erase_if(patterns_, [&](const auto& entry) { return entry.second.is_over(now); }) > 0)
+    rebuild(now);
 }
 
 std::string Patterns::pattern_of(std::string_view name) const {

@@ -18,6 +18,8 @@ class Patterns {
   struct Summary {
     std::string pattern;
     KeyCounts counts;
+
+    bool is_one_key() const { return pattern.find('*') == std::string::npos && pattern != kOverflow; }
   };
 
   // The user's own patterns, which come first.

@@ -8,7 +8,8 @@
 namespace keyheat {
 
 void Recorder::add_peer(Peer& peer) {
-  if (batch_->clients.size() == Batch::kMostClients || batch_->servers.size() == Batch::kMostServers) hand_over();
+  if (batch_->clients.size() == Batch::kMostClients || batch_->servers.size() == Batch::kMostServers)
+    hand_over();
   const uint64_t server_hash = peer.server.hash();
   uint32_t& server_row = other_rows_[server_hash];
   if (server_row == 0) {
@@ -22,7 +23,8 @@ void Recorder::add_peer(Peer& peer) {
   const uint64_t info_hash = peer.info ? hash_bytes(peer.info->name, hash_bytes(peer.info->library)) : 0;
   uint32_t& client_row = other_rows_[hash_words(server_hash, address_hash ^ info_hash)];
   if (client_row == 0) {
-    batch_->clients.push_back({{}, address_hash, server, {peer.client, peer.info ? *peer.info : ClientInfo{}, info_hash}});
+    batch_->clients.push_back(
+        {{}, address_hash, server, {peer.client, peer.info ? *peer.info : ClientInfo{}, info_hash}});
     client_row = static_cast<uint32_t>(batch_->clients.size());
   }
   peer.cursor = {epoch_, server, static_cast<uint16_t>(client_row - 1)};
@@ -58,7 +60,8 @@ Batch::KeyRow& Recorder::key_row(uint16_t server, std::string_view name) {
 }
 
 Batch::Offset Recorder::offset_of(Nanos time) const {
-  return static_cast<Batch::Offset>(std::clamp<Nanos>((time - batch_->base) / kMicrosecond, Batch::kNever + 1, INT32_MAX));
+  return static_cast<Batch::Offset>(
+      std::clamp<Nanos>((time - batch_->base) / kMicrosecond, Batch::kNever + 1, INT32_MAX));
 }
 
 void Recorder::on_command(Peer& peer, Nanos /*time*/, CommandId command, uint64_t bytes) {
@@ -90,7 +93,9 @@ void Recorder::on_answer(Peer& peer, const Answer& answer) {
   }
   if (answer.flush != Answer::Flush::kNone) [[unlikely]] {
     const Database database = answer.flush == Answer::Flush::kAll ? kUnknownDatabase : answer.database;
-    batch.touches.push_back({.time = offset_of(answer.time - std::max<Nanos>(answer.latency, 0)), .client = peer.cursor.client, .database = database});
+    batch.touches.push_back({.time = offset_of(answer.time - std::max<Nanos>(answer.latency, 0)),
+                             .client = peer.cursor.client,
+                             .database = database});
     if (batch.touches.size() == Batch::kMostTouches) hand_over();
   }
 }
@@ -101,6 +106,7 @@ void Recorder::on_access(Peer& peer, const Access& access) {
   Batch::KeyRow& row = key_row(peer.cursor.server, access.key);
   const Batch::Offset time = offset_of(access.time);
   const Fact::Change change = access.fact.change;
+  ++batch.clients[peer.cursor.client].touches;
   row.accesses += access.op != Op::kNone ? 1 : 0;
   row.writes += access.op == Op::kWrite ? 1 : 0;
   row.misses += access.miss ? 1 : 0;
@@ -109,11 +115,12 @@ void Recorder::on_access(Peer& peer, const Access& access) {
   row.databases.add(access.database);
   row.most_bytes = std::max(row.most_bytes, access.fact.bytes);
   row.most_elements = std::max(row.most_elements, access.fact.elements);
-  const bool replaces = (change == Fact::Change::kReplaced || change >= Fact::Change::kDeleted) && !access.miss;
+  const bool replaces =
+      (change == Fact::Change::kReplaced || change >= Fact::Change::kDeleted) && !access.miss;
   row.replaced_at = std::max(row.replaced_at, replaces ? time : Batch::kNever);
   batch.touches.push_back({time, access.bytes_in + std::min(access.bytes_out, ~access.bytes_in), access.fact,
-                           static_cast<uint16_t>(&row - batch.keys.data()), peer.cursor.client, access.command,
-                           access.database, access.seconds, access.op, access.miss});
+                           static_cast<uint16_t>(&row - batch.keys.data()), peer.cursor.client,
+                           access.command, access.database, access.seconds, access.op, access.miss});
   if (batch.keys.size() == Batch::kMostKeys || batch.touches.size() == Batch::kMostTouches) [[unlikely]] {
     hand_over();
   }
@@ -131,7 +138,8 @@ void Recorder::start_tick(Nanos start, Health& health) {
 }
 
 void Recorder::hand_over() {
-  for (const Batch::CommandRow& row : batch_->commands) command_rows_[row.server * kMostCommands + row.command] = 0;
+  for (const Batch::CommandRow& row : batch_->commands)
+    command_rows_[row.server * kMostCommands + row.command] = 0;
   if (!batch_->keys.empty()) key_rows_.fill(0);
   other_rows_.erase(other_rows_.begin(), other_rows_.end());
   names_used_ = 0;

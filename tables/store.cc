@@ -29,7 +29,8 @@ const Merged& Store::merge(const Batch& batch) {
   for (const Batch::ErrorRow& row : batch.errors) {
     if (Server* server = merged_.servers[row.server]) server->add(row, slice_);
   }
-  const size_t room = std::min(Server::kMostClients, kMostClientsInAll / std::max<size_t>(indexes_.size(), 1));
+  const size_t room =
+      std::min(Server::kMostClients, kMostClientsInAll / std::max<size_t>(indexes_.size(), 1));
   for (const Batch::ClientRow& row : batch.clients) {
     if (Server* server = merged_.servers[row.server]) server->add(row, slice_, room);
   }
@@ -59,15 +60,19 @@ void Store::merge_keys(const Batch& batch) {
     entry.databases.add(row.databases);
     const Recent before = entry.recent.tick == tick ? entry.recent : Recent{entry.recent.replaced_at, tick};
     merged_.before[index] = before;
-    entry.recent = {std::max(before.replaced_at, row.replaced_at == Batch::kNever ? 0 : batch.time(row.replaced_at)), tick,
-                    before.accesses + row.accesses, before.misses + row.misses, saturated(before.bytes + counts.bytes())};
+    entry.recent = {
+        std::max(before.replaced_at, row.replaced_at == Batch::kNever ? 0 : batch.time(row.replaced_at)),
+        tick, before.accesses + row.accesses, before.misses + row.misses,
+        saturated(before.bytes + counts.bytes())};
   }
 }
 
 Server* Store::find_or_add(const Batch::ServerRow& row) {
-  if (const auto found = indexes_.find(row.hash); found != indexes_.end()) return servers_[found->second].get();
+  if (const auto found = indexes_.find(row.hash); found != indexes_.end())
+    return servers_[found->second].get();
   if (indexes_.size() == kMostServers) return nullptr;
-  const auto index = static_cast<uint16_t>(std::ranges::find(servers_, nullptr, &std::unique_ptr<Server>::get) - servers_.begin());
+  const auto index = static_cast<uint16_t>(
+      std::ranges::find(servers_, nullptr, &std::unique_ptr<Server>::get) - servers_.begin());
   if (index == servers_.size()) servers_.emplace_back();
   servers_[index] = std::make_unique<Server>(index, free_label(row.id.endpoint));
   indexes_[row.hash] = index;
@@ -81,7 +86,8 @@ std::string Store::free_label(const Endpoint& endpoint) const {
     if (server) taken.insert(server->label());
   }
   std::string label = endpoint.text();
-  for (int copy = 2; taken.contains(std::string_view(label)); ++copy) label = fmt::format("{}#{}", endpoint.text(), copy);
+  for (int copy = 2; taken.contains(std::string_view(label)); ++copy)
+    label = fmt::format("{}#{}", endpoint.text(), copy);
   return label;
 }
 

@@ -26,7 +26,8 @@ class Windowed {
 
   T sum(Slice now) const {
     T total{};
-    for (Slice slice = now - std::min(now, kClosedSlices); slice <= latest_; ++slice) total += slots_[slice % kSlots];
+    for (Slice slice = now - std::min(now, kClosedSlices); slice <= latest_; ++slice)
+      total += slots_[slice % kSlots];
     return total;
   }
 

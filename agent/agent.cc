@@ -1,0 +1,127 @@
+// The main thread's loop.
+#include "agent/agent.h"
+
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/utsname.h>
+
+#include <csignal>
+
+#include "exporter/metrics.h"
+
+namespace keyheat {
+namespace {
+
+constexpr Nanos kRulesPeriod = 250 * kMillisecond;
+constexpr Nanos kSilenceToExplain = 3 * kSecond;
+constexpr Nanos kStalled = 30 * kSecond;
+
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return escape(system.nodename);
+}
+
+}  // namespace
+
+Descriptor Agent::catch_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  return Descriptor(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
+    : setup_(std::move(setup)),
+      rules_(rules),
+      signals_(std::move(signals)),
+      wakeups_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      hub_({true, setup_.options.side, setup_.options.sample}, setup_.rules, setup_.options.feeds,
+           [this] { wake(); }),
+      printer_(events_) {
+  if (setup_.alerts_url.empty()) return;
+  alertmanager_.emplace(setup_.alerts_url, [this, instance = host_name()] {
+    return alerts_of(hub_.with_analysis(std::mem_fn(&Analysis::findings)).current, instance, setup_.view);
+  });
+}
+
+void Agent::wake() { eventfd_write(wakeups_.get(), 1); }
+
+Report Agent::report(size_t top) {
+  Report report = hub_.report(top);
+  report.source = setup_.source->name();
+  report.scope = setup_.source->scope();
+  return report;
+}
+
+HttpServer::Content Agent::content() {
+  const auto metrics = [this] {
+    const AgentMetrics own{KEYHEAT_VERSION, rules_.failures(), alertmanager_ ? alertmanager_->failures() : 0,
+                           printer_.lost()};
+    return metrics_text(report(kMostKeySeries), own, setup_.view);
+  };
+  const auto json = [this](size_t top) { return report_json(report(top), setup_.view).dump() + "\n"; };
+  const auto is_ready = [this] {
+    const Nanos judged_until = hub_.judged_until();
+    return judged_until != 0 && monotonic_now() - judged_until < kStalled;
+  };
+  return {metrics, json, is_ready, events_};
+}
+
+void Agent::run() {
+  const HttpServer http(setup_.listener, content());
+  const CaptureThreads capture(*setup_.source, setup_.options, hub_, [this](std::string failure) {
+    const std::scoped_lock lock(failure_mutex_);
+    failure_ = std::move(failure);
+    wake();
+  });
+  log("watching {} with {} on the {} side; metrics at http://{}/metrics", setup_.source->scope(),
+      setup_.source->name(), side_name(setup_.options.side), setup_.listener.address);
+
+  Nanos rules_at = monotonic_now() + kRulesPeriod;
+  Nanos explain_at = monotonic_now() + kSilenceToExplain;
+  while (true) {
+    std::array<pollfd, 2> waited{{{signals_.get(), POLLIN, 0}, {wakeups_.get(), POLLIN, 0}}};
+    poll(waited.data(), waited.size(), kRulesPeriod / kMillisecond);
+    for (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0;) {
+      if (signal.ssi_signo != SIGHUP) return;
+      reload(true);
+    }
+    const Nanos now = monotonic_now();
+    if (now >= rules_at) {
+      rules_at = now + kRulesPeriod;
+      reload(false);
+    }
+    if (now >= explain_at) {
+      explain_at = INT64_MAX;
+      explain_silence();
+    }
+    if (eventfd_t count = 0; eventfd_read(wakeups_.get(), &count) == 0) publish_news();
+    const std::scoped_lock lock(failure_mutex_);
+    if (!failure_.empty()) throw Failure("{}", failure_);
+  }
+}
+
+void Agent::publish_news() {
+  for (const Finding& finding : hub_.with_analysis(std::mem_fn(&Analysis::take_news)))
+    events_.append(finding_json(finding, setup_.view).dump());
+  if (alertmanager_) alertmanager_->wake();
+}
+
+void Agent::reload(bool forced) {
+  std::optional<Rules> fresh = rules_.poll(forced);
+  if (!fresh) return;
+  hub_.with_analysis([&](Analysis& analysis) { analysis.set_rules(*std::move(fresh)); });
+  wake();
+}
+
+void Agent::explain_silence() {
+  const Report now = report(0);
+  if (std::ranges::any_of(now.servers, [](const ServerSummary& server) { return server.commands > 0; }))
+    return;
+  for (const std::string& warning : warnings_of(now, true)) log("{}", warning);
+}
+
+}  // namespace keyheat

@@ -1,0 +1,53 @@
+// The running agent: capture threads, HTTP and push, around a main thread that waits for signals and news.
+#pragma once
+
+#include <optional>
+
+#include "agent/capture_threads.h"
+#include "agent/rules_watcher.h"
+#include "exporter/alertmanager.h"
+#include "exporter/http_server.h"
+#include "exporter/line_printer.h"
+
+namespace keyheat {
+
+struct AgentSetup {
+  SourceOptions options;
+  std::unique_ptr<Source> source;
+  Listener listener;
+  View view;
+  Rules rules;
+  std::string alerts_url;  // Empty for none.
+};
+
+class Agent {
+ public:
+  // Call before any other thread exists, since all must block the signals.
+  static Descriptor catch_signals();
+
+  Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals);
+
+  // Returns on SIGTERM or SIGINT, and throws a Failure if capture breaks.
+  void run();
+
+ private:
+  void wake();
+  void publish_news();
+  void reload(bool forced);
+  void explain_silence();
+  Report report(size_t top);
+  HttpServer::Content content();
+
+  AgentSetup setup_;
+  RulesWatcher& rules_;
+  Descriptor signals_;
+  Descriptor wakeups_;
+  std::mutex failure_mutex_;
+  std::string failure_;
+  Hub hub_;
+  EventLog events_;
+  std::optional<Alertmanager> alertmanager_;
+  LinePrinter printer_;
+};
+
+}  // namespace keyheat

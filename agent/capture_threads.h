@@ -1,0 +1,49 @@
+// One thread for each feed of a live source. They poll, so the kernel never has to wake them for a packet.
+#pragma once
+
+#include <thread>
+
+#include "agent/worker.h"
+#include "capture/source.h"
+
+namespace keyheat {
+
+class CaptureThreads {
+ public:
+  // `on_failure` is called from a thread that has had to stop.
+  CaptureThreads(Source& source, const SourceOptions& options, Hub& hub,
+                 const std::function<void(std::string)>& on_failure) {
+    for (size_t index = 0; index < options.feeds; ++index) {
+      threads_.emplace_back([&, index, on_failure](const std::stop_token& stop) {
+        try {
+          Feed& feed = source.feed(index);
+          Worker worker(hub, index, options.ports, options.sample < 1, feed);
+          run(feed, worker, stop);
+        } catch (const std::exception& error) {
+          on_failure(error.what());
+        }
+      });
+    }
+  }
+
+ private:
+  static constexpr Nanos kBusyPause = 5 * kMillisecond;
+  static constexpr Nanos kIdlePause = 25 * kMillisecond;
+
+  static void run(Feed& feed, Worker& worker, const std::stop_token& stop) {
+    Nanos pause = kBusyPause;
+    while (!stop.stop_requested()) {
+      const Nanos complete_until = monotonic_now() - feed.delay();
+      const Feed::Level level = feed.drain(worker, worker.health());
+      if (level == Feed::Level::kBacklog) continue;
+      worker.advance_to(complete_until);
+      pause = level == Feed::Level::kIdle ? std::min(2 * pause, kIdlePause) : kBusyPause;
+      const Nanos wake_at = std::min(complete_until + pause, tick_end(complete_until)) + feed.delay();
+      std::this_thread::sleep_for(std::chrono::nanoseconds(wake_at - monotonic_now()));
+    }
+  }
+
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace keyheat

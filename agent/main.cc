@@ -1,0 +1,10 @@
+// The entry point.
+#include <array>
+
+#include "agent/subcommands.h"
+
+int main(int argc, char** argv) {
+  using namespace keyheat;
+  const std::array subcommands{run_subcommand(), analyze_subcommand(), scan_subcommand()};
+  return run_command_line(subcommands, {argv + 1, argv + argc});
+}

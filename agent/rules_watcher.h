@@ -1,0 +1,73 @@
+// Notices when the rules file has new content. Reading it each time also sees a swapped symbolic link, which
+// is how Kubernetes updates a ConfigMap.
+#pragma once
+
+#include <atomic>
+
+#include "agent/settings.h"
+#include "core/failure.h"
+#include "core/key_name.h"
+#include "core/log.h"
+
+namespace keyheat {
+
+class RulesWatcher {
+ public:
+  explicit RulesWatcher(std::string path) : path_(std::move(path)) {}
+
+  // Throws a Failure if the file is bad.
+  Rules load() {
+    if (path_.empty()) return {};
+    judged_ = latest_ = read();
+    return parse(judged_);
+  }
+
+  // New rules, if there are any and they are good. Unless `forced`, content must be the same twice in a row,
+  // so that a file in the middle of being saved is not taken.
+  std::optional<Rules> poll(bool forced) {
+    if (path_.empty()) return std::nullopt;
+    Content content = read();
+    const bool is_stable = content == latest_;
+    latest_ = std::move(content);
+    if (!forced && (!is_stable || latest_ == judged_)) return std::nullopt;
+    judged_ = latest_;
+    try {
+      Rules fresh = parse(judged_);
+      log("reloaded the rules from {}", escape(path_));
+      return fresh;
+    } catch (const Failure& failure) {
+      log("{}; the running rules stay", failure.what());
+      ++failures_;
+      return std::nullopt;
+    }
+  }
+
+  uint64_t failures() const { return failures_; }
+
+ private:
+  struct Content {
+    std::string text;
+    std::string error;
+    bool operator==(const Content&) const = default;
+  };
+
+  Content read() const {
+    try {
+      return {read_file(path_, "rules file", Rules::kLargestFile), ""};
+    } catch (const Failure& failure) {
+      return {"", failure.what()};
+    }
+  }
+
+  Rules parse(const Content& content) const {
+    if (!content.error.empty()) throw Failure("{}", content.error);
+    return parse_rules(content.text, escape(path_));
+  }
+
+  std::string path_;
+  Content latest_;
+  Content judged_;
+  std::atomic<uint64_t> failures_ = 0;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,76 @@
+// The file holds text, so that it can be copied to other hosts or into a Kubernetes Secret.
+#include "agent/secret.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <fcntl.h>
+#include <sys/random.h>
+
+#include <filesystem>
+
+#include "agent/settings.h"
+#include "core/failure.h"
+#include "core/handle.h"
+#include "core/key_name.h"
+#include "core/log.h"
+
+namespace keyheat {
+namespace {
+
+constexpr size_t kLeastBytes = 8;
+constexpr size_t kMostBytes = 4096;
+
+std::string random_secret() {
+  std::string bytes(32, '\0');
+  if (getentropy(bytes.data(), bytes.size()) != 0)
+    throw Failure("cannot get random bytes: {}", error_text(errno));
+  return absl::BytesToHexString(bytes);
+}
+
+std::filesystem::path default_path() {
+  const char* state = secure_getenv("XDG_STATE_HOME");
+  const char* home = secure_getenv("HOME");
+  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "keyheat/key-secret";
+  if (geteuid() == 0 || home == nullptr) return "/var/lib/keyheat/key-secret";
+  return std::filesystem::path(home) / ".local/state/keyheat/key-secret";
+}
+
+// Linking a finished file into place lets two agents start at once.
+void create(const std::filesystem::path& path) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  std::string draft = path.string() + ".XXXXXX";
+  const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+  const std::string line = random_secret() + "\n";
+  const bool made = file && write(file.get(), line.data(), line.size()) == std::ssize(line) &&
+                    fsync(file.get()) == 0 && (link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST);
+  const int code = errno;
+  if (file) unlink(draft.c_str());
+  if (!made) throw Failure("cannot make the key secret file {}: {}", escape(path.string()), error_text(code));
+}
+
+std::string load_or_create(const std::filesystem::path& path) {
+  if (access(path.c_str(), F_OK) != 0) create(path);
+  std::string secret = read_file(path, "key secret file", kMostBytes);
+  if (secret.starts_with("\ufeff")) secret.erase(0, 3);
+  absl::StripAsciiWhitespace(&secret);
+  if (secret.size() < kLeastBytes) {
+    throw Failure("the key secret in {} has under {} bytes; write a longer one, or delete the file",
+                  escape(path.string()), kLeastBytes);
+  }
+  return secret;
+}
+
+}  // namespace
+
+std::string key_secret(const std::string& path) {
+  if (!path.empty()) return load_or_create(path);
+  try {
+    return load_or_create(default_path());
+  } catch (const Failure& failure) {
+    log("{}; masked names will change at each start, unless you give --key-secret-file", failure.what());
+    return random_secret();
+  }
+}
+
+}  // namespace keyheat

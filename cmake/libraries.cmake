@@ -1,0 +1,10 @@
+# The libraries that keyheat stands on. scripts/build.sh installs them.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(package absl CURL fmt gflags nlohmann_json OpenSSL yaml-cpp ZLIB)
+  find_package(${package} REQUIRED)
+endforeach()
+foreach(module libbpf libpcap libcap libmicrohttpd hiredis prometheus-cpp-core)
+  pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
+endforeach()
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -1,0 +1,116 @@
+// API v2: firing alerts are repeated with an end in the near future, so those of a dead agent resolve by
+// themselves.
+#include "exporter/alertmanager.h"
+
+#include <curl/curl.h>
+
+#include "core/failure.h"
+#include "core/handle.h"
+#include "core/log.h"
+
+namespace keyheat {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kResend = 30s;
+constexpr auto kRetry = 2s;
+constexpr auto kLeastPause = 200ms;
+constexpr double kLifeSeconds = 150;
+constexpr long kTimeoutSeconds = 5;
+constexpr size_t kMostResolved = 4 * Finding::kMostOfAKind;
+
+}  // namespace
+
+std::string alerts_url(const std::string& url) {
+  const Handle<CURLU, curl_url_cleanup> parts(curl_url());
+  if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
+      curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) {
+    throw WrongCall("--alertmanager is no HTTP address; write it like http://alertmanager:9093");
+  }
+  const std::string base = url.substr(0, url.find_last_not_of('/') + 1);
+  return base.ends_with("/api/v2/alerts") ? base : base + "/api/v2/alerts";
+}
+
+Alertmanager::Alertmanager(std::string url, std::function<Alerts()> current)
+    : url_(std::move(url)), current_(std::move(current)) {
+  curl_global_init(CURL_GLOBAL_DEFAULT);
+  thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+void Alertmanager::wake() {
+  const std::scoped_lock lock(mutex_);
+  changed_ = true;
+  woken_.notify_one();
+}
+
+void Alertmanager::run(const std::stop_token& stop) {
+  auto resend_at = std::chrono::steady_clock::now() + kResend;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    woken_.wait_until(lock, stop, resend_at, [&] { return changed_; });
+    if (stop.stop_requested()) return;
+    changed_ = false;
+    lock.unlock();
+    const auto now = std::chrono::steady_clock::now();
+    const bool repeats = now >= resend_at;
+    const bool delivered = send(stop, repeats);
+    if (repeats || !delivered) resend_at = delivered ? now + kResend : now;
+    lock.lock();
+    woken_.wait_for(lock, stop, delivered ? kLeastPause : kRetry, [] { return false; });
+  }
+}
+
+bool Alertmanager::send(const std::stop_token& stop, bool repeats) {
+  Alerts current = current_();
+  const double now = to_seconds(unix_now());
+  for (auto& [id, alert] : sent_) {
+    if (current.contains(id) || resolved_.size() >= kMostResolved) continue;
+    alert["endsAt"] = std::max(time_text(now), alert["startsAt"].get<std::string>());
+    resolved_[id] = std::move(alert);
+  }
+  Json body = Json::array();
+  for (auto& [id, alert] : current) {
+    resolved_.erase(id);
+    alert["endsAt"] = time_text(now + kLifeSeconds);
+    if (repeats || !sent_.contains(id)) body.push_back(alert);
+  }
+  for (const auto& [id, alert] : resolved_) body.push_back(alert);
+  sent_ = std::move(current);
+  if (body.empty()) return true;
+
+  const std::string error = post(body.dump(), stop);
+  if (error.empty()) resolved_.clear();
+  if (stop.stop_requested()) return true;
+  if (!error.empty()) ++failures_;
+  if (std::exchange(failing_, !error.empty()) != !error.empty()) {
+    failing_ ? log("cannot post to Alertmanager: {}; trying again until it answers", error)
+             : log("Alertmanager answers again");
+  }
+  return !failing_;
+}
+
+std::string Alertmanager::post(const std::string& body, const std::stop_token& stop) const {
+  const Handle<CURL, curl_easy_cleanup> curl(curl_easy_init());
+  const Handle<curl_slist, curl_slist_free_all> headers(
+      curl_slist_append(nullptr, "Content-Type: application/json"));
+  const auto discard = [](char* /*data*/, size_t size, size_t count, void* /*user*/) { return size * count; };
+  const auto is_stopped = [](void* token, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    return static_cast<const std::stop_token*>(token)->stop_requested() ? 1 : 0;
+  };
+  curl_easy_setopt(curl.get(), CURLOPT_URL, url_.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, body.c_str());
+  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, kTimeoutSeconds);
+  curl_easy_setopt(curl.get(), CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, +discard);
+  curl_easy_setopt(curl.get(), CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl.get(), CURLOPT_XFERINFOFUNCTION, +is_stopped);
+  curl_easy_setopt(curl.get(), CURLOPT_XFERINFODATA, &stop);
+  if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) return curl_easy_strerror(code);
+  long status = 0;
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
+  return status / 100 == 2 ? "" : fmt::format("it answered with status {}", status);
+}
+
+}  // namespace keyheat

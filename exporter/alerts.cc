@@ -1,0 +1,67 @@
+// Labels identify an alert, so all that changes while a finding lasts, but its severity, is an annotation.
+#include "exporter/alerts.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "exporter/metrics.h"
+
+namespace keyheat {
+namespace {
+
+std::string_view alert_name(Reason reason) {
+  if (reason == Reason::kBandwidth) return "KeyheatKeyBandwidth";
+  if (reason == Reason::kMisses) return "KeyheatMissStorm";
+  return reason <= Reason::kRule ? "KeyheatHotKey" : "KeyheatBigKey";
+}
+
+Json annotations_of(const Finding& finding, const View& view) {
+  const std::string key = view.names.show(finding.key);
+  Json annotations{{"summary", fmt::format("{} key {} on {}: {}", finding.kind(), key, finding.server,
+                                           measure_text(finding))},
+                   {"key", key},
+                   {"advice", advice_for(finding)}};
+  if (!finding.clients.empty()) {
+    const Finding::ClientShare& leader = finding.clients.front();
+    annotations["client"] = client_text(leader.address, leader.info);
+    annotations["client_share"] = fmt::format("{:.2f}", leader.share);
+  }
+  return annotations;
+}
+
+}  // namespace
+
+Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instance, const View& view) {
+  Alerts alerts;
+  std::map<std::string, std::set<uint64_t>> keys;
+  std::map<std::string_view, std::set<uint64_t>> named;
+  for (const Finding& finding : findings) {
+    std::set<uint64_t>& own = named[finding.server];
+    if (finding.is_hot() && own.size() < kMostKeySeries) own.insert(finding.key_hash);
+    Json labels{{"alertname", alert_name(finding.reason)},
+                {"severity", severity_name(finding.severity)},
+                {"instance", instance},
+                {"server", finding.server},
+                {"kind", finding.kind()},
+                {"pattern", view.names.show(finding.pattern)}};
+    if (finding.is_hot()) labels["reason"] = reason_name(finding.reason);
+    if (!finding.rule.empty()) labels["rule"] = finding.rule;
+    if (finding.is_hot() && own.contains(finding.key_hash)) {
+      labels.erase("pattern");
+      labels["key"] = view.names.show(finding.key);
+    }
+    const std::string id = labels.dump();
+    Json& alert = alerts[id];
+    if (alert.is_null()) {
+      alert = {{"labels", labels},
+               {"annotations", annotations_of(finding, view)},
+               {"startsAt", time_text(view.unix_seconds(finding.first_seen))}};
+    }
+    keys[id].insert(finding.key_hash);
+    if (!labels.contains("key")) alert["annotations"]["keys"] = std::to_string(keys[id].size());
+  }
+  return alerts;
+}
+
+}  // namespace keyheat

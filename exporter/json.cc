@@ -1,0 +1,185 @@
+// Every name passes through the view's policy or escape(), so each string is valid UTF-8.
+#include "exporter/json.h"
+
+#include <cmath>
+
+#include "core/key_name.h"
+
+namespace keyheat {
+namespace {
+
+// An object with room for its fields, since growing one copies them.
+Json object(size_t fields) {
+  Json json = Json::object();
+  json.get_ref<Json::object_t&>().reserve(fields);
+  return json;
+}
+
+double rounded(double value, double scale = 1e4) { return std::round(value * scale) / scale; }
+
+Json number(double value) {
+  const bool is_whole = value >= 100 || value == std::floor(value);
+  return is_whole && value < 1e18 ? Json(std::llround(value)) : Json(rounded(value));
+}
+
+Json client_json(const Address& address, const ClientInfo& info) {
+  Json json = object(7);
+  json["client"] = address.text();
+  if (!info.name.empty()) json["name"] = escape(info.name);
+  if (!info.library.empty()) json["library"] = escape(info.library);
+  return json;
+}
+
+void add_counts(Json& json, const KeyCounts& counts) {
+  json["accesses"] = counts.accesses;
+  json["reads"] = counts.reads();
+  json["writes"] = counts.writes;
+  json["misses"] = counts.misses;
+  json["bytes_in"] = counts.bytes_in;
+  json["bytes_out"] = counts.bytes_out;
+}
+
+void add_size(Json& json, const Finding& finding, const KeySize& size) {
+  json["type"] =
+      finding.module_type.empty() ? std::string(type_name(size.type)) : escape(finding.module_type);
+  json["exact"] = !finding.lower_bound;
+  if (size.bytes > 0) {
+    json["bytes"] = size.bytes;
+    json["bytes_exact"] = size.exact_bytes;
+  }
+  if (size.elements > 0) {
+    json["elements"] = size.elements;
+    json["elements_exact"] = size.exact_elements;
+  }
+  if (finding.database != kUnknownDatabase) json["db"] = finding.database;
+  json["growing"] = finding.growing;
+  json["no_expiry"] = finding.expiry == Fact::Expiry::kNone;
+}
+
+void add_commands(Json& json, const ServerSummary& server) {
+  Json calls = Json::object();
+  Json latency = Json::object();
+  Json errors = Json::object();
+  for (const auto& command : server.by_command) {
+    const std::string name(command.name);
+    if (command.in_span.calls > 0) calls[name] = command.in_span.calls;
+    if (command.in_span.latency.count > 0)
+      latency[name] = rounded(command.in_span.latency.mean_seconds(), 1e7);
+  }
+  for (const auto& error : server.errors) {
+    if (error.in_span > 0) errors[std::string(error.name)] = error.in_span;
+  }
+  json["commands"] = server.commands;
+  json["by_command"] = std::move(calls);
+  json["mean_latency_seconds"] = std::move(latency);
+  json["errors"] = std::move(errors);
+}
+
+Json server_json(const ServerSummary& server, Side side, const View& view) {
+  Json json = object(10);
+  json["server"] = server.label;
+  json["side"] = side_name(side);
+  add_commands(json, server);
+  Json& keys = json["keys"] = Json::array();
+  for (const KeySummary& key : server.keys) {
+    Json& entry = keys.emplace_back(object(9));
+    entry["key"] = view.names.show(key.name);
+    add_counts(entry, key.counts);
+    entry["error"] = key.error;
+    entry["dbs"] = key.databases.list();
+  }
+  Json& patterns = json["patterns"] = Json::array();
+  for (const auto& [pattern, counts] : server.patterns) {
+    Json& entry = patterns.emplace_back(object(8));
+    entry["pattern"] = view.names.show(pattern);
+    add_counts(entry, counts);
+    if (const std::optional<double> ratio = counts.hit_ratio()) entry["hit_ratio"] = rounded(*ratio);
+  }
+  Json& clients = json["clients"] = Json::array();
+  for (const auto& [client, counts] : server.clients) {
+    Json& entry = clients.emplace_back(client_json(client.address, client.info));
+    entry["share"] = rounded(static_cast<double>(counts.commands) / static_cast<double>(server.commands));
+    entry["commands"] = counts.commands;
+    entry["bytes_in"] = counts.bytes_in;
+    entry["bytes_out"] = counts.bytes_out;
+  }
+  return json;
+}
+
+Json capture_json(const Report& report, const View& view) {
+  const Health& health = report.health;
+  Json json{{"source", report.source},
+            {"from", view.unix_seconds(report.from)},
+            {"to", view.unix_seconds(report.to)},
+            {"sample", report.sample},
+            {"key_names", view.names.mode_name()},
+            {"packets", health[Stat::kPackets]},
+            {"dropped", health.dropped()}};
+  if (view.is_live) json["connections"] = report.connections;
+  for (const auto& [stat, name] : kDecodeStats) json[std::string(name)] = health[stat];
+  for (const auto& [stat, name] : kDropReasons) json["dropped_by_reason"][std::string(name)] = health[stat];
+  for (const auto& [stat, name] : kOtherTraffic) json["other_packets"][std::string(name)] = health[stat];
+  Json& unreadable = json["unreadable"] = Json::array();
+  for (const ServerSummary& server : report.servers) {
+    if (server.encrypted_bytes_in_span == 0) continue;
+    unreadable.push_back(
+        {{"server", server.label}, {"reason", "tls"}, {"bytes", server.encrypted_bytes_in_span}});
+  }
+  return json;
+}
+
+}  // namespace
+
+Json finding_json(const Finding& finding, const View& view) {
+  Json json = object(28);
+  json["kind"] = finding.kind();
+  json["reason"] = reason_name(finding.reason);
+  json["severity"] = severity_name(finding.severity);
+  json["server"] = finding.server;
+  json["key"] = view.names.show(finding.key);
+  json["pattern"] = view.names.show(finding.pattern);
+  if (!finding.rule.empty()) json["rule"] = finding.rule;
+  json["value"] = number(finding.value);
+  json["threshold"] = number(finding.threshold);
+  if (finding.estimated) json["estimated"] = true;
+  if (finding.size) add_size(json, finding, *finding.size);
+  json["first_seen"] = view.unix_seconds(finding.first_seen);
+  json["last_seen"] = view.unix_seconds(finding.last_seen);
+  if (!finding.ended_by.empty()) {
+    json["ended"] = true;
+    json["ended_by"] = finding.ended_by;
+  }
+  if (const std::optional<uint16_t> slot = cluster_slot(finding.key)) json["slot"] = *slot;
+  Json& clients = json["clients"] = Json::array();
+  for (const auto& client : finding.clients)
+    clients.emplace_back(client_json(client.address, client.info))["share"] = rounded(client.share);
+  Json& commands = json["commands"] = Json::object();
+  for (const auto& [command, share] : finding.commands) commands[std::string(command)] = rounded(share);
+  Json& history = json["history"] = Json::array();
+  for (const auto& [time, value] : finding.history)
+    history.push_back(Json::array({view.unix_seconds(time), number(value)}));
+  json["advice"] = advice_for(finding);
+  return json;
+}
+
+Json findings_json(const std::vector<Finding>& findings, const View& view) {
+  Json json = Json::array();
+  for (const Finding& finding : findings) json.push_back(finding_json(finding, view));
+  return json;
+}
+
+Json report_json(const Report& report, const View& view) {
+  Json json = object(6);
+  Json& servers = json["servers"] = Json::array();
+  for (const ServerSummary& server : report.servers) {
+    if (!server.by_command.empty()) servers.push_back(server_json(server, report.side, view));
+  }
+  json["findings"] = findings_json(report.findings.current, view);
+  json["findings_omitted"] = report.findings.omitted;
+  json["ended_findings"] = findings_json(report.ended, view);
+  json["capture"] = capture_json(report, view);
+  json["warnings"] = warnings_of(report, view.is_live);
+  return json;
+}
+
+}  // namespace keyheat

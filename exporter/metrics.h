@@ -1,0 +1,20 @@
+// A report in Prometheus's text format. The number of series has a bound that traffic cannot raise.
+#pragma once
+
+#include "exporter/view.h"
+
+namespace keyheat {
+
+// Per server and kind.
+inline constexpr size_t kMostKeySeries = 20;
+
+struct AgentMetrics {
+  std::string version;
+  uint64_t rule_reload_failures = 0;
+  uint64_t alertmanager_failures = 0;
+  uint64_t lost_log_lines = 0;
+};
+
+std::string metrics_text(const Report& report, const AgentMetrics& agent, const View& view);
+
+}  // namespace keyheat

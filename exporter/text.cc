@@ -1,0 +1,160 @@
+// Findings first, then each server's keys, patterns and clients.
+#include "exporter/text.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
+#include <map>
+
+#include "core/quantity.h"
+#include "exporter/text_table.h"
+
+namespace keyheat {
+namespace {
+
+constexpr size_t kShownCommands = 8;
+constexpr size_t kShownClients = 5;
+constexpr size_t kWidth = 100;
+
+std::string count(uint64_t value) { return count_text(static_cast<double>(value)); }
+std::string size(uint64_t value) { return size_text(static_cast<double>(value)); }
+std::string percent(double share) { return fmt::format("{:.0f}%", share * 100); }
+
+std::string labelled(std::string_view label, const std::string& sentence) {
+  constexpr size_t kIndent = 9;
+  std::string text = fmt::format("    {:<4}", label);
+  size_t column = kIndent;
+  for (const std::string& word : std::vector<std::string>(absl::StrSplit(sentence, ' '))) {
+    if (column > kIndent && column + word.size() > kWidth) {
+      text += "\n" + std::string(kIndent - 1, ' ');
+      column = kIndent;
+    }
+    text += " " + word;
+    column += word.size() + 1;
+  }
+  return text + "\n";
+}
+
+std::string why_text(const Finding& finding, const View& view) {
+  std::string text = fmt::format("{}: {}", reason_name(finding.reason), measure_text(finding));
+  if (finding.size) {
+    text += ", " + (finding.module_type.empty() ? std::string(type_name(finding.size->type))
+                                                : escape(finding.module_type));
+    if (finding.database > 0) text += fmt::format(" in db {}", finding.database);
+    if (finding.growing) text += ", growing";
+    if (finding.expiry == Fact::Expiry::kNone) text += ", no expiry";
+    return text;
+  }
+  return fmt::format("{}, from {} for {:.1f} s", text,
+                     time_text(view.unix_seconds(finding.first_seen)).substr(11),
+                     to_seconds(finding.last_seen - finding.first_seen));
+}
+
+std::string who_text(const Finding& finding) {
+  std::vector<std::string> clients;
+  std::vector<std::string> commands;
+  for (const auto& client : finding.clients) {
+    if (clients.size() < 3)
+      clients.push_back(
+          fmt::format("{} {}", client_text(client.address, client.info), percent(client.share)));
+  }
+  for (const auto& [command, share] : finding.commands) {
+    if (commands.size() < 3)
+      commands.push_back(fmt::format("{} {}", absl::AsciiStrToUpper(std::string(command)), percent(share)));
+  }
+  return fmt::format("{}; with {}", fmt::join(clients, ", "), fmt::join(commands, ", "));
+}
+
+// The findings of one key and kind, worst first.
+std::string key_text(const std::vector<const Finding*>& findings, const View& view) {
+  const Finding& worst = *findings.front();
+  std::string text = fmt::format("\n{} {}  on {}  [{}]\n", worst.is_hot() ? "HOT" : "BIG",
+                                 view.names.show(worst.key), worst.server, severity_name(worst.severity));
+  for (const Finding* finding : findings)
+    text += labelled(finding == &worst ? "why" : "", why_text(*finding, view));
+  if (!worst.clients.empty()) text += labelled("who", who_text(worst));
+  return text + labelled("do", advice_for(worst));
+}
+
+std::string counts_text(const ServerSummary& server) {
+  std::vector<std::string> commands;
+  std::vector<std::string> errors;
+  for (const auto& command : server.by_command) {
+    if (commands.size() < kShownCommands)
+      commands.push_back(fmt::format("{} {}", command.name, count(command.in_span.calls)));
+  }
+  if (server.by_command.size() > kShownCommands) commands.emplace_back("...");
+  for (const auto& error : server.errors)
+    errors.push_back(fmt::format("{} {}", error.name, count(error.in_span)));
+  return fmt::format("\nSERVER {}  {} commands: {}\n{}", server.label, count(server.commands),
+                     fmt::join(commands, ", "),
+                     errors.empty() ? "" : fmt::format("  errors: {}\n", fmt::join(errors, ", ")));
+}
+
+std::string server_text(const ServerSummary& server, const View& view) {
+  TextTable keys({"ACCESSES", "READS", "WRITES", "MISSES", "IN", "OUT", "KEY"});
+  for (const KeySummary& key : server.keys) {
+    const KeyCounts& counts = key.counts;
+    const std::string error = key.error == 0 ? "" : fmt::format(" (+{})", count(key.error));
+    keys.add({count(counts.accesses) + error, count(counts.reads()), count(counts.writes),
+              count(counts.misses), size(counts.bytes_in), size(counts.bytes_out),
+              view.names.show(key.name)});
+  }
+  TextTable patterns({"ACCESSES", "HITS", "IN", "OUT", "PATTERN"});
+  for (const Patterns::Summary& summary : server.patterns) {
+    if (summary.is_one_key()) continue;
+    const auto& [pattern, counts] = summary;
+    const std::optional<double> ratio = counts.hit_ratio();
+    patterns.add({count(counts.accesses), ratio ? percent(*ratio) : "-", size(counts.bytes_in),
+                  size(counts.bytes_out), view.names.show(pattern)});
+  }
+  TextTable clients({"COMMANDS", "IN", "OUT", "CLIENT"});
+  for (const auto& [client, counts] :
+       std::span(server.clients).first(std::min(kShownClients, server.clients.size()))) {
+    clients.add({count(counts.commands), size(counts.bytes_in), size(counts.bytes_out),
+                 client_text(client.address, client.info)});
+  }
+  return counts_text(server) + keys.text() + patterns.text() + clients.text();
+}
+
+}  // namespace
+
+std::string findings_text(const Findings& findings, const View& view, size_t top) {
+  std::vector<std::vector<const Finding*>> keys;
+  std::map<std::pair<uint64_t, bool>, size_t> places;
+  std::array<size_t, 2> shown{};
+  size_t hidden = findings.omitted;
+  for (const Finding& finding : findings.current) {
+    const std::pair id(finding.key_hash, finding.is_hot());
+    if (!places.contains(id) && shown[finding.is_hot() ? 1 : 0]++ < top) {
+      places[id] = keys.size();
+      keys.emplace_back();
+    }
+    places.contains(id) ? keys[places[id]].push_back(&finding) : void(++hidden);
+  }
+  std::string text = findings.current.empty() ? "\nNo findings.\n" : "";
+  for (const auto& key : keys) text += key_text(key, view);
+  if (hidden > 0)
+    text += fmt::format("\n{} more findings; raise --top to see the worst {} of each kind.\n", count(hidden),
+                        count(Finding::kMostOfAKind));
+  return text;
+}
+
+std::string report_text(const Report& report, const View& view, size_t top) {
+  const uint64_t packets = report.health[Stat::kPackets];
+  std::string text = fmt::format("{} packets", count(packets));
+  if (report.to > 0)
+    text += fmt::format(" over {:.1f} s, from {}", to_seconds(report.to - report.from),
+                        time_text(view.unix_seconds(report.from)));
+  text += "\n";
+  for (const std::string& warning : warnings_of(report, view.is_live))
+    text += fmt::format("warning: {}\n", warning);
+  if (report.servers.empty()) return text;
+  text += findings_text(report.findings, view, top);
+  for (const ServerSummary& server : report.servers) {
+    if (!server.by_command.empty()) text += server_text(server, view);
+  }
+  return text;
+}
+
+}  // namespace keyheat

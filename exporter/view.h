@@ -1,0 +1,31 @@
+// How what is known becomes what is shown.
+#pragma once
+
+#include "core/name_policy.h"
+#include "detect/report.h"
+
+namespace keyheat {
+
+struct View {
+  // Packet time as seconds of the Unix clock, to the millisecond.
+  double unix_seconds(Nanos time) const {
+    const Nanos milliseconds = (time + (is_live ? unix_now() - monotonic_now() : 0)) / kMillisecond;
+    return static_cast<double>(milliseconds) / 1000;
+  }
+
+  NamePolicy names;
+  bool is_live = false;
+};
+
+// A client's address, with its name and library if it gave them.
+std::string client_text(const Address& address, const ClientInfo& info);
+// Such as "4,100 accesses/s (threshold 3,000)".
+std::string measure_text(const Finding& finding);
+// ISO 8601, in UTC.
+std::string time_text(double unix_seconds);
+
+// What could not be seen, and what to do about it. The report's own warnings come first.
+std::vector<std::string> warnings_of(const Report& report, bool is_live);
+std::string no_server_text(Side side, std::string_view scope);
+
+}  // namespace keyheat
