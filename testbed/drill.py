@@ -1,0 +1,62 @@
+"""An incident drill: skewed background load that hides one of each problem, each with its own client."""
+import random
+import time
+from contextlib import ExitStack
+from typing import Callable, Sequence
+
+from testbed.resp import Client, Word
+from testbed.servers import Redis
+
+CLIENTS = {"web": "127.0.0.10", "checkout": "127.0.0.11", "reports": "127.0.0.12", "search": "127.0.0.13",
+           "importer": "127.0.0.14"}
+
+# What the default rules must find, and who did it.
+VERDICTS = {
+    ("product:42", "qps"): "checkout",
+    ("product:42", "share"): "checkout",
+    ("report:daily", "bandwidth"): "reports",
+    ("report:daily", "string_bytes"): "reports",
+    ("coupon:expired", "misses"): "search",
+    ("import:queue", "elements"): "importer",
+    ("catalog:all", "total_bytes"): "importer",
+}
+
+_STEP = 0.02
+_STEPS = 150
+
+
+def prepare(server: Redis) -> None:
+    """Data that is there before anyone watches."""
+    with server.client() as client:
+        client.pipeline([("SET", f"user:{number}:profile", "x" * 100) for number in range(2000)])
+        client("SET", "product:42", "x" * 200)
+        client("SET", "report:daily", "x" * 400_000)
+        client.pipeline([("HSET", "catalog:all", f"item{number}", "x" * 4000) for number in range(400)])
+
+
+def _commands(step: int, chance: random.Random) -> dict[str, Sequence[Sequence[Word]]]:
+    users = [int(2000 ** chance.random()) for _ in range(30)]
+    commands: dict[str, Sequence[Sequence[Word]]] = {"web": [("GET", f"user:{user}:profile") for user in users]}
+    if step >= _STEPS // 5:
+        commands["checkout"] = [("GET", "product:42")] * 120
+        commands["reports"] = [("GET", "report:daily")]
+        commands["search"] = [("GET", "coupon:expired")] * 18
+        commands["importer"] = [("RPUSH", "import:queue", *range(50))]
+    if step == _STEPS // 2:
+        commands["importer"] = [("HGETALL", "catalog:all")]
+    return commands
+
+
+def run(server: Redis, on_connect: Callable[[Client], None] = lambda client: None) -> None:
+    """Takes three seconds."""
+    chance = random.Random(1)
+    with ExitStack() as stack:
+        clients = {name: stack.enter_context(server.client(address)) for name, address in CLIENTS.items()}
+        for name, client in clients.items():
+            on_connect(client)
+            client("CLIENT", "SETNAME", name)
+        start = time.monotonic()
+        for step in range(_STEPS):
+            for name, commands in _commands(step, chance).items():
+                clients[name].pipeline(commands)
+            time.sleep(max(0.0, start + (step + 1) * _STEP - time.monotonic()))

@@ -1,0 +1,65 @@
+"""What several test files need."""
+import re
+import subprocess
+import time
+from collections import Counter
+
+from testbed import pcap
+from testbed.machine import KEYHEAT, program
+from testbed.resp import encode
+
+START = 1_700_000_000
+
+
+def keyheat(*arguments, prefix=(), **options):
+    return subprocess.run([*prefix, KEYHEAT, *map(str, arguments)], capture_output=True, text=True, timeout=60, **options)
+
+
+def sh(line, **options):
+    name, *words = line.split()
+    return subprocess.run([program(name), *words], check=True, capture_output=True, text=True, **options).stdout
+
+
+def commands(report):
+    return sum((Counter(server["by_command"]) for server in report["servers"]), Counter())
+
+
+def by_key(report, field="accesses"):
+    counts = Counter()
+    for server in report["servers"]:
+        counts.update({key["key"]: key[field] for key in server["keys"]})
+    return +counts
+
+
+def verdicts(report):
+    return {(finding["key"], finding["reason"]): finding for finding in report["findings"]}
+
+
+def command_stats(client):
+    stats = Counter()
+    for name, calls in re.findall(r"cmdstat_([^|:]+)[^:]*:calls=(\d+)", client("INFO", "commandstats").decode()):
+        stats[name] += int(calls)
+    return stats
+
+
+def settled(agent, is_done, top=20):
+    """The first report that satisfies `is_done`, or the last, so that the caller's assertion shows the difference."""
+    deadline = time.monotonic() + 8
+    while not is_done(report := agent.report(top)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return report
+
+
+def assert_keys(agent, expected, field="accesses"):
+    report = settled(agent, lambda report: by_key(report, field) == expected, 100_000)
+    assert by_key(report, field) == expected, report["capture"]
+    return report
+
+
+def capture_of(exchanges, server=("10.0.0.5", 6379), client=("10.0.1.7", 40000), pause=0.001):
+    """Packets for (command, reply) pairs."""
+    packets = []
+    conversation = pcap.Conversation(packets, client, server).open(START)
+    for number, (command, reply) in enumerate(exchanges, 1):
+        conversation.exchange(START + number * pause, encode(*command), reply, pause / 2)
+    return packets

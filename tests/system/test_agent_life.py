@@ -1,0 +1,118 @@
+"""Starting, refusing to start, and stopping."""
+import re
+import signal
+import socket
+import urllib.error
+from pathlib import Path
+
+import pytest
+from helpers import assert_keys, by_key, keyheat, settled, sh
+
+from testbed.machine import KEYHEAT, running, wait_for
+from testbed.servers import agent
+
+NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+QUIET = ["--listen=127.0.0.1:0", "--key-names=full"]
+
+
+def attached(group):
+    return re.findall(r"keyheat_\w+", sh(f"bpftool cgroup show {group}"))
+
+
+@pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
+def test_nothing_stays_attached(group, server, ebpf, number, status):
+    with agent(*ebpf) as watcher, server.client() as client:
+        assert sorted(attached(group)) == ["keyheat_egress", "keyheat_ingress"]
+        watcher.process.send_signal(number)
+        assert watcher.process.wait(10) == status
+        wait_for(lambda: not attached(group), "the programs to go")
+        assert client("PING") == b"PONG"
+
+
+def test_no_capability_is_kept(server, source):
+    with agent(*source) as watcher:
+        for task in Path(f"/proc/{watcher.process.pid}/task").iterdir():
+            assert set(re.findall(r"Cap(?:Prm|Eff):\t(\w+)", (task / "status").read_text())) <= {"0" * 16}
+
+
+def test_three_capabilities_are_enough(server, ebpf):
+    with agent(*ebpf, prefix=["setpriv", "--bounding-set=-all,+bpf,+net_admin,+perfmon"]) as watcher, server.client() as client:
+        client("GET", "seen")
+        assert_keys(watcher, {"seen": 1})
+
+
+def test_missing_privileges_are_named(group):
+    for flags, need in (([f"--cgroup={group}"], "CAP_BPF"), (["--source=pcap"], "CAP_NET_RAW")):
+        result = keyheat("run", *QUIET, *flags, prefix=NO_CAPABILITIES)
+        assert (result.returncode, need in result.stderr) == (1, True)
+
+
+def test_auto_falls_back_to_pcap_and_says_why(group, server):
+    with agent(f"--cgroup={group}", "--interface=lo", prefix=["setpriv", "--bounding-set=-all,+net_raw"]) as watcher:
+        assert "trying libpcap" in watcher.log() and "CAP_BPF" in watcher.log()
+        assert watcher.report()["capture"]["source"] == "pcap"
+
+
+def test_refuses_a_cgroup_namespace_without_a_scope(group):
+    with running(["unshare", "-C", *NO_CAPABILITIES, KEYHEAT, "run", *QUIET], group, stderr=-1) as child:
+        assert child.wait(10) == 1
+        assert "--cgroup" in child.stderr.read().decode()
+
+
+def test_bad_scopes_and_a_port_in_use(group, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        cases = [([f"--cgroup={group}", f"--listen=127.0.0.1:{taken.getsockname()[1]}"], "Address already in use"),
+                 ([f"--cgroup={tmp_path}"], "cgroup v2"), (["--source=pcap", "--interface=absent0"], "absent0")]
+        for flags, cause in cases:
+            result = keyheat("run", *QUIET, *flags)
+            assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ([], "name a command"), (["fly"], "unknown command"), (["analyze"], "needs FILE"), (["analyze", "--cgroup=x", "f"], "unknown flag --cgroup"),
+    (["analyze", "--top=many", "f"], "--top cannot be"), (["analyze", "--format=xml", "f"], "table, json"),
+    (["analyze", "--ports=70000", "f"], "no port or range"), (["scan", "http://x"], "must look like redis://"),
+    (["run", "--cgroup=/absent", "--side=left"], "server, client"), (["run", "--cgroup=/absent", "--sample=2"], "from 0.01 to 1"),
+    (["run", "--cgroup=/absent", "--listen=9479"], "HOST:PORT"), (["run", "--cgroup=/absent", "--alertmanager=ftp://x"], "no HTTP address")])
+def test_wrong_calls(arguments, cause):
+    result = keyheat(*arguments)
+    assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
+
+
+def test_help_shows_only_that_commands_flags():
+    result = keyheat("analyze", "--help")
+    assert result.returncode == 0
+    assert "--top=20" in result.stdout and "Example:" in result.stdout and "--cgroup" not in result.stdout
+
+
+def test_says_that_it_has_found_no_server(ebpf):
+    with agent(*ebpf) as watcher:
+        assert "--side=client" in watcher.report()["warnings"][0]
+        wait_for(lambda: "--side=client" in watcher.log(), "the log line")
+
+
+def test_http_errors(ebpf):
+    with agent(*ebpf) as watcher:
+        assert watcher.get("/healthz") == "ok\n"
+        for path, status in (("/absent", 404), ("/api/v1/report?top=-1", 400)):
+            with pytest.raises(urllib.error.HTTPError) as error:
+                watcher.get(path)
+            assert error.value.code == status
+
+
+def test_overload_is_counted_and_passes(server, source):
+    with agent(*source, "--workers=1") as watcher, server.client() as client:
+        client("SET", "small", "x" * 3000)
+        watcher.process.send_signal(signal.SIGSTOP)
+        for _ in range(300):
+            assert client.pipeline([("GET", "small")] * 49 + [("GET", "absent")])[-1] is None
+        watcher.process.send_signal(signal.SIGCONT)
+        settled(watcher, lambda report: report["capture"]["dropped"] > 0)
+        for _ in range(100):
+            client("GET", "after")
+        report = settled(watcher, lambda report: by_key(report, "misses")["after"] == 100)
+        assert re.search(r'keyheat_capture_dropped_total{reason="kernel_buffer"} [1-9]', watcher.get("/metrics"))
+    assert by_key(report, "misses")["after"] == 100
+    assert set(by_key(report, "misses")) == {"after", "absent"}
+    assert [finding for finding in report["findings"] if finding["key"] != "small" or finding["kind"] == "big"] == []
+    assert "dropped" in report["warnings"][0]

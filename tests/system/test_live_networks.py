@@ -1,0 +1,91 @@
+"""Identity comes from sockets, so NAT and shared addresses do not confuse it."""
+import time
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from helpers import assert_keys, by_key, settled, sh
+
+from testbed import machine
+from testbed.machine import program, running, wait_for
+from testbed.resp import Client
+from testbed.servers import agent, redis
+
+
+@contextmanager
+def pod():
+    """Yields the words that run a command in a new network namespace."""
+    with running(["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"], stdout=-1) as holder:
+        holder.stdout.readline()
+        yield ["nsenter", "-t", str(holder.pid), "-n"]
+
+
+def get(group, prefix, host, port, key, count):
+    with running([*prefix, "redis-cli", "-h", host, "-p", port, "-r", count, "get", key], group) as client:
+        assert client.wait(30) == 0
+
+
+@pytest.fixture
+def clients(group):
+    with machine.cgroup() as path:
+        yield path
+
+
+@pytest.mark.parametrize("side", ["server", "client"])
+def test_redirect_and_dnat(group, clients, side):
+    with pod() as inside, redis(group, "--bind", "127.0.0.1 127.0.0.2", port=7001, prefix=inside):
+        sh(" ".join([*inside, program("nft"), "-f", "-"]), input="""table ip nat { chain out { type nat hook output priority -100;
+            tcp dport 7002 redirect to :7001; ip daddr 127.9.9.9 tcp dport 7003 dnat to 127.0.0.2:7001; }; }""")
+        with agent(f"--cgroup={clients if side == 'client' else group}", f"--side={side}") as watcher:
+            get(clients, inside, "127.0.0.1", 7002, "redirected", 500)
+            get(clients, inside, "127.9.9.9", 7003, "translated", 300)
+            report = assert_keys(watcher, {"redirected": 500, "translated": 300}, "misses")
+    assert by_key(report) == {"redirected": 500, "translated": 300}
+    expected = ["127.0.0.1:7001"] if side == "server" else ["127.0.0.1:7002", "127.9.9.9:7003"]
+    assert [(entry["server"], entry["side"]) for entry in report["servers"]] == [(label, side) for label in expected]
+
+
+@pytest.mark.parametrize("side", ["server", "client"])
+@pytest.mark.parametrize("apart_by", ["namespace", "address"])
+def test_three_servers_on_one_port(group, side, apart_by):
+    with ExitStack() as stack:
+        places = [(stack.enter_context(pod()), "127.0.0.1") if apart_by == "namespace" else ([], f"127.0.0.{n}") for n in (1, 2, 3)]
+        for prefix, host in places:
+            stack.enter_context(redis(group, "--bind", host, port=7001, prefix=prefix))
+        watcher = stack.enter_context(agent(f"--cgroup={group}", f"--side={side}"))
+        for number, (prefix, host) in enumerate(places, 1):
+            get(group, prefix, host, 7001, "same", 100 * number)
+        report = assert_keys(watcher, {"same": 600})
+    assert [entry["keys"][0]["accesses"] for entry in report["servers"]] == [300, 200, 100]
+    assert len({entry["server"] for entry in report["servers"]}) == 3
+
+
+def test_other_cgroups_and_ports_are_not_watched(group, server, ebpf):
+    with redis() as outside, redis(group, port=15001) as excluded, agent(*ebpf) as watcher:
+        for other, key in ((outside, "outside"), (excluded, "excluded"), (server, "inside")):
+            with other.client() as client:
+                client("GET", key)
+        assert_keys(watcher, {"inside": 1})
+
+
+def test_cluster_with_redirects_and_a_replica(cluster, source):
+    with agent(*source) as watcher:
+        sh("redis-cli -c -p 7100", input="".join(f"set item:{number} x\n" for number in range(200)))
+        time.sleep(1.2)
+        moved = lambda report: sum(entry["errors"].get("MOVED", 0) for entry in report["servers"])  # noqa: E731
+        report = settled(watcher, lambda report: sum(by_key(report).values()) - moved(report) == 200, 1000)
+    assert moved(report) > 50
+    assert sum(by_key(report).values()) - moved(report) == 200
+    assert set(by_key(report)) == {f"item:{number}" for number in range(200)}
+    assert sorted(entry["server"] for entry in report["servers"]) == [f"127.0.0.1:{port}" for port in (7100, 7101, 7102)]
+
+
+def test_proxy_is_a_server_of_its_own(group, server, source, tmp_path):
+    (tmp_path / "proxy.yml").write_text(f"pool:\n  listen: 127.0.0.1:7200\n  redis: true\n  servers:\n   - 127.0.0.1:{server.port}:1\n")
+    with running([program("nutcracker"), "-c", tmp_path / "proxy.yml", "-o", "/dev/null", "-a", "127.0.0.1"], group):
+        with wait_for(lambda: Client(7200), "the proxy") as client, agent(*source) as watcher:
+            for _ in range(100):
+                client.pipeline([("SET", "a", 1), ("MGET", "a", "b"), ("GET", "c")])
+            report = assert_keys(watcher, {"b": 200, "c": 200}, "misses")
+    for entry in report["servers"]:
+        assert by_key({"servers": [entry]}) == {"a": 200, "b": 100, "c": 100}
+    assert len(report["servers"]) == 2
