@@ -13,6 +13,7 @@ namespace {
 using Parts = std::vector<Part>;
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kRandomRunBytes = 16;
+constexpr size_t kLeastSessionIdBytes = 22;
 
 bool one_of(char c, std::string_view set) { return set.find(c) != kNone; }
 bool is_wide(char c) { return static_cast<uint8_t>(c) >= 0x80; }
@@ -128,6 +129,23 @@ bool is_plain_word(std::string_view token) {
          (std::ranges::all_of(token, is_lower) || std::ranges::all_of(token, is_upper));
 }
 
+// Separators can cut a base64 token into pieces that each pass for a word. Together they change case too
+// often.
+bool is_base64(std::string_view run, size_t noise) {
+  size_t breaks = 0;
+  for (size_t at = 1; at < run.size(); ++at) {
+    const char a = run[at - 1];
+    const char b = run[at];
+    const bool ends_capitals = at > 1 && is_upper(run[at - 2]) && is_upper(a) && is_lower(b);
+    if (is_alnum(a) && is_alnum(b) &&
+        (is_digit(a) != is_digit(b) || (is_lower(a) && is_upper(b)) || ends_capitals))
+      ++breaks;
+  }
+  const auto capitals = static_cast<size_t>(std::ranges::count_if(run, is_upper));
+  const bool mixed = capitals * 6 >= run.size() && std::ranges::any_of(run, is_lower);
+  return run.size() >= kLeastSessionIdBytes && mixed && breaks * (noise > 0 ? 8 : 4) >= run.size();
+}
+
 // `run` holds the characters of the base64 family. The random part reaches from its first noise to its last,
 // and on to the nearest plain word on each side, since a separator may be part of the secret.
 void find_random_part(std::string_view name, Part run, Parts& parts) {
@@ -149,7 +167,11 @@ void find_random_part(std::string_view name, Part run, Parts& parts) {
     }
     at = end;
   }
-  if (noise >= 10 && part.end - part.begin >= kRandomRunBytes) parts.push_back(part);
+  if (is_base64(name.substr(run.begin, run.end - run.begin), noise)) {
+    parts.push_back(part.end - part.begin >= kLeastSessionIdBytes ? part : run);
+  } else if (noise >= 10 && part.end - part.begin >= kRandomRunBytes) {
+    parts.push_back(part);
+  }
 }
 
 void find_random_text(std::string_view name, Parts& parts) {

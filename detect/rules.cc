@@ -27,6 +27,14 @@ double threshold(const YamlField& field, Parse parse, std::string_view example) 
 }
 
 double count(const YamlField& field) { return threshold(field, parse_count, "3000"); }
+double byte_rate(const YamlField& field) {
+  return threshold(
+      field,
+      [](std::string_view text) {
+        return parse_size(text.substr(0, text.size() - (text.ends_with("/s") ? 2 : 0)));
+      },
+      "10MB");
+}
 double size(const YamlField& field) { return threshold(field, parse_size, "10KB or 1MiB"); }
 
 double fraction(const YamlField& field) {
@@ -77,7 +85,7 @@ void read_thresholds(const YamlField& from, Thresholds& thresholds) {
     if (const auto field = hot->find("share")) thresholds.share = fraction(*field);
     if (const auto field = hot->find("share_min_qps"))
       thresholds.share_min_qps = field->text() == "0" ? 1 : count(*field);
-    if (const auto field = hot->find("bytes_per_second")) thresholds.bytes_per_second = size(*field);
+    if (const auto field = hot->find("bytes_per_second")) thresholds.bytes_per_second = byte_rate(*field);
     if (const auto field = hot->find("misses_per_second")) thresholds.misses_per_second = count(*field);
   }
   if (const auto big = from.find("big")) {

@@ -55,6 +55,7 @@ class Conversation final : public StreamReader {
   bool seek_request(const Chunk& chunk, const char*& at);
   bool weigh(const Request& request);
   void weigh_reply(const Request& request, const Reply& reply);
+  bool is_opening_known() const;
   void confirm();
   void conclude_chain(bool silent);
   void on_bad_request(bool foreign);

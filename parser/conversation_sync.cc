@@ -144,7 +144,8 @@ void Conversation::conclude_chain(bool silent) {
   const bool framed = framing_ != Framing::kPresumed || work.chain.was_answered() ||
                       (unanswered_will_do && work.chain.looks_whole(work.requests.is_idle()));
   // With only its requests captured, a familiar server is taken on trust.
-  const bool is_redis = evident_ || (space_.is_familiar(state_.peer.server) && work.session.holds_requests());
+  const bool is_redis = evident_ || is_opening_known() ||
+                        (space_.is_familiar(state_.peer.server) && work.session.holds_requests());
   if (framed && is_redis && (framing_ != Framing::kLost || work.session.holds_requests())) {
     if (framing_ == Framing::kPresumed) framing_ = Framing::kCertain;
     confirm();
@@ -173,7 +174,14 @@ void Conversation::on_bad_request(bool foreign) {
   lose_requests();
 }
 
+// A first request needs no end to show that this is Redis.
+bool Conversation::is_opening_known() const {
+  const Request* request = work_ != nullptr ? work_->builder.request() : nullptr;
+  return framing_ == Framing::kCertain && request != nullptr && request->command->id != 0;
+}
+
 void Conversation::lose_requests() {
+  if (!state_.confirmed && is_opening_known()) confirm();
   framing_ = Framing::kLost;
   if (work_ == nullptr) {
     if (!counted_) return void(state_.paired = false);
@@ -183,8 +191,6 @@ void Conversation::lose_requests() {
   if (Request* request = work.builder.request()) {
     request->time = last_time_;
     request->bytes = work.requests.take_bytes();
-    const bool evident = !request->is_inline && request->command->id != 0 && state_.paired;
-    if (!state_.confirmed && evident) confirm();
     if (state_.confirmed) work.session.on_unfinished_request(*request);
   }
   work.builder.clear();

@@ -8,7 +8,7 @@ void Session::on_request(Request& request) {
     state_->replicates = true;
     return;
   }
-  request_sink().on_command(state_->peer, request.time, request.command->id, request.bytes);
+  request_sink(request).on_command(state_->peer, request.time, request.command->id, request.bytes);
   request.silent = !takes_reply(request);
   request.sure = state_->paired && state_->confirmed;
   queue_.close();
@@ -28,7 +28,7 @@ void Session::on_unfinished_request(Request& request) {
   request.options |= Request::kIncomplete;
   request.shared_bytes = request.bytes;
   for (RequestKey& key : queue_.keys(request)) key.own_bytes = 0;
-  request_sink().on_command(state_->peer, request.time, request.command->id, request.bytes);
+  request_sink(request).on_command(state_->peer, request.time, request.command->id, request.bytes);
   tell_unanswered(request);
   if (state_->confirmed) ++health_[Stat::kUnpairedCommands];
 }

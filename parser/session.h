@@ -85,7 +85,8 @@ class Session {
     return keys == 1 ? bytes : bytes / keys + (index < bytes % keys ? 1 : 0);
   }
 
-  EventSink& request_sink() { return state_->confirmed ? sink_ : held_requests_; }
+  bool is_real(const Request& request) const { return request.sure || state_->confirmed; }
+  EventSink& request_sink(const Request& request) { return is_real(request) ? sink_ : held_requests_; }
   EventSink& reply_sink() { return queue_.front().sure ? sink_ : held_replies_; }
   bool awaits_reply(uint32_t received) const {
     return !queue_.empty() && static_cast<int32_t>(received - queue_.front().end) >= 0;
@@ -123,6 +124,7 @@ class Session {
   HeldEvents held_requests_;
   HeldEvents held_replies_;
   Trial trial_;
+  size_t unpaired_if_real_ = 0;
 };
 
 }  // namespace keyheat

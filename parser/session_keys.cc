@@ -24,7 +24,7 @@ Access Session::access_of(RequestQueue& queue, const Request& request, size_t in
 void Session::tell_request(const Request& request) {
   for (size_t index = 0; index < request.keys; ++index) {
     const Access access = access_of(queue_, request, index, request.time);
-    if (access.op != Op::kNone) request_sink().on_access(state_->peer, access);
+    if (access.op != Op::kNone) request_sink(request).on_access(state_->peer, access);
   }
 }
 
@@ -33,7 +33,7 @@ void Session::tell_unanswered(const Request& request) {
     Access access = access_of(queue_, request, index, request.time);
     access.fact = blind_fact(request, queue_.keys(request)[index]);
     if (request.silent) access.database = state_->database;
-    if (access.op != Op::kNone || access.fact.tells()) request_sink().on_access(state_->peer, access);
+    if (access.op != Op::kNone || access.fact.tells()) request_sink(request).on_access(state_->peer, access);
   }
 }
 

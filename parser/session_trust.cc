@@ -25,6 +25,7 @@ void Session::on_tick(Nanos now) {
 void Session::confirm() {
   state_->confirmed = true;
   held_requests_.release(state_->peer, sink_);
+  health_[Stat::kUnpairedCommands] += std::exchange(unpaired_if_real_, 0);
   if (state_->paired) trust();
 }
 
@@ -32,6 +33,7 @@ void Session::refute() {
   lose_replies(Trial::Start::kAfterLoss);
   health_[Stat::kUndecodedBytes] += held_requests_.command_bytes();
   held_requests_.discard(state_->peer, nullptr);
+  unpaired_if_real_ = 0;
   state_->replies_off = state_->skips_reply = false;
 }
 
@@ -44,8 +46,8 @@ void Session::trust() {
 void Session::doubt(Trial::Start start) {
   state_->paired = false;
   trial_.restart(start);
-  const size_t answers = held_replies_.discard(state_->peer, &request_sink());
-  if (state_->confirmed) health_[Stat::kUnpairedCommands] += answers;
+  const size_t answers = held_replies_.discard(state_->peer, state_->confirmed ? &sink_ : &held_requests_);
+  (state_->confirmed ? health_[Stat::kUnpairedCommands] : unpaired_if_real_) += answers;
   if (queue_.empty() || !queue_.front().sure) transaction_.pop_all();
 }
 
@@ -58,7 +60,7 @@ void Session::drop_unanswered() {
     if (request.command->role == Role::kSelect) state_->database = kUnknownDatabase;
     if (request.command->role == Role::kClient || request.command->role == Role::kHello)
       apply(queue_, request);
-    if (!request.silent && state_->confirmed) ++health_[Stat::kUnpairedCommands];
+    if (!request.silent) ++(is_real(request) ? health_[Stat::kUnpairedCommands] : unpaired_if_real_);
   }
 }
 

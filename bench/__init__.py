@@ -1,0 +1,1 @@
+"""The benchmarks. bench/run.sh runs them."""

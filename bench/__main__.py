@@ -1,0 +1,24 @@
+"""Prints the tables of docs/performance.md."""
+import argparse
+import resource
+
+from bench import decode, footprint, overhead
+from testbed.machine import isolate_network
+
+SUITES = {
+    "decode": decode.headline, "overhead": overhead.headline, "sampled": overhead.sampled, "observers": overhead.peers,
+    "decoders": decode.peers, "untuned": decode.untuned, "workers": decode.workers, "bystanders": footprint.bystanders,
+    "footprint": footprint.footprint, "scan": footprint.scan,
+}
+
+parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"all by default: {', '.join(SUITES)}")
+parser.add_argument("--rounds", type=int, default=15, help="interleaved runs behind each median")
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"no suite is called {unknown.pop()}")
+
+isolate_network()
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+for name in arguments.suites or SUITES:
+    SUITES[name](arguments.rounds)

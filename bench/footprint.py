@@ -1,0 +1,2 @@
+def bystanders(r): pass
+footprint=scan=bystanders

@@ -1,0 +1,145 @@
+// Late starts, holes and other protocols.
+#include <gtest/gtest.h>
+
+#include "tests/support/decoded.h"
+
+namespace keyheat::test {
+namespace {
+
+constexpr const char* kNil = "$-1\r\n";
+
+Wire& misses(Wire& wire, int count) {
+  while (count-- > 0) wire.exchange({"GET", "absent"}, kNil).wait(kMillisecond);
+  return wire;
+}
+
+TEST(Wire, JoinsInsideAValueThatHoldsCommands) {
+  const std::string fake = array({"SET", "fake", "x"});
+  Wire wire(7000);
+  wire.request(fake + fake).request(fake).request(fake + "\r\n").reply("+OK\r\n");
+  const Decoded decoded(misses(wire, 3));
+  EXPECT_EQ(decoded.commands, (Counts{{"get", 3}}));
+}
+
+TEST(Wire, JoinsOnAReplyThatReadsLikeACommand) {
+  Wire wire(7000);
+  wire.reply(array({"GET", "fake"}));
+  for (int turn = 0; turn < 20; ++turn) wire.exchange({"LRANGE", "list", "0", "-1"}, array({"GET", "fake"}));
+  const Decoded decoded(wire);
+  EXPECT_EQ(decoded.accesses, (Counts{{"list", 20}}));
+  EXPECT_EQ(decoded.server, "10.0.0.5:7000");
+}
+
+TEST(Wire, FindsAServerOnTheHigherPort) {
+  Wire wire(50000, 33000);
+  const Decoded decoded(misses(wire, 20));
+  EXPECT_EQ(decoded.misses, (Counts{{"absent", 20}}));
+  EXPECT_EQ(decoded.server, "10.0.0.5:50000");
+}
+
+TEST(Wire, ReplyToAnUnseenRequestBlamesNobody) {
+  Wire wire;
+  wire.request(array({"GET", "unseen"}))
+      .lost()
+      .request(array({"GET", "absent"}))
+      .reply(blob(99'999))
+      .reply(kNil);
+  const Decoded decoded(misses(wire, 5));
+  EXPECT_TRUE(decoded.sizes().empty());
+  EXPECT_EQ(decoded.accesses, (Counts{{"absent", 6}}));
+  EXPECT_EQ(decoded.misses.at("absent") + decoded.health[Stat::kUnpairedCommands], 6);
+}
+
+TEST(Wire, HoleInsideAValueCostsNothing) {
+  Wire wire;
+  wire.open()
+      .request("*3\r\n$3\r\nSET\r\n$1\r\na\r\n$30\r\n0123456789")
+      .request("0123456789")
+      .lost()
+      .request("0123456789\r\n")
+      .reply("+OK\r\n");
+  wire.request(array({"GET", "b"})).reply("$20\r\n0123456789").reply("0123456789\r\n").lost();
+  const Decoded decoded(misses(wire, 1));
+  EXPECT_EQ(decoded.sizes(), (Counts{{"a", 30}, {"b", 20}}));
+  EXPECT_EQ(decoded.misses, (Counts{{"absent", 1}}));
+  EXPECT_EQ(decoded.health[Stat::kGapBytes], 22);
+}
+
+TEST(Wire, RequestsBeforeAHoleKeepTheirCountsAndReplies) {
+  Wire wire;
+  wire.open()
+      .request(array({"GET", "before"}))
+      .request(array({"GET", "unseen"}))
+      .lost()
+      .request(array({"GET", "after"}))
+      .reply(blob(1) + blob(2) + blob(3));
+  const Decoded decoded(misses(wire, 4));
+  EXPECT_EQ(decoded.accesses, (Counts{{"before", 1}, {"after", 1}, {"absent", 4}}));
+  EXPECT_EQ(decoded.sizes(), (Counts{{"before", 1}}));
+}
+
+TEST(Wire, ValueOf512MegabytesThatNeverAllArrives) {
+  const Decoded decoded(Wire().open().request("*3\r\n$3\r\nSET\r\n$4\r\nhuge\r\n$536870912\r\nstart"));
+  EXPECT_EQ(decoded.commands, (Counts{{"set", 1}}));
+  EXPECT_EQ(decoded.sizes(), (Counts{{"huge", 512 << 20}}));
+}
+
+TEST(Wire, PortsAreReused) {
+  Wire first;
+  first.open().exchange({"SELECT", "4"}, "+OK\r\n").request("*2\r\n$3\r\nGET\r\n$9\r\ncut");
+  Wire second(6379, 40000, 77);
+  second.wait(kSecond).open();
+  std::ranges::copy(misses(second, 1).packets, std::back_inserter(first.packets));
+  const Decoded decoded(first);
+  EXPECT_EQ(decoded.misses, (Counts{{"absent", 1}}));
+  EXPECT_EQ(decoded.databases.at("absent"), 0);
+}
+
+TEST(Wire, GarbageIsCountedAndPassed) {
+  Wire wire;
+  misses(wire.open(), 1).request("*2\r\n#nonsense\r\n").reply("-ERR Protocol error\r\n");
+  const Decoded decoded(misses(wire, 10));
+  EXPECT_EQ(decoded.accesses, (Counts{{"absent", 11}}));
+  EXPECT_EQ(decoded.health[Stat::kProtocolErrors], 1);
+}
+
+TEST(Wire, OtherProtocolsAreNotRedis) {
+  struct Talk {
+    const char* greeting;
+    const char* request;
+    const char* reply;
+  };
+  for (const Talk& talk :
+       {Talk{"", "GET /key HTTP/1.1\r\nHost: a\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"},
+        Talk{"", "get key\r\n", "VALUE key 0 1\r\nx\r\nEND\r\n"}, Talk{"", "incr key 1\r\n", "2\r\n"},
+        Talk{"+OK POP3 ready\r\n", "AUTH PLAIN\r\n", "+OK\r\n"},
+        Talk{"+OK POP3 ready\r\n", "QUIT\r\n", "-ERR no\r\n"},
+        Talk{"220 mail\r\n", "AUTH LOGIN\r\n", "334 x\r\n"},
+        Talk{"* OK IMAP\r\n", "a1 SELECT inbox\r\n", "* 1 EXISTS\r\n"},
+        Talk{"220 ftp\r\n", "TYPE I\r\n", "200 ok\r\n"}, Talk{"INFO {}\r\n", "PING\r\n", "PONG\r\n"},
+        Talk{"", "RCmb\x01\x01\x08\xd0*\r\n", "RCmb\x01\x01\x08\xd0"}}) {
+    for (const bool from_start : {true, false}) {
+      Wire wire(7000);
+      if (from_start) wire.open().reply(talk.greeting);
+      for (int turn = 0; turn < 20; ++turn) wire.request(talk.request).reply(talk.reply).wait(kTick);
+      EXPECT_TRUE(Decoded(wire).commands.empty()) << talk.request << from_start;
+    }
+  }
+}
+
+TEST(Wire, ReplicationJoinedLateIsNotLoad) {
+  Wire wire(7000);
+  for (int second = 0; second < 20; ++second) {
+    wire.reply(array({"SET", "copied", "x"})).wait(kSecond).request(array({"REPLCONF", "ACK", "1"}));
+  }
+  EXPECT_TRUE(Decoded(wire).commands.empty());
+}
+
+TEST(Wire, TlsOnARedisPort) {
+  const std::string record("\x17\x03\x03\x00\x02xx", 7);
+  EXPECT_EQ(Decoded(Wire().request(record).reply(record)).encrypted_bytes, 14);
+  EXPECT_EQ(Decoded(Wire(443).request(record).reply(record)).encrypted_bytes, 0);
+}
+
+}  // namespace
+}  // namespace keyheat::test

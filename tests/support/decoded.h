@@ -1,0 +1,69 @@
+// Runs the decoder over packets, and keeps all that it tells.
+#pragma once
+
+#include <map>
+
+#include "parser/decoder.h"
+#include "tests/support/wire.h"
+
+namespace keyheat::test {
+
+using Counts = std::map<std::string, uint64_t>;
+
+struct Decoded final : EventSink {
+  explicit Decoded(const std::vector<Packet>& packets) {
+    const PortFilter ports;
+    SourceHints hints;
+    Decoder decoder(ports, false, *this, hints, health);
+    Nanos tick = packets.empty() ? 0 : tick_end(packets.front().segment.time);
+    for (const Packet& packet : packets) {
+      for (; tick <= packet.segment.time; tick += kTick) decoder.on_tick(tick);
+      packet.deliver_to(decoder);
+    }
+    decoder.finish();
+  }
+  explicit Decoded(const Wire& wire) : Decoded(wire.packets) {}
+
+  void on_command(Peer& peer, Nanos /*time*/, CommandId command, uint64_t /*bytes*/) override {
+    ++commands[std::string(all_commands()[command].name)];
+    server = peer.server.endpoint.text();
+  }
+
+  void on_answer(Peer& peer, const Answer& answer) override {
+    if (answer.error != 0) ++errors[std::string(kErrorClasses[answer.error])];
+    if (answer.latency != Answer::kUntimed)
+      latency[std::string(all_commands()[answer.command].name)] = answer.latency;
+    if (peer.info) client = *peer.info;
+  }
+
+  void on_access(Peer& /*peer*/, const Access& access) override {
+    const std::string key(access.key);
+    if (access.op != Op::kNone) ++accesses[key];
+    if (access.miss) ++misses[key];
+    if (access.fact.tells()) facts[key].push_back(access.fact);
+    if (access.database != kUnknownDatabase) databases[key] = static_cast<uint64_t>(access.database);
+    bytes_in[key] += access.bytes_in;
+    bytes_out[key] += access.bytes_out;
+  }
+
+  void on_encrypted(Peer& /*peer*/, uint64_t bytes) override { encrypted_bytes += bytes; }
+
+  // The latest size in bytes of each key that has one.
+  Counts sizes() const {
+    Counts sizes;
+    for (const auto& [key, told] : facts) {
+      if (told.back().bytes > 0) sizes[key] = told.back().bytes;
+    }
+    return sizes;
+  }
+
+  Counts commands, errors, accesses, misses, databases, bytes_in, bytes_out;
+  std::map<std::string, Nanos> latency;
+  std::map<std::string, std::vector<Fact>> facts;
+  std::string server;
+  ClientInfo client;
+  uint64_t encrypted_bytes = 0;
+  Health health;
+};
+
+}  // namespace keyheat::test

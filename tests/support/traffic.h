@@ -1,0 +1,94 @@
+// Feeds made-up accesses through a worker's table to the analysis, with time under the test's control.
+#pragma once
+
+#include "detect/analysis.h"
+#include "parser/commands.h"
+#include "tables/recorder.h"
+#include "tests/support/wire.h"
+
+namespace keyheat::test {
+
+class Traffic {
+ public:
+  explicit Traffic(const std::string& rules = "", Analysis::Options options = {.is_live = true})
+      : analysis(options, parse_rules(rules, "rules")), recorder_([this](std::unique_ptr<Batch> batch) {
+          analysis.merge(*batch);
+          return batch;
+        }) {
+    use(0, 0);
+    recorder_.start_tick(now, health);
+  }
+
+  void use(uint16_t server, uint32_t client) {
+    peer_ = {.server = {{Address::v4("\x0a\0\0\5"), static_cast<uint16_t>(6379 + server)}},
+             .client = Address::v4(&client)};
+  }
+
+  // One command, at the present time unless the access has its own.
+  void add(Access access) {
+    if (access.time == 0) access.time = now;
+    recorder_.on_command(peer_, now, access.command, access.bytes_in);
+    recorder_.on_access(peer_, access);
+    recorder_.on_answer(peer_, {.time = now, .latency = latency, .command = access.command});
+  }
+  void get(std::string_view key, uint32_t bytes = 10, bool miss = false) {
+    add({.key = key, .bytes_out = bytes, .command = get_, .op = Op::kRead, .miss = miss});
+  }
+  void tell(std::string_view key, const Fact& fact, Database database = 0, Nanos time = 0) {
+    add({.key = key,
+         .time = time,
+         .bytes_in = 10,
+         .fact = fact,
+         .command = get_,
+         .database = database,
+         .op = Op::kWrite});
+  }
+  void flush(Database database) {
+    recorder_.on_answer(peer_, {.time = now, .database = database, .flush = Answer::Flush::kDatabase});
+  }
+
+  void wait(Nanos duration) {
+    for (Nanos tick = tick_end(now); tick <= now + duration; tick += kTick) {
+      recorder_.start_tick(tick, health);
+      analysis.on_tick(tick);
+    }
+    now += duration;
+  }
+
+  // Calls `step` with its number, evenly over `duration`.
+  template <typename Step>
+  void spread(size_t steps, Nanos duration, Step step) {
+    const Nanos start = now;
+    for (size_t number = 0; number < steps; ++number) {
+      step(number);
+      wait(start + duration * static_cast<Nanos>(number + 1) / static_cast<Nanos>(steps) - now);
+    }
+  }
+
+  Report report(size_t top = 20) {
+    wait(kTick);
+    return analysis.report(top);
+  }
+
+  // Such as "a:qps b:elements", in order of name.
+  std::string verdicts() {
+    std::vector<std::string> all;
+    for (const Finding& finding : report().findings.current)
+      all.push_back(fmt::format("{}:{}", finding.key, reason_name(finding.reason)));
+    std::ranges::sort(all);
+    return fmt::format("{}", fmt::join(all, " "));
+  }
+  Finding worst() { return report().findings.current.at(0); }
+
+  Analysis analysis;
+  Health health;
+  Nanos now = kStart;
+  Nanos latency = 100 * kMicrosecond;
+
+ private:
+  CommandId get_ = find_command("get").id;
+  Peer peer_;
+  Recorder recorder_;
+};
+
+}  // namespace keyheat::test
