@@ -27,17 +27,19 @@ class CaptureThreads {
   }
 
  private:
-  static constexpr Nanos kBusyPause = 5 * kMillisecond;
-  static constexpr Nanos kIdlePause = 25 * kMillisecond;
+  // A longer pause means fewer wake-ups, each with cold caches.
+  static constexpr Nanos kShortestPause = 2 * kMillisecond;
+  static constexpr Nanos kLongestPause = 25 * kMillisecond;
 
   static void run(Feed& feed, Worker& worker, const std::stop_token& stop) {
-    Nanos pause = kBusyPause;
+    Nanos pause = kLongestPause;
     while (!stop.stop_requested()) {
       const Nanos complete_until = monotonic_now() - feed.delay();
       const Feed::Level level = feed.drain(worker, worker.health());
+      pause =
+          std::clamp(level == Feed::Level::kLight ? pause * 5 / 4 : pause / 2, kShortestPause, kLongestPause);
       if (level == Feed::Level::kBacklog) continue;
       worker.advance_to(complete_until);
-      pause = level == Feed::Level::kIdle ? std::min(2 * pause, kIdlePause) : kBusyPause;
       const Nanos wake_at = std::min(complete_until + pause, tick_end(complete_until)) + feed.delay();
       std::this_thread::sleep_for(std::chrono::nanoseconds(wake_at - monotonic_now()));
     }

@@ -27,7 +27,11 @@ def recording(workload: Workload) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         stored = Workload("", 0, keys=1) if "misses" in workload.name else workload
         with filled(stored) as (server, _), tcpdump(server.port, path.with_suffix(".part")):
-            workload.send(server, workload.commands)
+            # In pieces that tcpdump can keep up with.
+            pieces = 1 + workload.commands * workload.value_bytes // 10**8 if workload.value_bytes > 1000 else 1
+            for piece in range(pieces):
+                workload.send(server, workload.commands // pieces, f"--seed={piece}")
+                time.sleep(0.5)
             time.sleep(2)
         path.with_suffix(".part").rename(path)
     return path

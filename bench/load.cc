@@ -25,10 +25,12 @@ DEFINE_double(skew, 0.99, "The Zipf exponent.");
 DEFINE_uint32(value_bytes, 100, "The size of each value.");
 DEFINE_string(prefix, "user:", "What each name starts with.");
 DEFINE_string(mix, "getset",
-              "getset (70% GET, 25% SET, 3% EXPIRE, 2% INCR), fill, mget (100 keys) or lrange (of `list`).");
+              "getset (70% GET, 25% SET, 3% EXPIRE, 2% INCR), fill, sweep (GET of each key), mget (100 keys) "
+              "or lrange (of `list`).");
 DEFINE_bool(hex, false, "Names end in a hash, not a number.");
 DEFINE_bool(resp3, false, "Send HELLO 3 first.");
 DEFINE_bool(reconnect, false, "Use a new connection for each write.");
+DEFINE_bool(hold, false, "Keep the connections open afterwards, until standard input ends.");
 DEFINE_uint32(seed, 1, "Of the keys and the mix.");
 
 namespace keyheat {
@@ -51,6 +53,7 @@ class Load {
     std::ranges::sort(latencies_);
     fmt::print("{{\"commands\": {}, \"seconds\": {}, \"p99\": {}}}\n", answered_, seconds,
                to_seconds(latencies_[latencies_.size() * 99 / 100]));
+    if (FLAGS_hold && std::fflush(stdout) == 0) (void)std::getchar();
   }
 
  private:
@@ -77,6 +80,7 @@ class Load {
 
   void add_command() {
     if (FLAGS_mix == "fill") return add({"SET", name(sent_), value_});
+    if (FLAGS_mix == "sweep") return add({"GET", name(sent_)});
     if (FLAGS_mix == "lrange") return add({"LRANGE", "list", "0", "-1"});
     if (FLAGS_mix == "mget") {
       out_ += "*101\r\n$4\r\nMGET\r\n";

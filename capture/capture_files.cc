@@ -20,7 +20,8 @@
 namespace keyheat {
 namespace {
 
-constexpr size_t kBufferBytes = 128 << 10;
+// Larger reads bypass the buffer.
+constexpr size_t kBufferBytes = 16 << 10;
 constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 constexpr size_t kPacketsPerProgress = 1 << 14;
 
@@ -33,6 +34,7 @@ class CaptureFile {
     fstat(descriptor, &status_);
     gzip_.reset(gzdopen(descriptor, "rb"));
     if (S_ISDIR(status_.st_mode)) throw Failure("{} is a directory; name the capture files in it", label_);
+    open_stream(descriptor);
     open_pcap();
     advance();
   }
@@ -68,13 +70,22 @@ class CaptureFile {
   }
 
  private:
-  void open_pcap() {
+  // A plain file on disk is read without zlib, which would cost a copy of every byte.
+  void open_stream(int descriptor) {
+    const off_t start = lseek(descriptor, 0, SEEK_CUR);
     const auto read = [](void* gzip, char* to, size_t bytes) -> ssize_t {
       return gzread(static_cast<gzFile>(gzip), to, static_cast<unsigned>(std::min(bytes, kBufferBytes)));
     };
-    stream_.reset(fopencookie(gzip_.get(), "r", {read, nullptr, nullptr, nullptr}));
+    const bool is_plain =
+        S_ISREG(status_.st_mode) && gzdirect(gzip_.get()) == 1 && lseek(descriptor, start, SEEK_SET) == start;
+    stream_.reset(is_plain ? fdopen(dup(descriptor), "r")
+                           : fopencookie(gzip_.get(), "r", {read, nullptr, nullptr, nullptr}));
+    if (!stream_) throw Failure("cannot read {}: {}", label_, error_text(errno));
     (void)setvbuf(stream_.get(), buffer_.data(), _IOFBF, buffer_.size());
     __fsetlocking(stream_.get(), FSETLOCKING_BYCALLER);
+  }
+
+  void open_pcap() {
     const int first = fgetc(stream_.get());
     if (first == EOF) {
       warning_ = fmt::format("{} is empty", label_);

@@ -57,6 +57,7 @@ int EbpfFeed::on_record(const tap_record& record) {
     sink_->on_segment(segment);
   } else {
     ++packets_;
+    bytes_ += record.captured;
     sink_->on_segment(segment);
   }
   return ++records_ < kRecordsPerDrain ? 0 : -EAGAIN;
@@ -64,7 +65,7 @@ int EbpfFeed::on_record(const tap_record& record) {
 
 Feed::Level EbpfFeed::drain(SegmentSink& sink, Health& health) {
   sink_ = &sink;
-  records_ = 0;
+  records_ = bytes_ = 0;
   ring_buffer__consume(reader_.get());
   health[Stat::kPackets] += std::exchange(packets_, 0);
   const uint64_t dropped = std::atomic_ref(control_.dropped[index_]).load(std::memory_order_relaxed);
@@ -74,8 +75,7 @@ Feed::Level EbpfFeed::drain(SegmentSink& sink, Health& health) {
       replace(*marks->front().cell, marks->front().value, 0);
     }
   }
-  if (records_ == 0) return Level::kIdle;
-  return records_ < kRecordsPerDrain ? Level::kDrained : Level::kBacklog;
+  return level_of(records_ == kRecordsPerDrain, bytes_);
 }
 
 void EbpfFeed::mark(std::deque<Mark>& marks, uint8_t& cell, uint8_t value, Nanos duration) {

@@ -41,6 +41,7 @@ class EbpfFeed final : public Feed {
   SegmentSink* sink_ = nullptr;
   size_t records_ = 0;
   size_t packets_ = 0;
+  size_t bytes_ = 0;
   uint64_t dropped_ = 0;
 };
 

@@ -199,11 +199,16 @@ class Walk {
     };
     const uint64_t sender = word(0);
     const uint64_t receiver = word(1);
-    segment_.from = sender < receiver ? 0 : 1;
+    const uint8_t from = segment_.from = sender < receiver ? 0 : 1;
     segment_.flow = hash_words(std::min(sender, receiver), std::max(sender, receiver));
     for (size_t end = 0; end < 2; ++end) {
-      route_.ends[end ^ segment_.from] = {
-          is_v4_ ? Address::v4(addresses_ + 4 * end) : Address::v6(addresses_ + 16 * end), u16(2 * end)};
+      Endpoint& endpoint = route_.ends[end ^ from];
+      endpoint.port = u16(2 * end);
+      if (is_v4_) {
+        endpoint.address.set_v4(addresses_ + 4 * end);
+      } else {
+        endpoint.address = Address::v6(addresses_ + 16 * end);
+      }
     }
   }
 
@@ -225,8 +230,8 @@ bool FrameDecoder::supports(int link_type) {
   return std::ranges::find(kKnown, link_type) != kKnown.end();
 }
 
-const Segment* FrameDecoder::decode(std::string_view captured, size_t wire_bytes, Nanos time,
-                                    Health& health) {
+[[gnu::flatten]] const Segment* FrameDecoder::decode(std::string_view captured, size_t wire_bytes, Nanos time,
+                                                     Health& health) {
   ++health[Stat::kPackets];
   const Stat outcome = Walk(captured, wire_bytes, segment_, route_).run(link_type_);
   if (outcome != kFound) {

@@ -78,12 +78,14 @@ class PcapFeed final : public Feed {
     const Nanos now = monotonic_now();
     const Nanos offset = now - unix_now();
     int packets = 0;
+    size_t bytes = 0;
     pcap_pkthdr* header = nullptr;
     const u_char* data = nullptr;
     for (; packets < kPacketsPerDrain; ++packets) {
       const int result = pcap_next_ex(pcap_.get(), &header, &data);
       if (result < 0) fail(pcap_geterr(pcap_.get()));
       if (result == 0) break;
+      bytes += header->caplen;
       Nanos time = header->ts.tv_sec * kSecond + header->ts.tv_usec + offset;
       if (time > now + kTick || time < now - 60 * kSecond) time = now;  // The wall clock was stepped.
       if (time < start_ || (slice_ns_ != 0 && tap_in_slice(static_cast<uint64_t>(time), slice_ns_) == 0))
@@ -92,12 +94,12 @@ class PcapFeed final : public Feed {
       if (const Segment* segment = frames_.decode(frame, header->len, time, health))
         sink.on_segment(*segment);
     }
-    if (packets == 0) return Level::kIdle;
+    if (packets == 0) return Level::kLight;
     pcap_stat counters{};
     if (pcap_stats(pcap_.get(), &counters) == 0) {
       health[Stat::kKernelBuffer] += counters.ps_drop - std::exchange(dropped_, counters.ps_drop);
     }
-    return packets < kPacketsPerDrain ? Level::kDrained : Level::kBacklog;
+    return level_of(packets == kPacketsPerDrain, bytes);
   }
 
  private:

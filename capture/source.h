@@ -13,7 +13,15 @@ namespace keyheat {
 // Used by one thread.
 class Feed : public SourceHints {
  public:
-  enum class Level : uint8_t { kIdle, kDrained, kBacklog };
+  enum class Level : uint8_t {
+    kLight,
+    kHeavy,  // It held enough to fill the kernel's buffer if it were left much longer.
+    kBacklog,
+  };
+  static Level level_of(bool has_more, size_t drained_bytes) {
+    if (has_more) return Level::kBacklog;
+    return drained_bytes > (2 << 20) ? Level::kHeavy : Level::kLight;
+  }
 
   // Delivers a bounded share of what has arrived, on the monotonic clock. Never waits.
   virtual Level drain(SegmentSink& sink, Health& health) = 0;

@@ -16,9 +16,12 @@ struct Address {
 
   static Address v4(const void* four) {
     Address address;
-    address.bytes[10] = address.bytes[11] = 0xff;
-    std::memcpy(&address.bytes[12], four, 4);
+    address.set_v4(four);
     return address;
+  }
+  void set_v4(const void* four) {
+    bytes = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+    std::memcpy(&bytes[12], four, 4);
   }
   static Address v6(const void* sixteen) { return {load<std::array<uint8_t, 16>>(sixteen)}; }
 

@@ -63,6 +63,8 @@ void Analysis::on_tick(Nanos now, bool is_last) {
       watch.commands.forget_old(bucket_of(now));
     }
   }
+  for (ServerWatch& watch : watches_)
+    watch.rate = static_cast<double>(watch.commands.sum(bucket_of(now - 1)));
   hot_.judge(judging(is_last));
   big_.on_tick(now, options_.is_live);
   archive_news();
@@ -145,7 +147,7 @@ Report Analysis::report(size_t top) const {
   std::map<std::string_view, std::set<uint64_t>> found;
   for (const Finding& finding : report.findings.current) found[finding.server].insert(finding.key_hash);
   for (ServerSummary& summary : store_.summary(top)) {
-    Report::ServerReport& server = report.servers.emplace_back(std::move(summary));
+    Report::ServerReport& server = report.servers.emplace_back(Report::ServerReport{std::move(summary)});
     server.thresholds = rules_.for_server(server.label)->thresholds;
     for (const uint64_t hash : found[server.label]) {
       if (std::optional<KeySummary> key = store_.keys().find(hash))

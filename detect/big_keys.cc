@@ -95,8 +95,7 @@ BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& t
   known.apply(fact, time);
   const double over = excess(server, known);
   if (over == 0 || watches_[server].rules->ignores(batch.name(row))) {
-    const bool settles =
-        fact.change == Change::kReplaced || fact.change >= Change::kDeleted || fact.exact_bytes;
+    const bool settles = fact.replaces() || fact.exact_bytes;
     if (settles) counted_.erase(counted_id(row.hash, server));
     return keys_.end();
   }

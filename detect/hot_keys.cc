@@ -5,6 +5,7 @@ namespace keyheat {
 namespace {
 
 constexpr Nanos kKeptQuiet = 2 * kSecond;
+constexpr Nanos kBriefBatch = 50 * kMillisecond;
 
 }  // namespace
 
@@ -17,7 +18,7 @@ HotKeys::Floors HotKeys::floors_of(const ServerWatch& watch) const {
     const double least = threshold * sample_ < 100 ? 1 : 2;
     return std::clamp(threshold * sample_ * strictness / parts, least, double{UINT32_MAX});
   };
-  const double accesses = std::min(floor(limits.qps, 200), floor(limits.share_min_qps, 50));
+  const double accesses = std::min(floor(limits.qps, 200), floor(watch.least_hot_rate(sample_), 50));
   return {static_cast<uint32_t>(accesses), static_cast<uint32_t>(floor(limits.misses_per_second, 200)),
           static_cast<uint64_t>(floor(limits.bytes_per_second, 50))};
 }
@@ -53,8 +54,8 @@ void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) 
   floors_.clear();
   for (const Server* server : merged.servers)
     floors_.push_back(server == nullptr ? Floors{} : floors_of(watches_[server->index()]));
-  watched_.assign(batch.keys.size(), nullptr);
-  bool any = false;
+  watched_.assign(batch.keys.size() + 1, nullptr);
+  const bool is_brief = batch.time(batch.latest) - batch.time(batch.earliest) <= kBriefBatch;
   for (size_t index = 0; index < batch.keys.size(); ++index) {
     const Batch::KeyRow& row = batch.keys[index];
     if (merged.servers[row.server] == nullptr) continue;
@@ -68,15 +69,21 @@ void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) 
     if (tracker == nullptr && earns) tracker = admit(batch, index, merged, health);
     if (tracker == nullptr) continue;
     if (earns) tracker->keep_until(batch.base + kKeptQuiet);
-    tracker->reconsider_detail(row, watches_[tracker->server()].rules->thresholds, sample_,
-                               near_rule_[index]);
-    watched_[index] = tracker;
-    any = true;
+    if (!tracker->reconsider_detail(row, watches_[tracker->server()], sample_, near_rule_[index]) &&
+        is_brief) {
+      tracker->add_at_once(batch.time(batch.earliest), row.counts());
+    } else {
+      watched_[index] = tracker;
+    }
   }
-  if (!any) return;
+  // Picking first, with no branch, is quicker than testing each touch in turn.
+  picked_.resize(batch.touches.size());
+  size_t count = 0;
   for (const Batch::Touch& touch : batch.touches) {
-    if (touch.key != Batch::kNoKey && watched_[touch.key] != nullptr) watched_[touch.key]->add(batch, touch);
+    picked_[count] = &touch;
+    count += watched_[std::min<size_t>(touch.key, batch.keys.size())] != nullptr ? 1 : 0;
   }
+  for (const Batch::Touch* touch : std::span(picked_).first(count)) watched_[touch->key]->add(batch, *touch);
 }
 
 Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, Health& health) {
@@ -98,7 +105,8 @@ Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, He
   ++trackers_of_[watch.server->index()];
   Tracker& tracker =
       trackers_.try_emplace(key.hash, batch.name(key), key.hash, watch, batch.base).first->second;
-  tracker.seed(batch.base, before);
+  tracker.add_at_once(batch.base,
+                      {.accesses = before.accesses, .misses = before.misses, .bytes_in = before.bytes});
   return &tracker;
 }
 

@@ -44,6 +44,7 @@ class HotKeys {
   std::vector<const Rule*> rules_;
   std::vector<bool> near_rule_;
   std::vector<Tracker*> watched_;
+  std::vector<const Batch::Touch*> picked_;
 };
 
 }  // namespace keyheat

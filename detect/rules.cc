@@ -99,7 +99,7 @@ void read_thresholds(const YamlField& from, Thresholds& thresholds) {
 
 // A set's own lists come ahead of those that it inherits.
 std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& base, size_t& entries) {
-  auto set = std::make_shared<RuleSet>(base.thresholds);
+  auto set = std::make_shared<RuleSet>(RuleSet{base.thresholds});
   read_thresholds(from, set->thresholds);
   absl::flat_hash_map<std::pair<std::string, bool>, int> lines;
   for (const YamlField& entry : from.list("rules")) {

@@ -21,6 +21,12 @@ struct ServerWatch {
     return {.reason = reason, .server = server->label(), .key = std::string(key), .key_hash = key_hash};
   }
 
+  // The least accesses a second that could make a key hot, by rate or by share.
+  double least_hot_rate(double sample) const {
+    const Thresholds& limits = rules->thresholds;
+    return std::min(limits.qps, std::max(limits.share_min_qps, limits.share * (rate + 1) / sample));
+  }
+
   void on_second() {
     constexpr double kUsualWeight = 1.0 / 30;
     if (this_second.count < kLeastLatencySamples) return;
@@ -33,6 +39,7 @@ struct ServerWatch {
   std::shared_ptr<const RuleSet> rules;
   Nanos found_at = 0;
   SlidingSum commands;
+  double rate = 0;  // Commands in the last second, as seen.
   Latency this_second;
   double latency = 0;  // The mean of the last second, in seconds.
   double usual_latency = 0;

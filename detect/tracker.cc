@@ -31,21 +31,24 @@ Tracker::Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch,
   if (quiet_seconds >= kLeastUsualSeconds) usual_seconds_ = std::min(quiet_seconds, kUsualMemorySeconds);
 }
 
-void Tracker::seed(Nanos tick_start, const Recent& before) {
-  if (before.accesses > 0) accesses_.add(bucket_of(tick_start), before.accesses);
-  if (before.misses > 0) misses_.add(bucket_of(tick_start), before.misses);
-  if (before.bytes > 0) bytes_.add(bucket_of(tick_start), before.bytes);
+void Tracker::add_at_once(Nanos since, const KeyCounts& counts) {
+  const auto add = [&](SlidingSum& sum, uint64_t amount) {
+    if (amount > 0) sum.add(bucket_of(since), static_cast<uint32_t>(std::min<uint64_t>(amount, UINT32_MAX)));
+  };
+  add(accesses_, counts.accesses);
+  add(misses_, counts.misses);
+  add(bytes_, counts.bytes());
 }
 
-void Tracker::reconsider_detail(const Batch::KeyRow& row, const Thresholds& thresholds, double sample,
+bool Tracker::reconsider_detail(const Batch::KeyRow& row, const ServerWatch& watch, double sample,
                                 bool under_rule) {
+  const Thresholds& limits = watch.rules->thresholds;
   const auto nears = [&](const SlidingSum& sum, uint64_t more, double threshold) {
-    return static_cast<double>(sum.total() + more) >= threshold * sample / 4;
+    return static_cast<double>(sum.total() + more) >= threshold * sample / 2;
   };
-  detailed_ = under_rule ||
-              nears(accesses_, row.accesses, std::min(thresholds.qps, thresholds.share_min_qps)) ||
-              nears(bytes_, row.bytes_in + row.bytes_out, thresholds.bytes_per_second) ||
-              nears(misses_, row.misses, thresholds.misses_per_second);
+  return detailed_ = under_rule || nears(accesses_, row.accesses, watch.least_hot_rate(sample)) ||
+                     nears(bytes_, row.bytes_in + row.bytes_out, limits.bytes_per_second) ||
+                     nears(misses_, row.misses, limits.misses_per_second);
 }
 
 bool Tracker::judge(const Judging& judging, const ServerWatch& watch, RuleCounters& counters) {
@@ -119,7 +122,7 @@ void Tracker::update(Reason reason, const std::optional<Crossing>& crossing, con
   if (crossing) {
     const bool starts = !current;
     if (starts) {
-      current = std::make_unique<Episode>(watch.finding(reason, name_, hash_));
+      current = std::make_unique<Episode>(Episode{watch.finding(reason, name_, hash_)});
       current->finding.first_seen = crossing->first;
       current->finding.estimated = judging.sample < 1;
     }

@@ -20,11 +20,11 @@ class Tracker {
  public:
   Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch, Nanos now);
 
-  // What the key did earlier in this tick. Putting it at the tick's start can only understate a window.
-  void seed(Nanos tick_start, const Recent& before);
+  // What the key did from `since` on, while it was far from any threshold. Putting it all at `since` can only
+  // understate a later window.
+  void add_at_once(Nanos since, const KeyCounts& counts);
   // Whether the key is near enough to a threshold for its clients and commands to be worth counting.
-  void reconsider_detail(const Batch::KeyRow& row, const Thresholds& thresholds, double sample,
-                         bool under_rule);
+  bool reconsider_detail(const Batch::KeyRow& row, const ServerWatch& watch, double sample, bool under_rule);
 
   void add(const Batch& batch, const Batch::Touch& touch) {
     const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time));

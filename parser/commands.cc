@@ -76,8 +76,8 @@ class Table {
  public:
   Table() {
     for (const Row& row : kRows) {
-      Command& command =
-          commands_.emplace_back(row.name, row.specs, row.blocks, static_cast<CommandId>(commands_.size()));
+      Command& command = commands_.emplace_back(
+          Command{row.name, row.specs, row.blocks, static_cast<CommandId>(commands_.size())});
       for (const KeySpec& spec : row.specs) {
         if (spec.kind > KeySpec::Kind::kFixed)
           command.words_from = std::min(command.words_from, static_cast<uint8_t>(spec.anchor));

@@ -112,7 +112,8 @@ void Conversation::read_replies(const Chunk& chunk) {
   while (at < end) {
     if (work.replies.is_idle()) work.reply_began = chunk.time;
     const Read read = work.replies.read(
-        at, end, *at == '$' && work.replies.is_idle() ? 0 : work.session.parts_due(arrival.received));
+        at, end,
+        (*at == '$' || *at == '+') && work.replies.is_idle() ? 0 : work.session.parts_due(arrival.received));
     if (read == Read::kMore) break;
     if (read == Read::kError) [[unlikely]] {
       if (state_.paired && counted_) ++space_.health[Stat::kProtocolErrors];

@@ -11,9 +11,22 @@ constexpr Nanos kLongestIdle = 24 * 3600 * kSecond;
 
 }  // namespace
 
+inline Decoder::Connection* Decoder::find(uint64_t flow) {
+  Known& known = recent_[flow % recent_.size()];
+  if (known.flow != flow || known.connection == nullptr) [[unlikely]] {
+    const auto found = connections_.find(flow);
+    known = {flow, found == connections_.end() ? nullptr : found->second.get()};
+  }
+  return known.connection;
+}
+
+void Decoder::erase(uint64_t flow) {
+  recent_[flow % recent_.size()] = {};
+  connections_.erase(flow);
+}
+
 void Decoder::on_segment(const Segment& segment) {
-  const auto found = connections_.find(segment.flow);
-  Connection* connection = found == connections_.end() ? nullptr : found->second.get();
+  Connection* connection = find(segment.flow);
   constexpr uint8_t kUnusual = Segment::kSyn | Segment::kFresh | Segment::kWoken | Segment::kRouteOnly;
   if (connection == nullptr || !connection->begun || segment.has(kUnusual) ||
       connection->order.is_stranger(segment)) [[unlikely]] {
@@ -36,7 +49,7 @@ Decoder::Connection* Decoder::prepare(const Segment& segment, Connection* connec
              (segment.has(Segment::kWoken) || connection->order.is_stranger(segment))) {
     const Route route = connection->conversation.route();
     end(*connection);
-    connections_.erase(segment.flow);
+    erase(segment.flow);
     connection = open(segment, segment.route != nullptr ? segment.route : &route);
   }
   if (connection == nullptr) return nullptr;
@@ -50,7 +63,7 @@ Decoder::Connection* Decoder::prepare(const Segment& segment, Connection* connec
     conversation.set_client_end(segment.from ^ (segment.has(Segment::kAck) ? 1 : 0));
   if (!conversation.is_watched()) {
     ++space_.health[Stat::kExcludedPort];
-    connections_.erase(segment.flow);
+    erase(segment.flow);
     return nullptr;
   }
   using enum Conversation::Start;
@@ -115,13 +128,14 @@ void Decoder::forget_closed(Nanos before) {
     if (connection.order.is_closed() ||
         (connection.order.is_closing() && !connection.conversation.is_busy())) {
       end(connection);
-      connections_.erase(found);
+      erase(closing_.front().flow);
     }
   }
 }
 
 void Decoder::forget_idle(Nanos now, bool crowded) {
   swept_at_ = now;
+  recent_.fill({});
   absl::erase_if(connections_, [&](const auto& entry) {
     Connection& connection = *entry.second;
     const bool worth_keeping = connection.conversation.is_redis() && !connection.order.is_closing();

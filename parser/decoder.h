@@ -41,6 +41,13 @@ class Decoder final : public SegmentSink {
     Nanos time;
   };
 
+  struct Known {
+    uint64_t flow = 0;
+    Connection* connection = nullptr;
+  };
+
+  Connection* find(uint64_t flow);
+  void erase(uint64_t flow);
   Connection* open(const Segment& segment, const Route* route);
   Connection* prepare(const Segment& segment, Connection* connection);
   void note_state(uint64_t flow, Connection& connection);
@@ -49,6 +56,7 @@ class Decoder final : public SegmentSink {
   void forget_idle(Nanos now, bool crowded);
 
   Workspace space_;
+  std::array<Known, 2048> recent_{};  // Saves a busy connection one dependent load.
   Table connections_;
   std::vector<uint64_t> waiting_;
   std::deque<Closing> closing_;

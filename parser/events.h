@@ -65,9 +65,21 @@ struct Fact {
   Change change = Change::kNone;
   KeyType type = KeyType::kUnknown;
   Expiry expiry = Expiry::kUnknown;
-  bool exact_bytes : 1 = false;
-  bool exact_elements : 1 = false;
+  bool exact_bytes = false;
+  bool exact_elements = false;
 
+  // A copy that keeps clear of wide loads, which stall on fields that were just stored.
+  void set(const Fact& other) {
+    bytes = other.bytes;
+    elements = other.elements;
+    change = other.change;
+    type = other.type;
+    expiry = other.expiry;
+    exact_bytes = other.exact_bytes;
+    exact_elements = other.exact_elements;
+  }
+  // Whether the old value is gone.
+  bool replaces() const { return change == Change::kReplaced || change >= Change::kDeleted; }
   bool tells() const { return change != Change::kNone || expiry != Expiry::kUnknown; }
 };
 

@@ -138,7 +138,8 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
   }
 }
 
-Fact of_any_key(const Request& request, const RequestKey& key, size_t index, const Reply& reply) {
+[[gnu::noinline]] Fact of_any_key(const Request& request, const RequestKey& key, size_t index,
+                                  const Reply& reply) {
   const bool done = reply.kind == kStatusReply || reply.number > 0;
   switch (request.command->role) {
     case Role::kDelete:
@@ -213,9 +214,14 @@ Fact fact_of(const Request& request, const RequestKey& key, size_t index, const 
 
 }  // namespace
 
-void infer(const Request& request, const RequestKey& key, size_t index, const Reply& reply, Access& access) {
+[[gnu::flatten]] void infer(const Request& request, const RequestKey& key, size_t index, const Reply& reply,
+                            Access& access) {
   const Role role = request.command->role;
   if (reply.kind == kErrorReply || request.has(Request::kIncomplete)) return;
+  // The commonest two, without a detour.
+  if (role == Role::kGet && reply.kind == kBulkReply)
+    return access.fact.set(string_of(fit(reply.payload), Change::kSeen));
+  if (role == Role::kSet && reply.kind == kStatusReply) return access.fact.set(written(request, key));
   access.miss = is_miss(role, reply);
   if (!access.miss) {
     access.fact = fact_of(request, key, index, reply);

@@ -31,6 +31,7 @@ class ReplyReader {
     if (is_idle() && *at == '$') [[likely]] {
       if (read_whole_string(at, end)) return Read::kDone;
     }
+    if (is_idle() && end - at >= 5 && read_short(at)) return Read::kDone;
     return read_tokens(at, end, open_if);
   }
 
@@ -46,12 +47,21 @@ class ReplyReader {
   }
 
  private:
+  // The other common replies, when five bytes are at hand.
+  bool read_short(const char*& at) {
+    const std::string_view text(at, 5);
+    if (text != "+OK\r\n" && text != "$-1\r\n") return false;
+    reply_ = {.bytes = 5, .kind = *at == '+' ? kStatusReply : kNilReply};
+    at += 5;
+    return true;
+  }
+
   bool read_whole_string(const char*& at, const char* end) {
     const char* body = at;
     Line line;
-    if (line_.read(body, end, line) == Read::kDone && line.numeric && line.number >= 0 &&
-        end - body - 2 >= line.number && body[line.number] == '\r' && body[line.number + 1] == '\n')
-        [[likely]] {
+    if (end - at > 1 && is_digit(at[1]) && line_.read(body, end, line) == Read::kDone && line.numeric &&
+        line.number >= 0 && end - body - 2 >= line.number && body[line.number] == '\r' &&
+        body[line.number + 1] == '\n') [[likely]] {
       const auto length = static_cast<uint32_t>(line.number);
       reply_ = {.bytes = line.bytes + length + 2, .payload = length, .largest = length, .kind = kBulkReply};
       at = body + length + 2;

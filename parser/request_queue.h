@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/name_arena.h"
 #include "parser/commands.h"
 
 namespace keyheat {
@@ -70,27 +71,25 @@ class RequestQueue {
   std::span<RequestKey> keys(const Request& request) {
     return {keys_.data() + request.first_key, request.keys};
   }
-  std::string_view name(const RequestKey& key) const { return {names_.data() + key.name_at, key.name_bytes}; }
+  std::string_view name(const RequestKey& key) const { return names_.at(key.name_at, key.name_bytes); }
 
   Request& open() {
     if (empty()) {
-      head_ = end_ = names_used_ = 0;
+      head_ = end_ = 0;
+      names_.clear();
       keys_.clear();
     } else if (head_ > size() + 64) {
       compact();
     }
-    if (end_ == requests_.size()) requests_.emplace_back();
+    if (requests_.begin() + end_ == requests_.end()) requests_.emplace_back();
     return requests_[end_] = {.first_key = static_cast<uint32_t>(keys_.size())};
   }
 
   RequestKey& add_key(std::string_view name, Op op) {
-    if (names_used_ + name.size() > names_.size()) names_.resize(names_used_ + name.size() + 64);
-    std::ranges::copy(name, names_.data() + names_used_);
     RequestKey& key = keys_.emplace_back();
-    key.name_at = names_used_;
+    key.name_at = names_.add(name);
     key.name_bytes = static_cast<uint16_t>(name.size());
     key.op = op;
-    names_used_ += key.name_bytes;
     ++requests_[end_].keys;
     return key;
   }
@@ -114,28 +113,26 @@ class RequestQueue {
   }
 
   size_t memory_bytes() const {
-    return requests_.capacity() * sizeof(Request) + keys_.capacity() * sizeof(RequestKey) + names_.capacity();
+    return requests_.capacity() * sizeof(Request) + keys_.capacity() * sizeof(RequestKey) +
+           names_.memory_bytes();
   }
 
  private:
-  void compact() {
+  [[gnu::noinline]] void compact() {
     const uint32_t keys_gone = front().first_key;
-    const uint32_t names_gone = keys_gone < keys_.size() ? keys_[keys_gone].name_at : names_used_;
     requests_.erase(requests_.begin(), requests_.begin() + head_);
     keys_.erase(keys_.begin(), keys_.begin() + keys_gone);
-    names_.erase(names_.begin(), names_.begin() + names_gone);
+    names_.clear();
     end_ -= std::exchange(head_, 0);
-    names_used_ -= names_gone;
     for (Request& request : requests()) request.first_key -= keys_gone;
-    for (RequestKey& key : keys_) key.name_at -= names_gone;
+    for (RequestKey& key : keys_) key.name_at = names_.add(name(key));
   }
 
   std::vector<Request> requests_;
   std::vector<RequestKey> keys_;
-  std::vector<char> names_;
+  NameArena names_;
   uint32_t head_ = 0;
   uint32_t end_ = 0;
-  uint32_t names_used_ = 0;
 };
 
 }  // namespace keyheat

@@ -44,7 +44,7 @@ bool Session::takes_reply(const Request& request) {
   return !skipped && !state_->replies_off && !state_->skips_reply;
 }
 
-void Session::pop_silent() {
+inline void Session::pop_silent() {
   for (; !queue_.empty() && queue_.front().silent; queue_.pop()) {
     tell_unanswered(queue_.front());
     apply(queue_, queue_.front());

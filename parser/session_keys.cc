@@ -9,7 +9,7 @@ uint32_t fit(uint64_t bytes) { return static_cast<uint32_t>(std::min<uint64_t>(b
 }  // namespace
 
 // The first event of a key counts the access, whenever that is told.
-Access Session::access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time) {
+inline Access Session::access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time) {
   RequestKey& key = queue.keys(request)[index];
   Access access{.key = queue.name(key), .time = time, .command = request.command->id};
   if (!std::exchange(key.told, true)) {

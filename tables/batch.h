@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/health.h"
+#include "core/name_arena.h"
 #include "tables/counts.h"
 
 namespace keyheat {
@@ -83,7 +84,7 @@ struct Batch {
     touches.reserve(kMostTouches);
   }
 
-  std::string_view name(const KeyRow& key) const { return {names.data() + key.name_at, key.name_bytes}; }
+  std::string_view name(const KeyRow& key) const { return names.at(key.name_at, key.name_bytes); }
   Nanos time(Offset offset) const { return base + offset * kMicrosecond; }
 
   void clear() {
@@ -93,17 +94,22 @@ struct Batch {
     clients.clear();
     keys.clear();
     touches.clear();
+    names.clear();
     health = {};
+    earliest = INT32_MAX;
+    latest = kNever;
   }
 
-  Nanos base = 0;  // The start of the tick.
+  Nanos base = 0;               // The start of the tick.
+  Offset earliest = INT32_MAX;  // Of the touches, or of when their bytes began.
+  Offset latest = kNever;
   std::vector<ServerRow> servers;
   std::vector<CommandRow> commands;
   std::vector<ErrorRow> errors;
   std::vector<ClientRow> clients;
   std::vector<KeyRow> keys;
   std::vector<Touch> touches;
-  std::vector<char> names;
+  NameArena names;
   Health health;
 };
 

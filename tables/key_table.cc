@@ -16,7 +16,7 @@ void KeyTable::keep_leaders(size_t by_accesses, size_t by_bytes) {
   bytes.settle(by_bytes);
 
   std::ranges::fill(slots_, 0);
-  names_used_ = 0;
+  names_.clear();
   uint32_t kept = 0;
   for (const Entry& entry : entries_) {
     const uint64_t most = entry.counts.accesses + entry.error;
@@ -26,10 +26,8 @@ void KeyTable::keep_leaders(size_t by_accesses, size_t by_bytes) {
       has_dropped_ = true;
       continue;
     }
-    std::memmove(names_.data() + names_used_, names_.data() + entry.name_at, entry.name_bytes);
     Entry& moved = entries_[kept] = entry;
-    moved.name_at = names_used_;
-    names_used_ += moved.name_bytes;
+    moved.name_at = names_.add(name(moved));
     slots_[slot_of(moved.hash)] = tag_of(moved.hash) << 16 | ++kept;
   }
   entries_.resize(kept);
@@ -40,7 +38,7 @@ void KeyTable::clear() {
   std::ranges::fill(slots_, 0);
   std::ranges::fill(floors_, 0);
   entries_.clear();
-  names_used_ = 0;
+  names_.clear();
   has_dropped_ = false;
 }
 

@@ -35,13 +35,16 @@ class KeyTable {
     Recent recent;
   };
 
-  KeyTable() { entries_.reserve(kMostKeys); }
+  KeyTable() { entries_.reserve(kMostKeys + 5); }
 
-  void prefetch_slot(uint64_t hash) const { __builtin_prefetch(&slots_[hash % kSlots]); }
-  void prefetch_entry(uint64_t hash) const {
+  // Forced inline, or GCC drops the call as having no effect.
+  [[gnu::always_inline]] void prefetch_slot(uint64_t hash) const {
+    __builtin_prefetch(&slots_[hash % kSlots]);
+  }
+  [[gnu::always_inline]] void prefetch_entry(uint64_t hash) const {
     const uint32_t slot = slots_[hash % kSlots];
     const Entry* entry =
-        entries_.data() + (slot >> 16 == tag_of(hash) ? (slot & 0xffff) - 1 : entries_.size());
+        entries_.data() + (slot >> 16 == tag_of(hash) ? (slot & 0xffff) - 1 : entries_.size() + 4);
     __builtin_prefetch(entry);
     __builtin_prefetch(&entry->recent.bytes);
   }
@@ -54,15 +57,12 @@ class KeyTable {
   Entry& find_or_add(uint64_t hash, uint16_t server, std::string_view name) {
     uint32_t& slot = slots_[slot_of(hash)];
     if (slot != 0) return entries_[(slot & 0xffff) - 1];
-    if (names_used_ + name.size() > names_.size()) names_.resize(names_used_ + name.size() + (64 << 10));
-    std::ranges::copy(name, names_.data() + names_used_);
     Entry& entry = entries_.emplace_back();
     entry.hash = hash;
     entry.error = floors_[server];
-    entry.name_at = names_used_;
+    entry.name_at = names_.add(name);
     entry.name_bytes = static_cast<uint16_t>(name.size());
     entry.server = server;
-    names_used_ += entry.name_bytes;
     slot = tag_of(hash) << 16 | static_cast<uint32_t>(entries_.size());
     return entry;
   }
@@ -73,9 +73,7 @@ class KeyTable {
   }
 
   std::span<const Entry> entries() const { return entries_; }
-  std::string_view name(const Entry& entry) const {
-    return {names_.data() + entry.name_at, entry.name_bytes};
-  }
+  std::string_view name(const Entry& entry) const { return names_.at(entry.name_at, entry.name_bytes); }
   const std::vector<uint32_t>& floors() const { return floors_; }
   bool has_dropped() const { return has_dropped_; }
 
@@ -99,9 +97,8 @@ class KeyTable {
 
   std::vector<uint32_t> slots_ = std::vector<uint32_t>(kSlots);  // A tag, and an entry's index plus one.
   std::vector<Entry> entries_;
-  std::vector<char> names_;
+  NameArena names_;
   std::vector<uint32_t> floors_ = std::vector<uint32_t>(Batch::kMostServers);
-  uint32_t names_used_ = 0;
   bool has_dropped_ = false;
 };
 

@@ -7,7 +7,7 @@
 
 namespace keyheat {
 
-void Recorder::add_peer(Peer& peer) {
+[[gnu::noinline]] void Recorder::add_peer(Peer& peer) {
   if (batch_->clients.size() == Batch::kMostClients || batch_->servers.size() == Batch::kMostServers)
     hand_over();
   const uint64_t server_hash = peer.server.hash();
@@ -30,7 +30,7 @@ void Recorder::add_peer(Peer& peer) {
   peer.cursor = {epoch_, server, static_cast<uint16_t>(client_row - 1)};
 }
 
-Batch::CommandRow& Recorder::command_row(uint16_t server, CommandId command) {
+inline Batch::CommandRow& Recorder::command_row(uint16_t server, CommandId command) {
   uint32_t& row = command_rows_[server * kMostCommands + command];
   if (row == 0) [[unlikely]] {
     batch_->commands.push_back({.server = server, .command = command});
@@ -47,14 +47,11 @@ Batch::KeyRow& Recorder::key_row(uint16_t server, std::string_view name) {
     Batch::KeyRow& row = batch.keys[key_rows_[slot] - 1];
     if (row.hash == hash) return row;
   }
-  if (names_used_ + name.size() > batch.names.size()) batch.names.resize(names_used_ + name.size() + 4096);
-  std::ranges::copy(name, batch.names.data() + names_used_);
   Batch::KeyRow& row = batch.keys.emplace_back();
   row.hash = hash;
-  row.name_at = names_used_;
+  row.name_at = batch.names.add(name);
   row.name_bytes = static_cast<uint16_t>(name.size());
   row.server = server;
-  names_used_ += row.name_bytes;
   key_rows_[slot] = static_cast<uint16_t>(batch.keys.size());
   return row;
 }
@@ -100,12 +97,11 @@ void Recorder::on_answer(Peer& peer, const Answer& answer) {
   }
 }
 
-void Recorder::on_access(Peer& peer, const Access& access) {
+[[gnu::flatten]] void Recorder::on_access(Peer& peer, const Access& access) {
   locate(peer);
   Batch& batch = *batch_;
   Batch::KeyRow& row = key_row(peer.cursor.server, access.key);
   const Batch::Offset time = offset_of(access.time);
-  const Fact::Change change = access.fact.change;
   ++batch.clients[peer.cursor.client].touches;
   row.accesses += access.op != Op::kNone ? 1 : 0;
   row.writes += access.op == Op::kWrite ? 1 : 0;
@@ -115,12 +111,23 @@ void Recorder::on_access(Peer& peer, const Access& access) {
   row.databases.add(access.database);
   row.most_bytes = std::max(row.most_bytes, access.fact.bytes);
   row.most_elements = std::max(row.most_elements, access.fact.elements);
-  const bool replaces =
-      (change == Fact::Change::kReplaced || change >= Fact::Change::kDeleted) && !access.miss;
+  const bool replaces = access.fact.replaces() && !access.miss;
   row.replaced_at = std::max(row.replaced_at, replaces ? time : Batch::kNever);
-  batch.touches.push_back({time, access.bytes_in + std::min(access.bytes_out, ~access.bytes_in), access.fact,
-                           static_cast<uint16_t>(&row - batch.keys.data()), peer.cursor.client,
-                           access.command, access.database, access.seconds, access.op, access.miss});
+  batch.earliest = std::min(batch.earliest, access.seconds == 1 ? time : Batch::kNever);
+  batch.latest = std::max(batch.latest, time);
+
+  // Field by field, as the parser has just stored them.
+  Batch::Touch& touch = batch.touches.emplace_back();
+  touch.time = time;
+  touch.bytes = access.bytes_in + std::min(access.bytes_out, ~access.bytes_in);
+  touch.fact.set(access.fact);
+  touch.key = static_cast<uint16_t>(&row - batch.keys.data());
+  touch.client = peer.cursor.client;
+  touch.command = access.command;
+  touch.database = access.database;
+  touch.seconds = access.seconds;
+  touch.op = access.op;
+  touch.miss = access.miss;
   if (batch.keys.size() == Batch::kMostKeys || batch.touches.size() == Batch::kMostTouches) [[unlikely]] {
     hand_over();
   }
@@ -137,12 +144,11 @@ void Recorder::start_tick(Nanos start, Health& health) {
   batch_->base = start;
 }
 
-void Recorder::hand_over() {
+[[gnu::noinline]] void Recorder::hand_over() {
   for (const Batch::CommandRow& row : batch_->commands)
     command_rows_[row.server * kMostCommands + row.command] = 0;
   if (!batch_->keys.empty()) key_rows_.fill(0);
   other_rows_.erase(other_rows_.begin(), other_rows_.end());
-  names_used_ = 0;
   epoch_ = std::max(epoch_ + 1, 1U);
   const Nanos base = batch_->base;
   batch_ = hand_over_(std::move(batch_));

@@ -41,7 +41,6 @@ class Recorder final : public EventSink {
   HandOver hand_over_;
   std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
   uint32_t epoch_ = 1;
-  uint32_t names_used_ = 0;
   // Each holds a row's index plus one.
   std::vector<uint32_t> command_rows_;  // By server and command.
   std::array<uint16_t, kKeySlots> key_rows_{};

@@ -191,7 +191,7 @@ TEST(Protocol, SizesAreExactOnlyWhereTheReplyCoversTheKey) {
                          {{"XLEN", "k"}, ":70\r\n", 70, true},
                          {{"SADD", "k", "x", "y"}, ":2\r\n", 2, false}}) {
     const Fact fact = Decoded(Wire().open().exchange(known.words, known.reply)).facts.at("k").back();
-    EXPECT_EQ(std::pair(fact.elements, bool{fact.exact_elements}), std::pair(known.elements, known.exact))
+    EXPECT_EQ(std::pair(fact.elements, fact.exact_elements), std::pair(known.elements, known.exact))
         << array(known.words);
   }
   Wire wire;
