@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Optional, Sequence, TypeVar
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("KEYHEAT_CACHE", Path.home() / ".cache/keyheat"))
+UNPACKED = CACHE / "unpacked"
 KEYHEAT = Path(os.environ.get("KEYHEAT_BINARY", ROOT / "build/keyheat"))
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def program(name: str) -> str:
     """An installed program, or one that scripts/packages.sh has unpacked."""
-    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:{CACHE}/unpacked/usr/bin:{CACHE}/unpacked/usr/sbin")
+    found = shutil.which(name, path=f"{UNPACKED}/usr/bin:{UNPACKED}/usr/sbin:{os.environ['PATH']}:/usr/sbin")
     if not found:
         raise FileNotFoundError(f"{name} is missing; scripts/test.sh installs it")
     return found

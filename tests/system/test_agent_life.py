@@ -1,12 +1,15 @@
 """Starting, refusing to start, and stopping."""
+import ctypes
+import os
 import re
 import signal
 import socket
+import subprocess
 import urllib.error
 from pathlib import Path
 
 import pytest
-from helpers import assert_keys, by_key, keyheat, settled, sh
+from helpers import assert_keys, by_key, keyheat, settled
 
 from testbed.machine import KEYHEAT, running, wait_for
 from testbed.servers import agent
@@ -16,16 +19,22 @@ QUIET = ["--listen=127.0.0.1:0", "--key-names=full"]
 
 
 def attached(group):
-    return re.findall(r"keyheat_\w+", sh(f"bpftool cgroup show {group}"))
+    """How many programs are on the cgroup's ingress and egress hooks."""
+    counts = [ctypes.c_uint(0), ctypes.c_uint(0)]
+    folder = os.open(group, os.O_RDONLY)
+    for hook, count in enumerate(counts):
+        assert ctypes.CDLL("libbpf.so.1").bpf_prog_query(folder, hook, 0, None, None, ctypes.byref(count)) == 0
+    os.close(folder)
+    return [count.value for count in counts]
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
 def test_nothing_stays_attached(group, server, ebpf, number, status):
     with agent(*ebpf) as watcher, server.client() as client:
-        assert sorted(attached(group)) == ["keyheat_egress", "keyheat_ingress"]
+        assert attached(group) == [1, 1]
         watcher.process.send_signal(number)
         assert watcher.process.wait(10) == status
-        wait_for(lambda: not attached(group), "the programs to go")
+        wait_for(lambda: attached(group) == [0, 0], "the programs to go")
         assert client("PING") == b"PONG"
 
 
@@ -54,7 +63,7 @@ def test_auto_falls_back_to_pcap_and_says_why(group, server):
 
 
 def test_refuses_a_cgroup_namespace_without_a_scope(group):
-    with running(["unshare", "-C", *NO_CAPABILITIES, KEYHEAT, "run", *QUIET], group, stderr=-1) as child:
+    with running(["unshare", "-C", *NO_CAPABILITIES, KEYHEAT, "run", *QUIET], group, stderr=subprocess.PIPE) as child:
         assert child.wait(10) == 1
         assert "--cgroup" in child.stderr.read().decode()
 

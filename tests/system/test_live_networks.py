@@ -1,4 +1,5 @@
 """Identity comes from sockets, so NAT and shared addresses do not confuse it."""
+import subprocess
 import time
 from contextlib import ExitStack, contextmanager
 
@@ -14,7 +15,7 @@ from testbed.servers import agent, redis
 @contextmanager
 def pod():
     """Yields the words that run a command in a new network namespace."""
-    with running(["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"], stdout=-1) as holder:
+    with running(["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"], stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         yield ["nsenter", "-t", str(holder.pid), "-n"]
 
@@ -67,11 +68,14 @@ def test_other_cgroups_and_ports_are_not_watched(group, server, ebpf):
         assert_keys(watcher, {"inside": 1})
 
 
+def moved(report):
+    return sum(entry["errors"].get("MOVED", 0) for entry in report["servers"])
+
+
 def test_cluster_with_redirects_and_a_replica(cluster, source):
     with agent(*source) as watcher:
         sh("redis-cli -c -p 7100", input="".join(f"set item:{number} x\n" for number in range(200)))
         time.sleep(1.2)
-        moved = lambda report: sum(entry["errors"].get("MOVED", 0) for entry in report["servers"])  # noqa: E731
         report = settled(watcher, lambda report: sum(by_key(report).values()) - moved(report) == 200, 1000)
     assert moved(report) > 50
     assert sum(by_key(report).values()) - moved(report) == 200

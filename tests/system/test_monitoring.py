@@ -2,13 +2,14 @@
 import json
 import re
 import socket
+import subprocess
 import urllib.parse
 from contextlib import ExitStack, contextmanager
 
 import pytest
 from helpers import settled, sh
 
-from testbed.machine import free_port, program, running, wait_for
+from testbed.machine import UNPACKED, free_port, program, running, wait_for
 from testbed.servers import agent, fetch
 
 
@@ -20,7 +21,9 @@ def sale(tmp_path):
 
 @contextmanager
 def service(name, port, *flags):
-    with running([program(name), f"--web.listen-address=127.0.0.1:{port}", *flags], stderr=-3):
+    # Alertmanager reads its templates from a fixed place.
+    with_its_files = ["unshare", "-m", "sh", "-c", f'mount --bind {UNPACKED}/usr/share /usr/share && exec "$0" "$@"']
+    with running([*with_its_files, program(name), f"--web.listen-address=127.0.0.1:{port}", *flags], stderr=subprocess.DEVNULL):
         wait_for(lambda: fetch(f"http://127.0.0.1:{port}/-/ready"), name)
         yield f"http://127.0.0.1:{port}"
 
