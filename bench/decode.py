@@ -15,7 +15,7 @@ UNTUNED = [
     Workload("Uniform keys", 1_000_000, ["--skew=0.01"]),
     Workload("MGET of 100", 30_000, ["--mix=mget"]),
     Workload("LRANGE of 2,000", 10_000, ["--mix=lrange"], keys=1),
-    Workload("RESP3, half misses", 1_000_000, ["--resp3", "--prefix=absent:"], keys=1_000_000),
+    Workload("RESP3", 1_000_000, ["--resp3"]),
     Workload("One command per connection", 100_000, ["--reconnect", "--connections=20"]),
     Workload("10,000 connections", 1_000_000, ["--connections=10000"]),
 ]
@@ -25,8 +25,7 @@ def recording(workload: Workload) -> Path:
     path = CACHE / "bench" / ("".join(filter(str.isalnum, workload.name)) + ".pcap")
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        stored = Workload("", 0, keys=1) if "misses" in workload.name else workload
-        with filled(stored) as (server, _), tcpdump(server.port, path.with_suffix(".part")):
+        with filled(workload) as (server, _), tcpdump(server.port, path.with_suffix(".part")):
             # In pieces that tcpdump can keep up with.
             pieces = 1 + workload.commands * workload.value_bytes // 10**8 if workload.value_bytes > 1000 else 1
             for piece in range(pieces):

@@ -109,7 +109,7 @@ class Load {
     connection.reader.reset(redisReaderCreateWithFunctions(nullptr));
     connection.reader->maxbuf = 0;
     if (!FLAGS_resp3) return;
-    // This hiredis reads no RESP3 map, and none follows, so the reply is just drained.
+    // This hiredis reads no RESP3 map or nil. The map is drained here, and a filled server sends no nil.
     if (::send(descriptor, "HELLO 3\r\n", 9, 0) < 0 || recv(descriptor, in_.data(), in_.size(), 0) <= 0)
       throw Failure("HELLO failed");
   }

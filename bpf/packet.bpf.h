@@ -25,10 +25,12 @@ static __always_inline bool read_packet(struct __sk_buff* skb, struct packet* pa
   __u32 offset = 40;
   if (data + 40 > end) return false;
   if (skb->protocol == bpf_htons(ETH_P_IP)) {
+    if (data[9] != IPPROTO_TCP) return false;
     offset = (data[0] & 15) * 4;
   } else {
     __u8 next = data[6];
     for (int i = 0; i < 4 && next != IPPROTO_TCP; i++) {
+      if (next == IPPROTO_UDP) return false;
       __u8 extension[2];
       if (bpf_skb_load_bytes(skb, offset, extension, sizeof extension)) return false;
       offset += next == IPPROTO_AH ? (extension[1] + 2) * 4 : (extension[1] + 1) * 8;

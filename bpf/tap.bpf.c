@@ -121,16 +121,17 @@ static __always_inline void follow(struct __sk_buff* skb, struct packet* packet,
 }
 
 static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
-  struct bpf_sock* sk = skb->sk;
-  if (!sk || !(sk = bpf_sk_fullsock(sk)) || sk->protocol != IPPROTO_TCP) return;
+  /* Half of all packets are bare acknowledgements, and leave before any helper is called. */
   struct packet packet = {};
   if (!read_packet(skb, &packet) || (packet.length == 0 && !(packet.tcp_flags & (TCP_FIN | TCP_RST)))) return;
+  struct bpf_sock* sk = skb->sk;
+  if (!sk || !(sk = bpf_sk_fullsock(sk)) || sk->protocol != IPPROTO_TCP) return;
   const struct tap_control* settings = get_control();
   if (!settings) return;
   const bool request = ingress != (settings->client_side != 0);
   if (!request) packet.record.flags = TAP_FROM_SERVER;
 
-  struct connection on_listener = {};
+  struct connection on_listener;
   struct connection* connection = bpf_sk_storage_get(&connections, sk, 0, 0);
   if (!connection || connection->stage != STAGE_ARRAYS) {
     if (connection && connection->stage == STAGE_FAR_END) return;
@@ -140,6 +141,7 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
       if (port == TAP_PORT_EXCLUDED || packet.length == 0) return;
       const enum opening opening = request ? opening_of(skb, &packet) : OPENS_NOTHING;
       if (!deserves_trial(opening, port)) return;
+      __builtin_memset(&on_listener, 0, sizeof on_listener);
       connection = sk->state == BPF_TCP_LISTEN
                        ? &on_listener
                        : bpf_sk_storage_get(&connections, sk, 0, BPF_SK_STORAGE_GET_F_CREATE);

@@ -25,21 +25,26 @@ class LineReader {
 
   // `at` is before `end`.
   Read read(const char*& at, const char* end, Line& line) {
-    if (bytes_ == 0 && end - at >= 4 && is_digit(at[1])) [[likely]] {
-      int64_t number = at[1] - '0';
-      const char* digit = at + 2;
-      for (; is_digit(*digit) && end - digit > 2 && digit - at < 12; ++digit)
-        number = number * 10 + (*digit - '0');
-      if (digit[0] == '\r' && digit[1] == '\n') [[likely]] {
-        line.number = number;
-        line.bytes = static_cast<uint32_t>(digit + 2 - at);
-        line.type = *at;
-        line.numeric = true;
-        at = digit + 2;
-        return Read::kDone;
-      }
+    if (bytes_ == 0 && read_number(at, end, line)) [[likely]] {
+      return Read::kDone;
     }
     return read_any(at, end, line);
+  }
+
+  // Reads a line only if it is a type and digits, and all at hand.
+  [[gnu::always_inline]] static bool read_number(const char*& at, const char* end, Line& line) {
+    if (end - at < 4 || !is_digit(at[1])) return false;
+    int64_t number = at[1] - '0';
+    const char* digit = at + 2;
+    for (; is_digit(*digit) && end - digit > 2 && digit - at < 12; ++digit)
+      number = number * 10 + (*digit - '0');
+    if (digit[0] != '\r' || digit[1] != '\n') return false;
+    line.number = number;
+    line.bytes = static_cast<uint32_t>(digit + 2 - at);
+    line.type = *at;
+    line.numeric = true;
+    at = digit + 2;
+    return true;
   }
 
   bool is_idle() const { return bytes_ == 0; }

@@ -55,11 +55,29 @@ Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if
       if (read == Read::kError || !on_line(line, open_if)) return Read::kError;
     }
     if (body_left_ > 0 && !read_body(at, end)) return Read::kError;
+    if (owed_ > 1) pass_elements(at, end);
     if (is_complete()) result = Read::kDone;
   }
   reply_.bytes += static_cast<uint64_t>(at - start);
   started_ = result != Read::kDone;
   return result;
+}
+
+// The bulk of a large collection: whole strings, past those that could be a keyword.
+void ReplyReader::pass_elements(const char*& at, const char* end) {
+  if (tokens_ < 3 || body_left_ > 0 || in_pieces_ || ignored_above_ != kNothingIgnored) return;
+  const char* next = at;
+  uint64_t owed = owed_;
+  uint64_t payload = 0;
+  uint32_t largest = reply_.largest;
+  for (uint32_t length = 0; owed > 0 && pass_whole_string(next, end, length); --owed) {
+    payload += length;
+    largest = std::max(largest, length);
+  }
+  at = next;
+  owed_ = owed;
+  reply_.payload += payload;
+  reply_.largest = largest;
 }
 
 bool ReplyReader::on_line(const Line& line, uint32_t open_if) {

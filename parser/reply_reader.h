@@ -57,21 +57,29 @@ class ReplyReader {
   }
 
   bool read_whole_string(const char*& at, const char* end) {
+    const char* start = at;
+    uint32_t length = 0;
+    if (!pass_whole_string(at, end, length)) return false;
+    reply_ = {
+        .bytes = static_cast<uint64_t>(at - start), .payload = length, .largest = length, .kind = kBulkReply};
+    return true;
+  }
+
+  // Moves past a bulk string only if all of it is at hand.
+  static bool pass_whole_string(const char*& at, const char* end, uint32_t& length) {
     const char* body = at;
     Line line;
-    if (end - at > 1 && is_digit(at[1]) && line_.read(body, end, line) == Read::kDone && line.numeric &&
-        line.number >= 0 && end - body - 2 >= line.number && body[line.number] == '\r' &&
-        body[line.number + 1] == '\n') [[likely]] {
-      const auto length = static_cast<uint32_t>(line.number);
-      reply_ = {.bytes = line.bytes + length + 2, .payload = length, .largest = length, .kind = kBulkReply};
-      at = body + length + 2;
-      return true;
+    if (!LineReader::read_number(body, end, line) || line.type != '$' || end - body - 2 < line.number ||
+        body[line.number] != '\r' || body[line.number + 1] != '\n') {
+      return false;
     }
-    line_.clear();
-    return false;
+    length = static_cast<uint32_t>(line.number);
+    at = body + length + 2;
+    return true;
   }
 
   Read read_tokens(const char*& at, const char* end, uint32_t open_if);
+  void pass_elements(const char*& at, const char* end);
   bool on_line(const Line& line, uint32_t open_if);
   bool on_string(const Line& line, bool counts);
   bool on_string_piece(const Line& line);

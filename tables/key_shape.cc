@@ -52,18 +52,24 @@ void append_shape(std::string_view field, uint8_t kinds, std::string& shape) {
     shape += '*';
     return;
   }
-  const std::string_view head = field.substr(0, plain_words(field.begin(), field.end()));
+  const bool has_words = (kinds & kJoiner) != 0;
+  const std::string_view head = field.substr(0, has_words ? plain_words(field.begin(), field.end()) : 0);
   const std::string_view rest = field.substr(head.size());
   if ((kinds & kDigit) == 0 && rest.size() <= kLongestWord) {
     shape += field;
     return;
   }
-  const std::string_view tail = rest.substr(rest.size() - plain_words(rest.rbegin(), rest.rend()));
+  const std::string_view tail =
+      rest.substr(rest.size() - (has_words ? plain_words(rest.rbegin(), rest.rend()) : 0));
   const std::string_view id = rest.substr(0, rest.size() - tail.size());
   // "order123" keeps its word.
-  const std::string_view word = id.substr(0, id.find_last_not_of("0123456789") + 1);
-  const bool keeps_word = !word.empty() && !std::ranges::all_of(word, is_hex) && is_plain_word(word);
-  shape.append(head).append(keeps_word ? word : "").append("*").append(tail);
+  const std::string_view word(id.begin(), id.size() > kLongestWord
+                                              ? id.begin()
+                                              : std::find_if_not(id.rbegin(), id.rend(), is_digit).base());
+  const bool keeps_word = !word.empty() && is_plain_word(word) && !std::ranges::all_of(word, is_hex);
+  shape += field.substr(0, head.size() + (keeps_word ? word.size() : 0));
+  shape += '*';
+  if (!tail.empty()) shape += tail;
 }
 
 }  // namespace
