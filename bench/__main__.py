@@ -6,9 +6,16 @@ from bench import decode, footprint, overhead
 from testbed.machine import isolate_network
 
 SUITES = {
-    "decode": decode.headline, "overhead": overhead.headline, "sampled": overhead.sampled, "observers": overhead.peers,
-    "decoders": decode.peers, "untuned": decode.untuned, "workers": decode.workers, "bystanders": footprint.bystanders,
-    "footprint": footprint.footprint, "scan": footprint.scan,
+    "decode": decode.headline,
+    "overhead": overhead.headline,
+    "sampled": overhead.sampled,
+    "observers": overhead.peers,
+    "decoders": decode.peers,
+    "untuned": decode.untuned,
+    "workers": decode.workers,
+    "bystanders": footprint.bystanders,
+    "footprint": footprint.footprint,
+    "scan": footprint.scan,
 }
 
 parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)

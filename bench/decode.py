@@ -60,16 +60,33 @@ def untuned(rounds: int) -> None:
     for workload in UNTUNED:
         compare(workload.name, recording(workload), rounds)
     rules = CACHE / "bench/rules.yaml"
-    rules.write_text("rules:\n" + "".join(f"- {{prefix: 'user:{number}', count: 2000, window: 2s}}\n" for number in range(1000)))
+    rules.write_text(
+        "rules:\n" + "".join(f"- {{prefix: 'user:{number}', count: 2000, window: 2s}}\n" for number in range(1000))
+    )
     compare("1,000 rules that cover every key", recording(PLAIN), rounds, f"--rules={rules}")
 
 
 def peers(rounds: int) -> None:
     heading("Decoder, on the start of the GET/SET file", "Commands per CPU-second")
     path = CACHE / "bench/start.pcap"
-    subprocess.run([program("tcpdump"), "-Z", "root", "-r", recording(PLAIN), "-c", "200000", "-w", path], check=True, stderr=subprocess.DEVNULL)
+    subprocess.run(
+        [program("tcpdump"), "-Z", "root", "-r", recording(PLAIN), "-c", "200000", "-w", path],
+        check=True,
+        stderr=subprocess.DEVNULL,
+    )
     server = analyze(path)["servers"][0]
-    tshark = [program("tshark"), "-n", "-r", path, "-d", f"tcp.port=={server['server'].split(':')[1]},resp", "-T", "fields", "-e", "resp.bulk_string.value"]
+    tshark = [
+        program("tshark"),
+        "-n",
+        "-r",
+        path,
+        "-d",
+        f"tcp.port=={server['server'].split(':')[1]},resp",
+        "-T",
+        "fields",
+        "-e",
+        "resp.bulk_string.value",
+    ]
     for name, command in (("keyheat", [KEYHEAT, "analyze", path]), ("tshark", tshark)):
         row(name, f"{server['commands'] / statistics.median(cost(command)[0] for _ in range(min(rounds, 3))):,.0f}")
 
@@ -77,6 +94,7 @@ def peers(rounds: int) -> None:
 def workers(rounds: int) -> None:
     heading("From memory", "Two workers over one")
     for workload in (PLAIN, PIPELINED):
+
         def rate(count: int) -> float:
             return 1 / float(subprocess.check_output([ROOT / "build/bench/workers", recording(workload), str(count)]))
 

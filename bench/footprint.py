@@ -19,8 +19,11 @@ def bystanders(rounds: int) -> None:
     heading("Other traffic in the watched cgroup", "Its owner's CPU")
     for kind, name in (("bulk", "One bulk stream"), ("short", "Short HTTP connections")):
         with cgroup() as group:
+
             def alone() -> float:
-                with running([*ON_SERVER_CORE, sys.executable, ROOT / "bench/bystander.py", kind], group, stdout=subprocess.PIPE) as child:
+                with running(
+                    [*ON_SERVER_CORE, sys.executable, ROOT / "bench/bystander.py", kind], group, stdout=subprocess.PIPE
+                ) as child:
                     return float(child.communicate()[0])
 
             def watched() -> float:
@@ -35,7 +38,11 @@ def memory(watcher: Agent) -> str:
     process = Path(f"/proc/{watcher.process.pid}")
     peak = int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0])
     mapped = sum(map(int, re.findall(r"anon_inode:bpf-map\n(?:.*\n)*?Rss:\s+(\d+)", (process / "smaps").read_text())))
-    infos = [path.read_text() for path in (process / "fdinfo").iterdir() if "bpf" in str((process / "fd" / path.name).readlink())]
+    infos = [
+        path.read_text()
+        for path in (process / "fdinfo").iterdir()
+        if "bpf" in str((process / "fd" / path.name).readlink())
+    ]
     kernel = sum(int(size) for info in infos for size in re.findall(r"memlock:\s+(\d+)", info))
     return f"{(peak - mapped) / 1024 + kernel / 2**20:.0f} MiB"
 
@@ -51,7 +58,10 @@ def milliseconds(action: Callable[[], Any], rounds: int) -> str:
 
 
 def responses(name: str, watcher: Agent, rounds: int) -> None:
-    row(f"Scrape and report, {name}", ", ".join(milliseconds(lambda: watcher.get(path), rounds) for path in ("/metrics", "/api/v1/report")))
+    row(
+        f"Scrape and report, {name}",
+        ", ".join(milliseconds(lambda: watcher.get(path), rounds) for path in ("/metrics", "/api/v1/report")),
+    )
 
 
 def hold(stack: ExitStack, server: Redis, connections: int) -> None:
@@ -95,11 +105,15 @@ def footprint(rounds: int) -> None:
 def scan(rounds: int) -> None:
     heading("A million keys", "Speed over `redis-cli --bigkeys`")
     with filled(PLAIN) as (server, _):
+
         def speed(*command: Any) -> float:
             start = time.monotonic()
             subprocess.run([*OFF_SERVER_CORE, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
             return 1 / (time.monotonic() - start)
 
-        found = ratios(lambda: speed("redis-cli", "-p", server.port, "--bigkeys"),
-                       lambda: speed(KEYHEAT, "scan", "--rate=0", f"redis://127.0.0.1:{server.port}"), min(rounds, 3))
+        found = ratios(
+            lambda: speed("redis-cli", "-p", server.port, "--bigkeys"),
+            lambda: speed(KEYHEAT, "scan", "--rate=0", f"redis://127.0.0.1:{server.port}"),
+            min(rounds, 3),
+        )
         row("`keyheat scan --rate=0`", f"{statistics.median(found):.1f}x")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Optional
 
 from bench.rig import HEADLINE, OFF_SERVER_CORE, Workload, filled, heading, percent, row, tcpdump
-from testbed.machine import cpu_seconds, running
-from testbed.servers import NEWER_SERVERS, Agent, Redis, agent
+from testbed.machine import cgroup, cpu_seconds, running
+from testbed.servers import NEWER_SERVERS, Agent, Redis, agent, redis
 
 Observer = Callable[[Redis, Path], ContextManager[Optional[Agent]]]
 _RUNS_PER_FILE = 12
@@ -17,6 +17,7 @@ _RUNS_PER_FILE = 12
 def keyheat(*flags: str) -> Observer:
     def start(_: Redis, group: Path) -> ContextManager[Agent]:
         return agent(*(flags if "--source=pcap" in flags else [f"--cgroup={group}", *flags]), prefix=OFF_SERVER_CORE)
+
     return start
 
 
@@ -69,7 +70,13 @@ def compare(name: str, observer: Observer, workload: Workload, server: Redis, gr
         for measure, found in changes.items():
             found.append(2 * watched[measure] / (before[measure] + after[measure]))
         before = after
-    row(name, workload.name, *map(percent, changes.values()), f"{statistics.median(own) * 1e9:,.0f} ns" if own else None, dropped if own else None)
+    row(
+        name,
+        workload.name,
+        *map(percent, changes.values()),
+        f"{statistics.median(own) * 1e9:,.0f} ns" if own else None,
+        dropped if own else None,
+    )
 
 
 def table(observers: dict[str, Observer], rounds: int, flavour: str = "system") -> None:
@@ -88,6 +95,19 @@ def headline(rounds: int) -> None:
 
 def sampled(rounds: int) -> None:
     table({"keyheat, `--sample=0.1`": keyheat("--sample=0.1")}, 2 * rounds)
+    heading("A key at twice its threshold, `--sample=0.1`", "Found after", "Error of its rate")
+    with cgroup() as group, redis(group) as server, server.client() as client:
+        delays, errors = [], []
+        for _ in range(min(rounds, 5)):
+            with agent(f"--cgroup={group}", "--sample=0.1") as watcher:
+                start = time.time()
+                for step in range(8000):
+                    client.pipeline([("SET", "hot", 1)] * 3)
+                    time.sleep(max(0.0, start + step / 2000 - time.time()))
+                finding = next(found for found in watcher.report()["findings"] if found["reason"] == "qps")
+            delays.append(finding["first_seen"] - start)
+            errors.append(finding["value"] / 6000 - 1)
+        row("The worst run", f"{max(delays):.1f} s", f"{max(errors, key=abs):+.0%}")
 
 
 def peers(rounds: int) -> None:

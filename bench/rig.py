@@ -27,8 +27,16 @@ class Workload:
     value_bytes: int = 100
 
     def send(self, server: Redis, commands: int, *flags: str) -> dict[str, float]:
-        command = [*OFF_SERVER_CORE, str(ROOT / "build/bench/load"), f"--port={server.port}", f"--commands={commands}",
-                   f"--keys={self.keys}", f"--value_bytes={self.value_bytes}", *self.flags, *flags]
+        command = [
+            *OFF_SERVER_CORE,
+            str(ROOT / "build/bench/load"),
+            f"--port={server.port}",
+            f"--commands={commands}",
+            f"--keys={self.keys}",
+            f"--value_bytes={self.value_bytes}",
+            *self.flags,
+            *flags,
+        ]
         return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
 
 
@@ -49,7 +57,20 @@ def filled(workload: Workload, flavour: str = "system") -> Iterator[tuple[Redis,
 
 @contextmanager
 def tcpdump(port: int, path: Any, prefix: Sequence[str] = ()) -> Iterator["subprocess.Popen[bytes]"]:
-    command = [*prefix, program("tcpdump"), "-i", "lo", "-Z", "root", "-B", 1 << 20 if path != os.devnull else 65536, "-w", path, "port", port]
+    command = [
+        *prefix,
+        program("tcpdump"),
+        "-i",
+        "lo",
+        "-Z",
+        "root",
+        "-B",
+        1 << 20 if path != os.devnull else 65536,
+        "-w",
+        path,
+        "port",
+        port,
+    ]
     with running(command, stderr=subprocess.PIPE) as child:
         assert child.stderr
         child.stderr.readline()

@@ -11,11 +11,16 @@ enum {
   TICKS_SHIFT = 30, /* Nanoseconds to roughly seconds. */
 };
 
+static __always_inline struct bpf_sock* socket_of(struct __sk_buff* skb) {
+  struct bpf_sock* sk = skb->sk;
+  return sk ? bpf_sk_fullsock(sk) : 0;
+}
+
 /* The route is repeated about once a second, so a reader that lost or forgot it recovers. */
 __noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct connection* connection) {
   struct tap_control* settings = get_control();
-  struct bpf_sock* sk = skb->sk;
-  if (!packet || !connection || !settings || !sk || !(sk = bpf_sk_fullsock(sk))) return 0;
+  struct bpf_sock* sk = socket_of(skb);
+  if (!packet || !connection || !settings || !sk) return 0;
   struct ends ends = {};
   struct {
     struct tap_record header;
@@ -124,8 +129,8 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
   /* Half of all packets are bare acknowledgements, and leave before any helper is called. */
   struct packet packet = {};
   if (!read_packet(skb, &packet) || (packet.length == 0 && !(packet.tcp_flags & (TCP_FIN | TCP_RST)))) return;
-  struct bpf_sock* sk = skb->sk;
-  if (!sk || !(sk = bpf_sk_fullsock(sk)) || sk->protocol != IPPROTO_TCP) return;
+  struct bpf_sock* sk = socket_of(skb);
+  if (!sk || sk->protocol != IPPROTO_TCP) return;
   const struct tap_control* settings = get_control();
   if (!settings) return;
   const bool request = ingress != (settings->client_side != 0);

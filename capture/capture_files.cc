@@ -128,7 +128,7 @@ class CaptureFile {
 class SteadyTime {
  public:
   Nanos of(Nanos recorded) {
-    const Nanos time = recorded + shift_;
+    const Nanos time = std::max(recorded + shift_, kMicrosecond);  // 0 stands for no time at all.
     if (time >= latest_) [[likely]] {
       return latest_ = time;
     }

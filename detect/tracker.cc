@@ -161,7 +161,7 @@ void Tracker::raise(Episode& episode, const Crossing& crossing, const Judging& j
   finding.value = std::max(settles ? 0 : finding.value, episode.smoothed);
   finding.threshold = crossing.threshold;
   finding.last_seen = std::max(finding.last_seen, crossing.last);
-  if (judging.now - episode.described_at >= kSecond || judging.is_last) {
+  if (judging.now - episode.described_at >= kSecond || episode.described_at == 0 || judging.is_last) {
     evidence_.describe(finding);
     episode.described_at = judging.now;
   }

@@ -17,10 +17,10 @@ constexpr bool kBlocks = true;
 constexpr KeySpec keys(int8_t first, int8_t last, uint8_t step, Op op) {
   return {.kind = KeySpec::Kind::kFixed, .first = first, .last = last, .step = step, .op = op};
 }
-constexpr KeySpec counted(int8_t index, uint8_t step, Op op) {
+constexpr KeySpec counted(uint8_t index, uint8_t step, Op op) {
   return {.kind = KeySpec::Kind::kCounted, .anchor = index, .first = 1, .step = step, .op = op};
 }
-constexpr KeySpec after(std::string_view word, int8_t from, KeySpec spec,
+constexpr KeySpec after(std::string_view word, uint8_t from, KeySpec spec,
                         KeySpec::Kind kind = KeySpec::Kind::kAfter) {
   spec.word = word;
   spec.kind = kind;
@@ -41,13 +41,12 @@ struct Row {
   bool blocks = false;
 };
 
-constexpr Row kRows[] = {
-    // NOLINT(modernize-avoid-c-arrays): the generator decides the length
+constexpr auto kRows = std::to_array<Row>({
     {"other", {}},
     {"sentinel", {}},
 #include "parser/module_commands.inc"
 #include "parser/server_commands.inc"
-};
+});
 static_assert(std::size(kRows) <= kMostCommands);
 
 // A name's two ends in lower case, and its length. With the middle of a long name, that is all of it.
@@ -79,8 +78,7 @@ class Table {
       Command& command = commands_.emplace_back(
           Command{row.name, row.specs, row.blocks, static_cast<CommandId>(commands_.size())});
       for (const KeySpec& spec : row.specs) {
-        if (spec.kind > KeySpec::Kind::kFixed)
-          command.words_from = std::min(command.words_from, static_cast<uint8_t>(spec.anchor));
+        if (spec.kind > KeySpec::Kind::kFixed) command.words_from = std::min(command.words_from, spec.anchor);
       }
       const Signature signature(row.name);
       size_t index = home(signature);

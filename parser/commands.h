@@ -18,7 +18,7 @@ struct KeySpec {
 
   std::string_view word;
   Kind kind = Kind::kNone;
-  int8_t anchor = 0;
+  uint8_t anchor = 0;
   int8_t first = 0;
   int8_t last = 0;  // Negative counts from the end.
   uint8_t step = 1;

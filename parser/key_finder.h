@@ -30,7 +30,7 @@ class KeyFinder {
   void on_word(uint32_t index, std::string_view word) {
     if (index <= operands_until_) return;
     for (const KeySpec& spec : command_->specs) {
-      const auto anchor = static_cast<uint32_t>(spec.anchor);
+      const uint32_t anchor = spec.anchor;
       if (spec.kind == KeySpec::Kind::kNone) return;
       if (spec.kind == KeySpec::Kind::kCounted && index == anchor) {
         const int64_t keys = parse_number<uint32_t>(word).value_or(0);

@@ -36,7 +36,8 @@ bool is_streamed(const Line& line) { return !line.numeric && line.text == "?"; }
 Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if) {
   if (!started_) {
     // Some servers end a reply with a spare line feed.
-    if (*at == '\n' && ++at == end) return Read::kMore;
+    if (*at == '\n') ++at;
+    if (at == end) return Read::kMore;
     reply_ = {};
     owed_ = 1;
     ignored_above_ = kNothingIgnored;

@@ -54,15 +54,15 @@ class Workspace {
     areas_[place]->place = place;
     if (work.accounted_bytes > kLargeAreaBytes || areas_.size() - lent_ > kMostSpareAreas || is_full())
         [[unlikely]] {
-      bytes_ -= work.accounted_bytes;
       std::swap(areas_[lent_], areas_.back());
-      areas_.pop_back();
+      free_last();
     }
   }
 
   void account(Work& work) {
     const size_t bytes = work.memory_bytes();
     bytes_ += bytes - std::exchange(work.accounted_bytes, bytes);
+    while (is_full() && areas_.size() > lent_) free_last();
   }
 
   bool is_full() const { return bytes_ > kMostBytes; }
@@ -87,6 +87,11 @@ class Workspace {
  private:
   static constexpr size_t kLargeAreaBytes = 128 << 10;
   static constexpr size_t kMostSpareAreas = 1024;
+
+  void free_last() {
+    bytes_ -= areas_.back()->accounted_bytes;
+    areas_.pop_back();
+  }
 
   std::vector<std::unique_ptr<Work>> areas_;  // The lent ones first.
   size_t lent_ = 0;

@@ -4,15 +4,19 @@ import sys
 from pathlib import Path
 
 LAYERS = ["core", "bpf", "capture", "parser", "tables", "detect", "exporter"]
-ALLOWED = {folder: set(LAYERS[:place + 1]) for place, folder in enumerate(LAYERS)}
+ALLOWED = {folder: set(LAYERS[: place + 1]) for place, folder in enumerate(LAYERS)}
 ALLOWED["scan"] = ALLOWED["detect"] | {"scan"}
 ALLOWED["agent"] = {*ALLOWED, "agent"}
 
 
 def violations(root: Path) -> list[str]:
-    return [f"{path.relative_to(root)} may not include {included}"
-            for folder, allowed in ALLOWED.items() for path in sorted((root / folder).glob("*.[ch]*"))
-            for included in re.findall(r'^#include "([^"]+)"', path.read_text(), re.M) if included.split("/")[0] not in allowed]
+    return [
+        f"{path.relative_to(root)} may not include {included}"
+        for folder, allowed in ALLOWED.items()
+        for path in sorted((root / folder).glob("*.[ch]*"))
+        for included in re.findall(r'^#include "([^"]+)"', path.read_text(), re.M)
+        if included.split("/")[0] not in allowed
+    ]
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def key_specs(command: list[Any]) -> list[str]:
     if name in COMPLETIONS:
         return COMPLETIONS[name]
     specs = [spec for spec in command[8] if "not_key" not in spec["flags"]]
-    specs.sort(key=lambda spec: spec["begin_search"]["spec"].get("index", 99))
+    specs.sort(key=lambda spec: int(spec["begin_search"]["spec"].get("index", 99)))
     all_read = all("RO" in spec["flags"] for spec in specs)
     rendered = []
     for spec in specs:

@@ -42,7 +42,10 @@ def check(source: Path, flags: list[str]) -> bool:
 
 def main() -> None:
     PASSES.mkdir(parents=True, exist_ok=True)
-    sources = {ROOT / "bpf/tap.bpf.c": ["-target", "bpf", f"-I{ROOT}", f"-I/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]}
+    sources = {
+        ROOT
+        / "bpf/tap.bpf.c": ["-target", "bpf", f"-I{ROOT}", f"-I/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
+    }
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         if entry["file"].endswith(".cc"):
             # The rest of the flags are GCC's own.

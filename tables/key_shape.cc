@@ -28,9 +28,12 @@ constexpr size_t kLongestWord = 24;
 
 uint8_t kind_of(char c) { return kKinds[static_cast<uint8_t>(c)]; }
 
-// Hexadecimal ids and UUIDs have parts with no digit.
+// Hexadecimal ids, UUIDs and base64 tokens have parts with no digit.
 bool is_plain_word(std::string_view word) {
-  return word.size() <= kLongestWord && !(word.size() >= 4 && std::ranges::all_of(word, is_hex)) &&
+  const auto capitals = static_cast<size_t>(std::ranges::count_if(word, is_upper));
+  const bool is_cased_as_words = capitals * 3 <= word.size() || capitals == word.size();
+  return word.size() <= kLongestWord && is_cased_as_words &&
+         !(word.size() >= 4 && std::ranges::all_of(word, is_hex)) &&
          std::ranges::all_of(word, [](char c) { return kind_of(c) == kPlain; });
 }
 

@@ -39,7 +39,9 @@ def from_capture() -> None:
     packets: list[pcap.Packet] = []
 
     def record(client: Client) -> None:
-        conversation = pcap.Conversation(packets, client.socket.getsockname(), client.socket.getpeername()).open(time.time())
+        conversation = pcap.Conversation(packets, client.socket.getsockname(), client.socket.getpeername()).open(
+            time.time()
+        )
         client.on_bytes = lambda from_client, data: conversation.send(time.time(), from_client, data)
 
     with redis() as server, tempfile.TemporaryDirectory() as folder:

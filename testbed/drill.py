@@ -7,8 +7,13 @@ from typing import Callable, Sequence
 from testbed.resp import Client, Word
 from testbed.servers import Redis
 
-CLIENTS = {"web": "127.0.0.10", "checkout": "127.0.0.11", "reports": "127.0.0.12", "search": "127.0.0.13",
-           "importer": "127.0.0.14"}
+CLIENTS = {
+    "web": "127.0.0.10",
+    "checkout": "127.0.0.11",
+    "reports": "127.0.0.12",
+    "search": "127.0.0.13",
+    "importer": "127.0.0.14",
+}
 
 # What the default rules must find, and who did it.
 VERDICTS = {

@@ -70,8 +70,11 @@ def cgroup() -> Iterator[Path]:
 
 
 @contextmanager
-def running(command: Sequence[Any], group: Optional[Path] = None, **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def running(
+    command: Sequence[Any], group: Optional[Path] = None, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
     """A child that is in `group` from its first instruction, and that never outlives this process."""
+
     def prepare() -> None:
         _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if group:

@@ -36,7 +36,7 @@ class Conversation:
 
     def send(self, time: float, from_client: bool, data: bytes) -> None:
         for at in range(0, len(data), self._segment_bytes):
-            self._segment(time, 0 if from_client else 1, _PUSH | _ACK, data[at:at + self._segment_bytes])
+            self._segment(time, 0 if from_client else 1, _PUSH | _ACK, data[at : at + self._segment_bytes])
 
     def exchange(self, time: float, request: bytes, reply: bytes, latency: float = 0.00005) -> None:
         self.send(time, True, request)
@@ -50,8 +50,14 @@ class Conversation:
         self._next[side] += len(data)
 
 
-def write(path: Path, packets: Iterable[Packet], link_type: int = RAW_IP, wrap: Callable[[bytes], bytes] = bytes,
-          order: str = "<", snap: int = 262144) -> Path:
+def write(
+    path: Path,
+    packets: Iterable[Packet],
+    link_type: int = RAW_IP,
+    wrap: Callable[[bytes], bytes] = bytes,
+    order: str = "<",
+    snap: int = 262144,
+) -> Path:
     with path.open("wb") as file:
         file.write(struct.pack(order + "IHHIIII", 0xA1B2C3D4, 2, 4, 0, 0, snap, link_type))
         for time, packet in packets:

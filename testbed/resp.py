@@ -59,12 +59,12 @@ class Client:
         while len(self._buffer) - self._at < count + 2:
             self._fill()
         self._at += count + 2
-        return self._buffer[self._at - count - 2:self._at - 2]
+        return self._buffer[self._at - count - 2 : self._at - 2]
 
     def _fill(self) -> None:
         data = self.socket.recv(1 << 20)
         if not data:
             raise ConnectionError("the server closed the connection")
         self.on_bytes(False, data)
-        self._buffer = self._buffer[self._at:] + data
+        self._buffer = self._buffer[self._at :] + data
         self._at = 0

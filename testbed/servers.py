@@ -12,7 +12,10 @@ from typing import Any, Iterator, Optional, Sequence
 from testbed.machine import CACHE, KEYHEAT, free_port, program, running, wait_for
 from testbed.resp import Client
 
-NEWER_SERVERS = {"redis8": CACHE / "redis-server/bin/redis-server", "valkey9": CACHE / "valkey-server/bin/valkey-server"}
+NEWER_SERVERS = {
+    "redis8": CACHE / "redis-server/bin/redis-server",
+    "valkey9": CACHE / "valkey-server/bin/valkey-server",
+}
 
 
 @dataclass
@@ -25,8 +28,9 @@ class Redis:
 
 
 @contextmanager
-def redis(group: Optional[Path] = None, *options: Any, flavour: str = "system", port: int = 0,
-          prefix: Sequence[Any] = ()) -> Iterator[Redis]:
+def redis(
+    group: Optional[Path] = None, *options: Any, flavour: str = "system", port: int = 0, prefix: Sequence[Any] = ()
+) -> Iterator[Redis]:
     port = port or free_port()
     with tempfile.TemporaryDirectory() as folder:
         binary = NEWER_SERVERS.get(flavour, Path(folder, "redis-server"))
@@ -34,7 +38,23 @@ def redis(group: Optional[Path] = None, *options: Any, flavour: str = "system", 
             # The server is this program under another name. Its own package would start a service.
             binary.symlink_to(program("redis-check-rdb"))
         log = Path(folder, "log")
-        command = [*prefix, binary, "--port", port, "--bind", "127.0.0.1", "--protected-mode", "no", "--save", "", "--dir", folder, "--logfile", log, *options]
+        command = [
+            *prefix,
+            binary,
+            "--port",
+            port,
+            "--bind",
+            "127.0.0.1",
+            "--protected-mode",
+            "no",
+            "--save",
+            "",
+            "--dir",
+            folder,
+            "--logfile",
+            log,
+            *options,
+        ]
         with running(command, group) as server:
             wait_for(lambda: "eady to accept" in log.read_text(), "Redis to start")
             yield Redis(port, server.pid)
@@ -67,7 +87,9 @@ class Agent:
 @contextmanager
 def agent(*flags: Any, prefix: Sequence[Any] = (), group: Optional[Path] = None) -> Iterator[Agent]:
     """Give it --cgroup, or use it in a network namespace of your own with --source=pcap."""
-    with tempfile.TemporaryDirectory() as name, open(f"{name}/stdout", "wb") as out, open(f"{name}/stderr", "wb") as err:
+    with tempfile.TemporaryDirectory() as name, open(f"{name}/stdout", "wb") as out, open(
+        f"{name}/stderr", "wb"
+    ) as err:
         command = [*prefix, KEYHEAT, "run", "--listen=127.0.0.1:0", f"--key-secret-file={name}/secret", *flags]
         with running(command, group, stdout=out, stderr=err) as process:
             started = Agent(process, Path(name))
@@ -84,5 +106,5 @@ def agent(*flags: Any, prefix: Sequence[Any] = (), group: Optional[Path] = None)
 
 
 def analyze(*arguments: Any) -> Any:
-    command = [KEYHEAT, "analyze", "--format=json", *map(str, arguments)]
+    command = [str(KEYHEAT), "analyze", "--format=json", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)

@@ -5,8 +5,7 @@
 #include "capture/frame.h"
 #include "tests/fuzz/pipeline.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace keyheat;
   constexpr std::array kLinkTypes{DLT_RAW, DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_NULL};
   if (size == 0) return 0;

@@ -3,8 +3,7 @@
 #include "tests/fuzz/pipeline.h"
 #include "tests/support/wire.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
-                                      size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace keyheat;
   if (size == 0) return 0;
   test::FuzzedPipeline pipeline((data[0] & 4) != 0);

@@ -5,11 +5,13 @@ from pathlib import Path
 from testbed import pcap
 from testbed.resp import encode
 
-TALKS = """GET k>$1|x;SET k v EX 1 GET>_;MGET a b>*2|$-1|$1|x;MULTI>+OK;MGET a b>+QUEUED;SELECT 1>+QUEUED;EXEC>*2|*2|_|_|+OK
+TALKS = """GET k>$1|x;SET k v EX 1 GET>_;MGET a b>*2|$-1|$1|x
+MULTI>+OK;MGET a b>+QUEUED;SELECT 1>+QUEUED;EXEC>*2|*2|_|_|+OK
 HELLO 3 AUTH u p SETNAME n>%1|+a|:1;CLIENT SETINFO lib-name l>+OK;CLIENT REPLY SKIP>;DEL a>;RESET>+RESET;FLUSHDB>+OK
 SUBSCRIBE c>*3|$9|subscribe|$1|c|:1|*3|$7|message|$1|c|$1|x;UNSUBSCRIBE>*3|$11|unsubscribe|$1|c|:0;REPLCONF ACK 1>
 EVAL s 1 k>*?|$?|;1|a|;0|,1.5|.;HSCAN h 0>*2|$1|0|*2|$1|a|$1|b;ZRANGE z 0 -1 WITHSCORES>~1|#t;RENAME a b>!3|OOM
-XREAD STREAMS a b 0 0>*-1;MIGRATE h 1 k 0 1 AUTH p KEYS a>+OK;MSET a 1 b 2>-ERR x;LTRIM l 0 9>+OK;BLPOP l 0>*-1;PSYNC ? -1>+FULLRESYNC"""
+XREAD STREAMS a b 0 0>*-1;MIGRATE h 1 k 0 1 AUTH p KEYS a>+OK;MSET a 1 b 2>-ERR x;LTRIM l 0 9>+OK
+BLPOP l 0>*-1;PSYNC ? -1>+FULLRESYNC"""
 
 for number, talk in enumerate(TALKS.replace("|;", "|\0").splitlines()):
     packets = []
@@ -19,7 +21,10 @@ for number, talk in enumerate(TALKS.replace("|;", "|\0").splitlines()):
         sent = encode(*request.split()), (reply + "|").lstrip("|").replace("|", "\r\n").replace("\0", ";").encode()
         conversation.exchange(0, *sent)
         segments += b"\x00%s\xff\x01%s\xff" % sent
-    inputs = {"frames": b"\0" + b"".join(bytes([len(packet), 0]) + packet for _, packet in packets), "resp": b"\1" + segments}
+    inputs = {
+        "frames": b"\0" + b"".join(bytes([len(packet), 0]) + packet for _, packet in packets),
+        "resp": b"\1" + segments,
+    }
     for target, data in inputs.items():
         Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
         Path(sys.argv[1], target, f"seed{number}").write_bytes(data)

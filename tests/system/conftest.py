@@ -50,9 +50,13 @@ def flavour(request):
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
     path = tmp_path_factory.mktemp("tls") / "localhost.pem"
-    sh(f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1 "
-       f"-keyout {path}.key -out {path}")
-    return SimpleNamespace(path=path, server_options=["--tls-cert-file", path, "--tls-key-file", f"{path}.key", "--tls-auth-clients", "no"])
+    sh(
+        f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1 "
+        f"-keyout {path}.key -out {path}"
+    )
+    return SimpleNamespace(
+        path=path, server_options=["--tls-cert-file", path, "--tls-key-file", f"{path}.key", "--tls-auth-clients", "no"]
+    )
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ START = 1_700_000_000
 
 
 def keyheat(*arguments, prefix=(), **options):
-    return subprocess.run([*prefix, KEYHEAT, *map(str, arguments)], capture_output=True, text=True, timeout=60, **options)
+    return subprocess.run(
+        [*prefix, KEYHEAT, *map(str, arguments)], capture_output=True, text=True, timeout=60, **options
+    )
 
 
 def sh(line, **options):

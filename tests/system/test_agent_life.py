@@ -45,7 +45,9 @@ def test_no_capability_is_kept(server, source):
 
 
 def test_three_capabilities_are_enough(server, ebpf):
-    with agent(*ebpf, prefix=["setpriv", "--bounding-set=-all,+bpf,+net_admin,+perfmon"]) as watcher, server.client() as client:
+    with agent(
+        *ebpf, prefix=["setpriv", "--bounding-set=-all,+bpf,+net_admin,+perfmon"]
+    ) as watcher, server.client() as client:
         client("GET", "seen")
         assert_keys(watcher, {"seen": 1})
 
@@ -70,19 +72,33 @@ def test_refuses_a_cgroup_namespace_without_a_scope(group):
 
 def test_bad_scopes_and_a_port_in_use(group, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        cases = [([f"--cgroup={group}", f"--listen=127.0.0.1:{taken.getsockname()[1]}"], "Address already in use"),
-                 ([f"--cgroup={tmp_path}"], "cgroup v2"), (["--source=pcap", "--interface=absent0"], "absent0")]
+        cases = [
+            ([f"--cgroup={group}", f"--listen=127.0.0.1:{taken.getsockname()[1]}"], "Address already in use"),
+            ([f"--cgroup={tmp_path}"], "cgroup v2"),
+            (["--source=pcap", "--interface=absent0"], "absent0"),
+        ]
         for flags, cause in cases:
             result = keyheat("run", *QUIET, *flags)
             assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
 
 
-@pytest.mark.parametrize("arguments, cause", [
-    ([], "name a command"), (["fly"], "unknown command"), (["analyze"], "needs FILE"), (["analyze", "--cgroup=x", "f"], "unknown flag --cgroup"),
-    (["analyze", "--top=many", "f"], "--top cannot be"), (["analyze", "--format=xml", "f"], "table, json"),
-    (["analyze", "--ports=70000", "f"], "no port or range"), (["scan", "http://x"], "must look like redis://"),
-    (["run", "--cgroup=/absent", "--side=left"], "server, client"), (["run", "--cgroup=/absent", "--sample=2"], "from 0.01 to 1"),
-    (["run", "--cgroup=/absent", "--listen=9479"], "HOST:PORT"), (["run", "--cgroup=/absent", "--alertmanager=ftp://x"], "no HTTP address")])
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ([], "name a command"),
+        (["fly"], "unknown command"),
+        (["analyze"], "needs FILE"),
+        (["analyze", "--cgroup=x", "f"], "unknown flag --cgroup"),
+        (["analyze", "--top=many", "f"], "--top cannot be"),
+        (["analyze", "--format=xml", "f"], "table, json"),
+        (["analyze", "--ports=70000", "f"], "no port or range"),
+        (["scan", "http://x"], "must look like redis://"),
+        (["run", "--cgroup=/absent", "--side=left"], "server, client"),
+        (["run", "--cgroup=/absent", "--sample=2"], "from 0.01 to 1"),
+        (["run", "--cgroup=/absent", "--listen=9479"], "HOST:PORT"),
+        (["run", "--cgroup=/absent", "--alertmanager=ftp://x"], "no HTTP address"),
+    ],
+)
 def test_wrong_calls(arguments, cause):
     result = keyheat(*arguments)
     assert (result.returncode, cause in result.stderr) == (2, True), result.stderr

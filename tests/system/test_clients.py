@@ -11,10 +11,14 @@ from testbed.machine import CACHE, ROOT
 from testbed.servers import agent, redis
 
 NEW_PYTHON = CACHE / "redis-py/bin/python"
-TEMPLATES = """SET s:{a} value|GET s:{a}|GET absent:{a}|MGET s:{a} absent:{b} s:{b}|MSET s:{a} 1 s:{b} 2|INCR n:{a}|DEL s:{a} n:{b}
-|HSET h:{a} field value|HGETALL h:{b}|RPUSH l:{a} x y|LRANGE l:{b} 0 -1|SADD t:{a} x|SUNIONSTORE t:{a} t:{b} t:0|ZADD z:{a} 1.5 x
-|ZRANGE z:{b} 0 -1 WITHSCORES|ZUNIONSTORE z:{a} 2 z:{b} z:0 WEIGHTS 1 2|XADD x:{a} * f v|XREAD COUNT 1 STREAMS x:{a} x:{b} 0 0
-|EVAL return(1) 2 s:{a} s:{b} argument|OBJECT ENCODING h:{a}|SORT l:{a} ALPHA STORE l:9|PUBLISH channel text|PING|TTL s:{a}"""
+TEMPLATES = (
+    "SET s:{a} value|GET s:{a}|GET absent:{a}|MGET s:{a} absent:{b} s:{b}|MSET s:{a} 1 s:{b} 2|INCR n:{a}|"
+    "DEL s:{a} n:{b}|HSET h:{a} field value|HGETALL h:{b}|RPUSH l:{a} x y|LRANGE l:{b} 0 -1|SADD t:{a} x|"
+    "SUNIONSTORE t:{a} t:{b} t:0|ZADD z:{a} 1.5 x|ZRANGE z:{b} 0 -1 WITHSCORES|"
+    "ZUNIONSTORE z:{a} 2 z:{b} z:0 WEIGHTS 1 2|XADD x:{a} * f v|XREAD COUNT 1 STREAMS x:{a} x:{b} 0 0|"
+    "EVAL return(1) 2 s:{a} s:{b} argument|OBJECT ENCODING h:{a}|SORT l:{a} ALPHA STORE l:9|"
+    "PUBLISH channel text|PING|TTL s:{a}"
+)
 
 
 def workload():
@@ -22,7 +26,12 @@ def workload():
     templates = TEMPLATES.split("|") * 8
     chance.shuffle(templates)
     commands = [template.format(a=chance.randrange(4), b=chance.randrange(4, 8)).split() for template in templates]
-    return commands + [["SET", "s:large", "v" * 30_000], ["GET", "s:large"], ["RPUSH", "l:long", *"x" * 1001], ["LRANGE", "l:long", "0", "-1"]]
+    return commands + [
+        ["SET", "s:large", "v" * 30_000],
+        ["GET", "s:large"],
+        ["RPUSH", "l:long", *"x" * 1001],
+        ["LRANGE", "l:long", "0", "-1"],
+    ]
 
 
 def replay(client, version, port, commands):
@@ -33,11 +42,28 @@ def replay(client, version, port, commands):
         text, command = json.dumps(commands), ["/usr/bin/python3" if version == 2 else NEW_PYTHON, "replay.py", version]
     else:
         text, command = json.dumps(commands), ["node", "replay.js", client, version]
-    subprocess.run([*map(str, command), str(port)], input=text, text=True, check=True, stdout=subprocess.DEVNULL, cwd=ROOT / "tests/clients")
+    subprocess.run(
+        [*map(str, command), str(port)],
+        input=text,
+        text=True,
+        check=True,
+        stdout=subprocess.DEVNULL,
+        cwd=ROOT / "tests/clients",
+    )
 
 
-@pytest.mark.parametrize("client, version", [("redis-cli", 2), ("redis-cli", 3), ("redis-py", 2), ("redis-py", 3),
-                                             ("ioredis", 2), ("node-redis", 2), ("node-redis", 3)])
+@pytest.mark.parametrize(
+    "client, version",
+    [
+        ("redis-cli", 2),
+        ("redis-cli", 3),
+        ("redis-py", 2),
+        ("redis-py", 3),
+        ("ioredis", 2),
+        ("node-redis", 2),
+        ("node-redis", 3),
+    ],
+)
 def test_counts_equal_what_was_sent(group, source, flavour, client, version):
     if (client, version) == ("redis-py", 3) and not NEW_PYTHON.exists():
         pytest.skip("scripts/test.sh installs a redis-py with RESP3 only where micromamba is present")
@@ -53,6 +79,8 @@ def test_counts_equal_what_was_sent(group, source, flavour, client, version):
     misses = by_key(report, "misses")
     assert all(misses[key] == count for key, count in expected.items() if key.startswith("absent:"))
     assert {verdict: finding["value"] for verdict, finding in verdicts(report).items()} == {
-        ("s:large", "string_bytes"): 30_000, ("l:long", "elements"): 3003}
+        ("s:large", "string_bytes"): 30_000,
+        ("l:long", "elements"): 3003,
+    }
     assert report["servers"][0]["clients"][0]["name"] == "replay"
     assert (report["capture"]["unpaired_commands"], report["capture"]["undecoded_bytes"]) == (0, 0)

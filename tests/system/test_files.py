@@ -16,7 +16,11 @@ from testbed.servers import analyze
 
 PUBLIC = ROOT.parent / "shared/captures"
 EXPECTED = json.loads((PUBLIC / "expected.json").read_text()) if PUBLIC.exists() else {}
-EXCHANGES = [(("SET", "blob", "x" * 20_000), b"+OK\r\n"), (("GET", "absent"), b"$-1\r\n"), (("GET", "page"), bulk(b"y" * 70_000))] * 20
+EXCHANGES = [
+    (("SET", "blob", "x" * 20_000), b"+OK\r\n"),
+    (("GET", "absent"), b"$-1\r\n"),
+    (("GET", "page"), bulk(b"y" * 70_000)),
+] * 20
 PACKETS = capture_of(EXCHANGES)
 KEYS = {"blob": 20, "absent": 20, "page": 20}
 
@@ -54,7 +58,9 @@ def assert_whole(report):
     assert by_key(report) == KEYS
     assert by_key(report, "misses") == {"absent": 20}
     assert {verdict: finding["value"] for verdict, finding in verdicts(report).items()} == {
-        ("blob", "string_bytes"): 20_000, ("page", "string_bytes"): 70_000}
+        ("blob", "string_bytes"): 20_000,
+        ("page", "string_bytes"): 70_000,
+    }
 
 
 @pytest.fixture
@@ -76,9 +82,20 @@ def test_link_layers_and_tunnels(name, tmp_path):
 
 def test_ipv6_extension_headers(tmp_path):
     def extend(packet):
-        return packet[:4] + struct.pack("!HB", len(packet) - 24, 0) + packet[7:40] + b"\x3c" + bytes(7) + b"\x06" + bytes(7) + packet[40:]
+        return (
+            packet[:4]
+            + struct.pack("!HB", len(packet) - 24, 0)
+            + packet[7:40]
+            + b"\x3c"
+            + bytes(7)
+            + b"\x06"
+            + bytes(7)
+            + packet[40:]
+        )
 
-    report = analyze(pcap.write(tmp_path / "v6.pcap", capture_of(EXCHANGES, ("fd00::5", 7000), ("fd00::7", 40000)), wrap=extend))
+    report = analyze(
+        pcap.write(tmp_path / "v6.pcap", capture_of(EXCHANGES, ("fd00::5", 7000), ("fd00::7", 40000)), wrap=extend)
+    )
     assert_whole(report)
     assert report["servers"][0]["server"] == "[fd00::5]:7000"
 
@@ -86,7 +103,8 @@ def test_ipv6_extension_headers(tmp_path):
 def test_offloaded_frame_past_64_kb(tmp_path):
     packets = []
     pcap.Conversation(packets, ("10.0.1.7", 40000), ("10.0.0.5", 6379), 200_000).open(START).exchange(
-        START, b"GET page\r\n", bulk(b"y" * 150_000))
+        START, b"GET page\r\n", bulk(b"y" * 150_000)
+    )
     assert verdicts(analyze(pcap.write(tmp_path / "big.pcap", packets)))["page", "string_bytes"]["value"] == 150_000
 
 
@@ -97,12 +115,14 @@ def test_formats(plain, tmp_path):
     assert analyze(pcap.write(tmp_path / "big-endian", PACKETS, order=">")) == analyze(plain)
     (tmp_path / "zipped").write_bytes(gzip.compress(plain.read_bytes()))
     assert analyze(tmp_path / "zipped") == analyze(plain)
-    piped = subprocess.run([KEYHEAT, "analyze", "--format", "json", "-"], input=gzip.compress(plain.read_bytes()), capture_output=True)
+    piped = subprocess.run(
+        [KEYHEAT, "analyze", "--format", "json", "-"], input=gzip.compress(plain.read_bytes()), capture_output=True
+    )
     assert_whole(json.loads(piped.stdout))
 
 
 def test_rotated_set_in_any_order(plain, tmp_path):
-    parts = [pcap.write(tmp_path / f"part{at}", PACKETS[at:at + 13]) for at in range(0, len(PACKETS), 13)]
+    parts = [pcap.write(tmp_path / f"part{at}", PACKETS[at : at + 13]) for at in range(0, len(PACKETS), 13)]
     assert analyze(*reversed(parts), parts[0]) == analyze(plain)
 
 
@@ -122,7 +142,7 @@ def test_requests_only(tmp_path, start):
 
 
 def test_cut_file_reports_what_was_read(plain):
-    plain.write_bytes(plain.read_bytes()[:plain.stat().st_size // 2 + 100])
+    plain.write_bytes(plain.read_bytes()[: plain.stat().st_size // 2 + 100])
     result = keyheat("analyze", "--format=json", plain)
     assert (result.returncode, "cut short" in result.stderr) == (0, True)
     assert by_key(json.loads(result.stdout))["absent"] == 10
@@ -131,18 +151,27 @@ def test_cut_file_reports_what_was_read(plain):
 def test_capture_without_redis_says_what_it_held(tmp_path):
     packets = [(START, pcap.ip_packet("10.0.0.1", "10.0.0.2", 17, bytes(30)))]
     pcap.Conversation(packets, ("10.0.1.7", 40000), ("10.0.0.5", 80)).open(START).exchange(
-        START, b"GET / HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\n")
+        START, b"GET / HTTP/1.1\r\n\r\n", b"HTTP/1.1 200 OK\r\n\r\n"
+    )
     result = keyheat("analyze", pcap.write(tmp_path / "web", packets))
     assert result.returncode == 0
     assert "no Redis traffic in 5 packets: 1 not TCP" in result.stdout and "TCP of other protocols" in result.stdout
 
 
-@pytest.mark.parametrize("content, cause", [(None, "No such file"), (b"", "is empty"), (b"just some text, at length", "not a pcap")])
+@pytest.mark.parametrize(
+    "content, cause", [(None, "No such file"), (b"", "is empty"), (b"just some text, at length", "not a pcap")]
+)
 def test_bad_files(tmp_path, content, cause):
     if content is not None:
         (tmp_path / "bad").write_bytes(content)
     result = keyheat("analyze", tmp_path / "bad")
     assert (result.returncode, cause in result.stderr, result.stdout) == (1, True, "")
+
+
+def test_capture_that_starts_at_time_zero(tmp_path):
+    report = analyze(pcap.write(tmp_path / "zero", [(0, packet) for _, packet in PACKETS]))
+    assert_whole(report)
+    assert all(finding["clients"] for finding in report["findings"])
 
 
 def test_ports_flag(plain):
@@ -151,7 +180,10 @@ def test_ports_flag(plain):
 
 
 def test_names_stay_text_in_the_table(tmp_path):
-    path = pcap.write(tmp_path / "odd", capture_of([(("CLIENT", "SETNAME", "a\x1b[2J"), b"+OK\r\n"), (("GET", b"\x1b[31m\xff\\\n"), b"$-1\r\n")]))
+    path = pcap.write(
+        tmp_path / "odd",
+        capture_of([(("CLIENT", "SETNAME", "a\x1b[2J"), b"+OK\r\n"), (("GET", b"\x1b[31m\xff\\\n"), b"$-1\r\n")]),
+    )
     text = keyheat("analyze", path).stdout
     assert "\x1b" not in text and r"\x1b[31m\xff\\\x0a" in text and r"a\x1b[2J" in text
 

@@ -50,9 +50,14 @@ def test_every_command(flavour, tmp_path):
         sent = [call for call in calls(client) if call[0].lower() not in NOT_KEYS]
         answers = client.pipeline([("COMMAND", "GETKEYS", *call) for call in sent])
     # A call that the server finds malformed says nothing of key positions.
-    checked = [(call, answer) for call, answer in zip(sent, answers) if isinstance(answer, list) or "no key arg" in answer]
-    packets = [packet for number, (call, _) in enumerate(checked)
-               for packet in capture_of([(call, b"-ERR\r\n")], client=("10.0.1.7", 10000 + number), pause=0)]
+    checked = [
+        (call, answer) for call, answer in zip(sent, answers) if isinstance(answer, list) or "no key arg" in answer
+    ]
+    packets = [
+        packet
+        for number, (call, _) in enumerate(checked)
+        for packet in capture_of([(call, b"-ERR\r\n")], client=("10.0.1.7", 10000 + number), pause=0)
+    ]
     report = analyze("--top=100000", pcap.write(tmp_path / "all.pcap", packets))
     expected = Counter(key.decode() for _, keys in checked if isinstance(keys, list) for key in keys if key)
     wrong = set((by_key(report) - expected) + (expected - by_key(report)))

@@ -23,7 +23,11 @@ def test_benchmark_counts_equal_commandstats(server, source, pipeline, workers):
     assert sum(expected.values()) > 400_000
     assert by_key(report)["hot"] == by_key(report, "misses")["hot"] == 40_000
     assert sum(by_key(report).values()) == expected["get"] + expected["set"] + expected["incr"]
-    assert (report["capture"]["dropped"], report["capture"]["gap_bytes"], report["capture"]["unpaired_commands"]) == (0, 0, 0)
+    assert (report["capture"]["dropped"], report["capture"]["gap_bytes"], report["capture"]["unpaired_commands"]) == (
+        0,
+        0,
+        0,
+    )
 
 
 def test_connection_older_than_the_agent(server, source):
@@ -58,8 +62,9 @@ def test_large_values_stay_in_the_kernel_with_exact_sizes(server, ebpf, depth):
             client.pipeline([("SET", key, (b"*1\r\n$4\r\nPING\r\n" * size)[:size])] * depth)
             client.pipeline([("GET", key), ("GET", "small")] * depth)
         report = assert_keys(watcher, {**{key: 2 * depth for key in sizes}, "small": depth * len(sizes)})
-    assert {key: finding["value"] for (key, reason), finding in verdicts(report).items() if reason == "string_bytes"} == {
-        key: size for key, size in sizes.items() if size > 10_240}
+    assert {
+        key: finding["value"] for (key, reason), finding in verdicts(report).items() if reason == "string_bytes"
+    } == {key: size for key, size in sizes.items() if size > 10_240}
     assert by_key(report, "bytes_out")["blob:100000"] == depth * (5 + 9 + 100_002)
     assert report["capture"]["left_in_kernel_bytes"] > 0.9 * 2 * depth * sum(sizes.values())
     assert report["capture"]["gap_bytes"] == 0
@@ -79,8 +84,10 @@ def test_server_that_takes_over_a_rejected_port(group, source):
     port = free_port()
     with agent(*source) as watcher:
         # A server in the cgroup that speaks memcached's protocol, which also has "get".
-        script = (f"import socket\nwith socket.create_server(('127.0.0.1', {port})) as s:\n"
-                  " c = s.accept()[0]\n while c.recv(99): c.send(b'END\\r\\n')")
+        script = (
+            f"import socket\nwith socket.create_server(('127.0.0.1', {port})) as s:\n"
+            " c = s.accept()[0]\n while c.recv(99): c.send(b'END\\r\\n')"
+        )
         with running(["/usr/bin/python3", "-c", script], group):
             with wait_for(lambda: socket.create_connection(("127.0.0.1", port)), "the other server") as other:
                 for _ in range(20):
@@ -114,7 +121,9 @@ def test_blocking_monitor_and_pubsub(server, source):
             new("CLIENT", "TRACKING", "ON")
             for subscriber in (old, new):
                 subscriber("SUBSCRIBE", "news")
-            threading.Timer(0.5, lambda: client.pipeline([("PUBLISH", "news", "x"), ("RPUSH", "jobs", 1), ("SET", "seen", 1)])).start()
+            threading.Timer(
+                0.5, lambda: client.pipeline([("PUBLISH", "news", "x"), ("RPUSH", "jobs", 1), ("SET", "seen", 1)])
+            ).start()
             new("GET", "seen")
             assert waiter("BLPOP", "jobs", 5) == [b"jobs", b"1"]
             assert [new.receive()[0], new.receive()[0]] == [b"message", b"invalidate"]

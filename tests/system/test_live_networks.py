@@ -15,7 +15,10 @@ from testbed.servers import agent, redis
 @contextmanager
 def pod():
     """Yields the words that run a command in a new network namespace."""
-    with running(["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"], stdout=subprocess.PIPE) as holder:
+    with running(
+        ["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"],
+        stdout=subprocess.PIPE,
+    ) as holder:
         holder.stdout.readline()
         yield ["nsenter", "-t", str(holder.pid), "-n"]
 
@@ -34,8 +37,11 @@ def clients(group):
 @pytest.mark.parametrize("side", ["server", "client"])
 def test_redirect_and_dnat(group, clients, side):
     with pod() as inside, redis(group, "--bind", "127.0.0.1 127.0.0.2", port=7001, prefix=inside):
-        sh(" ".join([*inside, program("nft"), "-f", "-"]), input="""table ip nat { chain out { type nat hook output priority -100;
-            tcp dport 7002 redirect to :7001; ip daddr 127.9.9.9 tcp dport 7003 dnat to 127.0.0.2:7001; }; }""")
+        sh(
+            " ".join([*inside, program("nft"), "-f", "-"]),
+            input="""table ip nat { chain out { type nat hook output priority -100;
+            tcp dport 7002 redirect to :7001; ip daddr 127.9.9.9 tcp dport 7003 dnat to 127.0.0.2:7001; }; }""",
+        )
         with agent(f"--cgroup={clients if side == 'client' else group}", f"--side={side}") as watcher:
             get(clients, inside, "127.0.0.1", 7002, "redirected", 500)
             get(clients, inside, "127.9.9.9", 7003, "translated", 300)
@@ -49,7 +55,10 @@ def test_redirect_and_dnat(group, clients, side):
 @pytest.mark.parametrize("apart_by", ["namespace", "address"])
 def test_three_servers_on_one_port(group, side, apart_by):
     with ExitStack() as stack:
-        places = [(stack.enter_context(pod()), "127.0.0.1") if apart_by == "namespace" else ([], f"127.0.0.{n}") for n in (1, 2, 3)]
+        places = [
+            (stack.enter_context(pod()), "127.0.0.1") if apart_by == "namespace" else ([], f"127.0.0.{n}")
+            for n in (1, 2, 3)
+        ]
         for prefix, host in places:
             stack.enter_context(redis(group, "--bind", host, port=7001, prefix=prefix))
         watcher = stack.enter_context(agent(f"--cgroup={group}", f"--side={side}"))
@@ -80,11 +89,15 @@ def test_cluster_with_redirects_and_a_replica(cluster, source):
     assert moved(report) > 50
     assert sum(by_key(report).values()) - moved(report) == 200
     assert set(by_key(report)) == {f"item:{number}" for number in range(200)}
-    assert sorted(entry["server"] for entry in report["servers"]) == [f"127.0.0.1:{port}" for port in (7100, 7101, 7102)]
+    assert sorted(entry["server"] for entry in report["servers"]) == [
+        f"127.0.0.1:{port}" for port in (7100, 7101, 7102)
+    ]
 
 
 def test_proxy_is_a_server_of_its_own(group, server, source, tmp_path):
-    (tmp_path / "proxy.yml").write_text(f"pool:\n  listen: 127.0.0.1:7200\n  redis: true\n  servers:\n   - 127.0.0.1:{server.port}:1\n")
+    (tmp_path / "proxy.yml").write_text(
+        f"pool:\n  listen: 127.0.0.1:7200\n  redis: true\n  servers:\n   - 127.0.0.1:{server.port}:1\n"
+    )
     with running([program("nutcracker"), "-c", tmp_path / "proxy.yml", "-o", "/dev/null", "-a", "127.0.0.1"], group):
         with wait_for(lambda: Client(7200), "the proxy") as client, agent(*source) as watcher:
             for _ in range(100):

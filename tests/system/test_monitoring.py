@@ -15,7 +15,9 @@ from testbed.servers import agent, fetch
 
 @pytest.fixture
 def sale(tmp_path):
-    (tmp_path / "rules.yaml").write_text('rules: [{name: sale, prefix: "product:", count: 20, window: 500ms, hold: 2s}]')
+    (tmp_path / "rules.yaml").write_text(
+        'rules: [{name: sale, prefix: "product:", count: 20, window: 500ms, hold: 2s}]'
+    )
     return f"--rules={tmp_path}/rules.yaml"
 
 
@@ -23,7 +25,9 @@ def sale(tmp_path):
 def service(name, port, *flags):
     # Alertmanager reads its templates from a fixed place.
     with_its_files = ["unshare", "-m", "sh", "-c", f'mount --bind {UNPACKED}/usr/share /usr/share && exec "$0" "$@"']
-    with running([*with_its_files, program(name), f"--web.listen-address=127.0.0.1:{port}", *flags], stderr=subprocess.DEVNULL):
+    with running(
+        [*with_its_files, program(name), f"--web.listen-address=127.0.0.1:{port}", *flags], stderr=subprocess.DEVNULL
+    ):
         wait_for(lambda: fetch(f"http://127.0.0.1:{port}/-/ready"), name)
         yield f"http://127.0.0.1:{port}"
 
@@ -36,19 +40,45 @@ def connect(watcher, path):
 
 def test_prometheus_finds_the_hot_key(server, ebpf, tmp_path):
     with agent(*ebpf) as watcher, server.client() as client:
-        client.pipeline([("GET", "product:42")] * 4000 + [("SET", b'odd "\xff\\\n', "x" * 20_000), ("INCR", b'odd "\xff\\\n')])
+        client.pipeline(
+            [("GET", "product:42")] * 4000 + [("SET", b'odd "\xff\\\n', "x" * 20_000), ("INCR", b'odd "\xff\\\n')]
+        )
         settled(watcher, lambda report: len(report["findings"]) == 4)
         assert sh("promtool check metrics", input=watcher.get("/metrics")) == ""
-        (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [
-            {"job_name": "keyheat", "scrape_interval": "200ms", "static_configs": [{"targets": [watcher.url.removeprefix("http://")]}]}]}))
-        with service("prometheus", free_port(), f"--config.file={tmp_path}/prometheus.yml", f"--storage.tsdb.path={tmp_path}/data") as url:
+        (tmp_path / "prometheus.yml").write_text(
+            json.dumps(
+                {
+                    "scrape_configs": [
+                        {
+                            "job_name": "keyheat",
+                            "scrape_interval": "200ms",
+                            "static_configs": [{"targets": [watcher.url.removeprefix("http://")]}],
+                        }
+                    ]
+                }
+            )
+        )
+        with service(
+            "prometheus",
+            free_port(),
+            f"--config.file={tmp_path}/prometheus.yml",
+            f"--storage.tsdb.path={tmp_path}/data",
+        ) as url:
+
             def query(text):
-                found = wait_for(lambda: json.loads(fetch(f"{url}/api/v1/query?query={urllib.parse.quote(text)}"))["data"]["result"], text)
+                found = wait_for(
+                    lambda: json.loads(fetch(f"{url}/api/v1/query?query={urllib.parse.quote(text)}"))["data"]["result"],
+                    text,
+                )
                 return found[0]["metric"], float(found[0]["value"][1])
 
             assert query("topk(1, keyheat_key_ops_per_second)")[0]["key"] == "product:42"
             assert query('keyheat_hot_key{reason="misses"}')[1] == 8
-            assert query('keyheat_commands_total{command="get"}')[1] == query('keyheat_command_duration_seconds_count{command="get"}')[1] == 4000
+            assert (
+                query('keyheat_commands_total{command="get"}')[1]
+                == query('keyheat_command_duration_seconds_count{command="get"}')[1]
+                == 4000
+            )
             assert query('keyheat_errors_total{class="ERR"}')[1] == 1
             labels, size = query("keyheat_big_key_bytes")
             assert (labels["key"], labels["type"], size) == (r'odd "\xff\\\x0a', "string", 20_000)
@@ -73,7 +103,10 @@ def test_events_start_and_end_past_stuck_readers(server, ebpf, sale):
         assert "200" in lines.readline()
         client.pipeline([("GET", "product:1")] * 20)
         events = (json.loads(line[5:]) for line in lines if line.startswith("data:"))
-        assert [(event["key"], event.get("ended")) for event in (next(events), next(events))] == [("product:1", None), ("product:1", True)]
+        assert [(event["key"], event.get("ended")) for event in (next(events), next(events))] == [
+            ("product:1", None),
+            ("product:1", True),
+        ]
         watcher.process.terminate()
         assert watcher.process.wait(10) == 0
 
@@ -85,15 +118,30 @@ def test_alertmanager_gets_an_alert_and_its_resolution(server, ebpf, sale, tmp_p
         # The receiver is down at first.
         client.pipeline([("SET", f"blob:{number}", "x" * 11_000) for number in range(50)])
         wait_for(lambda: "cannot post to Alertmanager" in watcher.log(), "the failure")
-        with service("prometheus-alertmanager", port, f"--config.file={tmp_path}/am.yml", f"--storage.path={tmp_path}", "--cluster.listen-address=") as url:
+        with service(
+            "prometheus-alertmanager",
+            port,
+            f"--config.file={tmp_path}/am.yml",
+            f"--storage.path={tmp_path}",
+            "--cluster.listen-address=",
+        ) as url:
+
             def alerts(kind):
                 return [alert for alert in json.loads(fetch(f"{url}/api/v2/alerts")) if alert["labels"]["kind"] == kind]
 
             [big] = wait_for(lambda: alerts("big"), "the big keys' alert")
-            assert (big["labels"]["pattern"], big["labels"]["severity"], big["annotations"]["keys"]) == ("blob:*", "info", "50")
+            assert (big["labels"]["pattern"], big["labels"]["severity"], big["annotations"]["keys"]) == (
+                "blob:*",
+                "info",
+                "50",
+            )
             client.pipeline([("GET", "product:1")] * 20)
             [hot] = wait_for(lambda: alerts("hot"), "the hot key's alert")
-            assert (hot["labels"]["key"], hot["labels"]["severity"], hot["annotations"]["client"]) == ("product:1", "warning", "127.0.0.1")
+            assert (hot["labels"]["key"], hot["labels"]["severity"], hot["annotations"]["client"]) == (
+                "product:1",
+                "warning",
+                "127.0.0.1",
+            )
             assert "local cache" in hot["annotations"]["advice"]
             client("FLUSHALL")
             wait_for(lambda: not alerts("hot") + alerts("big"), "both to resolve")

@@ -7,7 +7,9 @@ from helpers import sh
 
 from testbed.machine import KEYHEAT, ROOT, UNPACKED, program
 
-MODULES = ("virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p").split()
+MODULES = (
+    "virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p"
+).split()
 INIT = """#!/busybox sh
 for module in {modules}; do /busybox insmod /$module.ko; done
 /busybox mkdir /host
@@ -16,7 +18,8 @@ for place in proc:proc sysfs:sys cgroup2:sys/fs/cgroup devtmpfs:dev tmpfs:var/li
   /busybox mount -t ${{place%:*}} none /host/${{place#*:}}
 done
 /busybox ip link set lo up
-cd /host && /busybox chroot . /usr/bin/env PATH=/usr/bin TMPDIR=/run PYTHONPATH={root} /usr/bin/python3 -B {root}/tests/system/guest.py {binary}
+export PATH=/usr/bin TMPDIR=/run PYTHONPATH={root}
+/busybox chroot /host /usr/bin/python3 -B {root}/tests/system/guest.py {binary}
 /busybox poweroff -f
 """
 
@@ -33,8 +36,33 @@ def test_linux_6_1(tmp_path):
     (tmp_path / "init").write_text(INIT.format(modules=" ".join(MODULES), root=ROOT, binary=KEYHEAT))
     (tmp_path / "init").chmod(0o755)
     sh("cpio --quiet -o -H newc -F initramfs", input="\n".join(path.name for path in tmp_path.iterdir()), cwd=tmp_path)
-    console = subprocess.run([program("qemu-system-x86_64"), "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic",
-                              "-no-reboot", "-kernel", kernels[-1], "-initrd", tmp_path / "initramfs", "-append", "console=ttyS0 quiet panic=-1",
-                              "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"],
-                             stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=400).stdout
+    console = subprocess.run(
+        [
+            program("qemu-system-x86_64"),
+            "-accel",
+            "tcg",
+            "-cpu",
+            "max",
+            "-smp",
+            "2",
+            "-m",
+            "1024",
+            "-nic",
+            "none",
+            "-nographic",
+            "-no-reboot",
+            "-kernel",
+            kernels[-1],
+            "-initrd",
+            tmp_path / "initramfs",
+            "-append",
+            "console=ttyS0 quiet panic=-1",
+            "-virtfs",
+            "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+        ],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=400,
+    ).stdout
     assert "counted on 6.1." in console, console[-3000:]

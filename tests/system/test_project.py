@@ -22,7 +22,11 @@ def test_install_gives_one_binary(tmp_path):
 
 def test_the_manual_has_every_flag_and_metric():
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
-    flags = {flag for command in ("run", "analyze", "scan") for flag in re.findall(r"^  (--[a-z-]+)", keyheat(command, "--help").stdout, re.M)}
+    flags = {
+        flag
+        for command in ("run", "analyze", "scan")
+        for flag in re.findall(r"^  (--[a-z-]+)", keyheat(command, "--help").stdout, re.M)
+    }
     metrics = set(re.findall(r'Definition k\w+{\s*"(\w+)"', (ROOT / "exporter/metrics.cc").read_text()))
     assert len(flags) > 15 and len(metrics) > 15
     assert [name for name in [*flags, *(f"keyheat_{metric}" for metric in metrics)] if f"`{name}" not in manual] == []

@@ -8,8 +8,28 @@ from helpers import command_stats, keyheat, sh, verdicts
 from testbed.machine import free_port, wait_for
 from testbed.servers import redis
 
-READ_ONLY = {"scan", "type", "memory", "strlen", "llen", "hlen", "scard", "zcard", "xlen", "pttl", "info", "select", "client", "readonly",
-             "hscan", "sscan", "zscan", "lrange", "xrange", "config"}
+READ_ONLY = {
+    "scan",
+    "type",
+    "memory",
+    "strlen",
+    "llen",
+    "hlen",
+    "scard",
+    "zcard",
+    "xlen",
+    "pttl",
+    "info",
+    "select",
+    "client",
+    "readonly",
+    "hscan",
+    "sscan",
+    "zscan",
+    "lrange",
+    "xrange",
+    "config",
+}
 
 
 def scan(url, *flags, **options):
@@ -22,21 +42,47 @@ def test_finds_each_kind_and_nothing_else(flavour):
     with redis(flavour=flavour) as server, server.client() as client:
         client.pipeline([("SET", f"small:{number}", "x") for number in range(3000)])
         client.pipeline([("XADD", "stream", "*", "f", "v")] * 3001)
-        client.pipeline([("SET", b"\xffblob", "x" * 10_241), ("SET", "edge", "x" * 10_240), ("RPUSH", "list", *range(3001)),
-                         ("SADD", "edge-set", *range(3000)), ("RPUSH", "fat-list", *["x" * 300_000] * 4), ("EXPIRE", "list", 1000),
-                         # Sampling would miss the first and accuse the second.
-                         ("HSET", "lopsided", "huge", "x" * 1_100_000, *range(2000)), ("ZADD", "skewed", 0, "x" * 200_000, *range(2, 402)),
-                         ("SELECT", 5), ("SADD", "far", *range(6000)), ("CONFIG", "RESETSTAT")])
+        client.pipeline(
+            [
+                ("SET", b"\xffblob", "x" * 10_241),
+                ("SET", "edge", "x" * 10_240),
+                ("RPUSH", "list", *range(3001)),
+                ("SADD", "edge-set", *range(3000)),
+                ("RPUSH", "fat-list", *["x" * 300_000] * 4),
+                ("EXPIRE", "list", 1000),
+                # Sampling would miss the first and accuse the second.
+                ("HSET", "lopsided", "huge", "x" * 1_100_000, *range(2000)),
+                ("ZADD", "skewed", 0, "x" * 200_000, *range(2, 402)),
+                ("SELECT", 5),
+                ("SADD", "far", *range(6000)),
+                ("CONFIG", "RESETSTAT"),
+            ]
+        )
         result = scan(f"redis://127.0.0.1:{server.port}")
         assert set(command_stats(client)) <= READ_ONLY
         assert set(verdicts(scan(f"redis://127.0.0.1:{server.port}/5"))) == {("far", "elements")}
     found = verdicts(result)
     assert {verdict: finding["value"] for verdict, finding in found.items()} == {
-        (r"\xffblob", "string_bytes"): 10_241, ("list", "elements"): 3001, ("stream", "elements"): 3001, ("far", "elements"): 6000,
-        ("fat-list", "total_bytes"): 1_200_000, ("lopsided", "total_bytes"): 1_100_004 + sum(len(str(number)) for number in range(2000))}
-    assert (found["far", "elements"]["db"], found["far", "elements"]["no_expiry"], found["list", "elements"]["no_expiry"]) == (5, True, False)
+        (r"\xffblob", "string_bytes"): 10_241,
+        ("list", "elements"): 3001,
+        ("stream", "elements"): 3001,
+        ("far", "elements"): 6000,
+        ("fat-list", "total_bytes"): 1_200_000,
+        ("lopsided", "total_bytes"): 1_100_004 + sum(len(str(number)) for number in range(2000)),
+    }
+    assert (
+        found["far", "elements"]["db"],
+        found["far", "elements"]["no_expiry"],
+        found["list", "elements"]["no_expiry"],
+    ) == (5, True, False)
     assert {entry["type"]: entry["largest"]["key"] for entry in result["types"]} == {
-        "string": r"\xffblob", "list": "fat-list", "set": "far", "hash": "lopsided", "zset": "skewed", "stream": "stream"}
+        "string": r"\xffblob",
+        "list": "fat-list",
+        "set": "far",
+        "hash": "lopsided",
+        "zset": "skewed",
+        "stream": "stream",
+    }
     assert result["keys_scanned"] == 3009
 
 
@@ -70,13 +116,26 @@ def test_every_shard_or_its_replica(cluster):
 def test_passwords_and_tls(certificate, tmp_path):
     port = free_port()
     (tmp_path / "password").write_bytes(b"p@ss word\r\n")
-    with redis(None, "--requirepass", "p@ss word", "--tls-port", port, *certificate.server_options) as server, server.client() as client:
+    with redis(
+        None, "--requirepass", "p@ss word", "--tls-port", port, *certificate.server_options
+    ) as server, server.client() as client:
         client.pipeline([("AUTH", "p@ss word"), ("SET", "blob", "x" * 20_000)])
         plain = f"redis://127.0.0.1:{server.port}"
-        for result in (scan(plain, env={**os.environ, "REDISCLI_AUTH": "p@ss word"}), scan(plain, f"--password-file={tmp_path}/password"),
-                       scan(f"rediss://default:p%40ss%20word@127.0.0.1:{port}", f"--cacert={certificate.path}")):
+        for result in (
+            scan(plain, env={**os.environ, "REDISCLI_AUTH": "p@ss word"}),
+            scan(plain, f"--password-file={tmp_path}/password"),
+            scan(f"rediss://default:p%40ss%20word@127.0.0.1:{port}", f"--cacert={certificate.path}"),
+        ):
             assert list(verdicts(result)) == [("blob", "string_bytes")]
-        for url, cause in ((plain, "needs a password"), (plain.replace("//", "//:wrong@"), "refused the user name"),
-                           (f"rediss://127.0.0.1:{port}", "--cacert"), (f"redis://127.0.0.1:{free_port()}", "cannot connect")):
+        for url, cause in (
+            (plain, "needs a password"),
+            (plain.replace("//", "//:wrong@"), "refused the user name"),
+            (f"rediss://127.0.0.1:{port}", "--cacert"),
+            (f"redis://127.0.0.1:{free_port()}", "cannot connect"),
+        ):
             result = keyheat("scan", url)
-            assert (result.returncode, cause in result.stderr, "wrong" in result.stderr) == (1, True, False), result.stderr
+            assert (result.returncode, cause in result.stderr, "wrong" in result.stderr) == (
+                1,
+                True,
+                False,
+            ), result.stderr

@@ -11,11 +11,20 @@ from testbed import drill
 from testbed.machine import ROOT, program, running, wait_for
 from testbed.servers import agent, analyze
 
-ADVICE = {"qps": "local cache", "bandwidth": "out of Redis", "misses": "negative cache", "elements": "LTRIM", "total_bytes": "HSCAN"}
+ADVICE = {
+    "qps": "local cache",
+    "bandwidth": "out of Redis",
+    "misses": "negative cache",
+    "elements": "LTRIM",
+    "total_bytes": "HSCAN",
+}
 
 
 def culprits(report):
-    return {verdict: (finding["clients"][0]["name"], finding["clients"][0]["client"]) for verdict, finding in verdicts(report).items()}
+    return {
+        verdict: (finding["clients"][0]["name"], finding["clients"][0]["client"])
+        for verdict, finding in verdicts(report).items()
+    }
 
 
 def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
@@ -31,7 +40,11 @@ def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
         recorder.wait(10)
         logged = {(finding["key"], finding["reason"]) for finding in map(json.loads, watcher.output().splitlines())}
     replayed = analyze(path)
-    assert culprits(live) == culprits(replayed) == {verdict: (name, drill.CLIENTS[name]) for verdict, name in drill.VERDICTS.items()}
+    assert (
+        culprits(live)
+        == culprits(replayed)
+        == {verdict: (name, drill.CLIENTS[name]) for verdict, name in drill.VERDICTS.items()}
+    )
     assert logged == set(drill.VERDICTS)
     assert live["servers"][0]["keys"] == replayed["servers"][0]["keys"]
     for verdict, finding in verdicts(live).items():
@@ -44,7 +57,13 @@ def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
 def test_demo_with_and_without_root(group, tmp_path):
     # Only the user id is pretended, so the files stay readable.
     for prefix, sign in (([], "/metrics"), (["unshare", "--map-user=1000"], "it needs root")):
-        text = subprocess.run([*prefix, "/usr/bin/python3", "-B", "-m", "testbed.demo"], cwd=ROOT, check=True, capture_output=True, text=True).stdout
+        text = subprocess.run(
+            [*prefix, "/usr/bin/python3", "-B", "-m", "testbed.demo"],
+            cwd=ROOT,
+            check=True,
+            capture_output=True,
+            text=True,
+        ).stdout
         assert sign in text and "HOT product:42" in text and "BIG catalog:all" in text
 
 
@@ -86,10 +105,22 @@ def test_no_value_credential_or_session_key_is_shown(group, server, tmp_path):
     secret, session = "PLANTEDSECRET", "8kq2vx0m4hz7w1n5c9r3t6yb0dfjg2ls"
     (tmp_path / "rules.yaml").write_text('rules: [{prefix: "", count: 1, window: 1s}]')
     with agent(f"--cgroup={group}", f"--rules={tmp_path}/rules.yaml") as watcher, server.client() as client:
-        client.pipeline([("AUTH", secret), ("HELLO", 2, "AUTH", "setname", secret), (secret,), (secret, secret), ("ECHO", secret),
-                         ("MIGRATE", "127.0.0.1", 1, "", 0, 1, "AUTH2", "keys", secret, "KEYS", "moved"), ("ACL", "SETUSER", "u", f">{secret}"),
-                         ("CONFIG", "SET", "masterauth", secret), ("EVAL", f"return redis.error_reply('{secret} x')", 0, secret),
-                         ("EVAL", "return 1", 9, secret), ("SET", f"session:{session}", secret * 1000), ("HSET", "hash", secret, secret)])
+        client.pipeline(
+            [
+                ("AUTH", secret),
+                ("HELLO", 2, "AUTH", "setname", secret),
+                (secret,),
+                (secret, secret),
+                ("ECHO", secret),
+                ("MIGRATE", "127.0.0.1", 1, "", 0, 1, "AUTH2", "keys", secret, "KEYS", "moved"),
+                ("ACL", "SETUSER", "u", f">{secret}"),
+                ("CONFIG", "SET", "masterauth", secret),
+                ("EVAL", f"return redis.error_reply('{secret} x')", 0, secret),
+                ("EVAL", "return 1", 9, secret),
+                ("SET", f"session:{session}", secret * 1000),
+                ("HSET", "hash", secret, secret),
+            ]
+        )
         client.send(f"{secret}\r\n".encode())
         client.receive()
         report = settled(watcher, lambda report: len(report["findings"]) == 4)
@@ -102,7 +133,9 @@ def test_no_value_credential_or_session_key_is_shown(group, server, tmp_path):
 def test_masks_follow_the_secret(group, server, tmp_path):
     def shown(content):
         (tmp_path / "secret").write_bytes(content)
-        with agent(f"--cgroup={group}", f"--key-secret-file={tmp_path}/secret", "--key-names=hashed") as watcher, server.client() as client:
+        with agent(
+            f"--cgroup={group}", f"--key-secret-file={tmp_path}/secret", "--key-names=hashed"
+        ) as watcher, server.client() as client:
             client("GET", "product:42")
             return settled(watcher, lambda report: report["servers"])["servers"][0]["keys"][0]["key"]
 

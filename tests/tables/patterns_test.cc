@@ -32,6 +32,7 @@ TEST(Patterns, Shapes) {
        std::map<std::string, std::string>{{"user:42:name", "user:*:name"},
                                           {"user_42_name", "user_*_name"},
                                           {"order123", "order*"},
+                                          {"sess:XkQzRavB_9-nLpWmYc", "sess:*"},
                                           {"{tenant7}:config", "{tenant*}:config"},
                                           {"s:deadbeef-abcd-4b33-9f7d-dfabcabcabca", "s:*"},
                                           {"mail:someone@example.com:seen", "mail:*:seen"},
