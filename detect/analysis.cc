@@ -144,7 +144,7 @@ Report Analysis::report(size_t top) const {
                 .to = now_,
                 .side = options_.side,
                 .sample = options_.sample};
-  std::map<std::string_view, std::set<uint64_t>> found;
+  std::map<std::string, std::set<uint64_t>> found;
   for (const Finding& finding : report.findings.current) found[finding.server].insert(finding.key_hash);
   for (ServerSummary& summary : store_.summary(top)) {
     Report::ServerReport& server = report.servers.emplace_back(Report::ServerReport{std::move(summary)});

@@ -12,7 +12,7 @@ KeyMatcher::KeyMatcher(const std::vector<KeyMatch>& matches) {
     match.text.empty() ? first_bytes_.set() : first_bytes_.set(static_cast<uint8_t>(match.text.front()));
   }
   std::ranges::sort(prefix_lengths_, std::greater());
-  prefix_lengths_.erase(std::ranges::unique(prefix_lengths_).begin(), prefix_lengths_.end());
+  prefix_lengths_.erase(std::unique(prefix_lengths_.begin(), prefix_lengths_.end()), prefix_lengths_.end());
 }
 
 std::optional<size_t> KeyMatcher::search(std::string_view name) const {

@@ -166,7 +166,8 @@ std::vector<std::vector<KeySummary>> KeyWindow::leaders(size_t servers, size_t t
     std::ranges::sort(keys, [](const KeySummary& a, const KeySummary& b) {
       return std::tie(b.counts.accesses, a.name) < std::tie(a.counts.accesses, b.name);
     });
-    keys.erase(std::ranges::unique(keys, {}, &KeySummary::hash).begin(), keys.end());
+    const auto is_same = [](const KeySummary& a, const KeySummary& b) { return a.hash == b.hash; };
+    keys.erase(std::unique(keys.begin(), keys.end(), is_same), keys.end());
   }
   return leaders;
 }
