@@ -34,9 +34,7 @@ static __always_inline int send_sized(struct __sk_buff* skb, const struct packet
   record->skipped = skipped;
   if (at + count + skipped < packet->length) record->flags &= ~(TAP_FIN | TAP_RST);
   if (at > 0) record->flags &= ~(TAP_FRESH | TAP_WOKEN);
-  barrier_var(count);
-  if (count > 0 && count <= size - RECORD_OVERHEAD &&
-      bpf_skb_load_bytes(skb, packet->offset + at, record + 1, count)) {
+  if (count > 0 && !load_payload(skb, packet, at, record + 1, count, size - RECORD_OVERHEAD)) {
     bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
     count_drop(packet->ring);
     return 0;

@@ -48,7 +48,7 @@ struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(map_flags, BPF_F_MMAPABLE);
   __uint(max_entries, 1);
-  __type(key, __u32);
+  __uint(key_size, sizeof(__u32));
   __uint(value_size, sizeof(struct tap_control));
 } control SEC(".maps");
 

@@ -49,13 +49,20 @@ static __always_inline bool read_packet(struct __sk_buff* skb, struct packet* pa
   return packet->offset <= skb->len;
 }
 
+/* `count` must be from 1 to `most`. Linux 6.1's verifier learns nothing from a test against 0, so it is one
+ * range. */
+static __always_inline bool load_payload(struct __sk_buff* skb, const struct packet* packet, __u32 at,
+                                         void* to, __u64 count, __u32 most) {
+  __u64 last = count - 1;
+  barrier_var(last);
+  return last < most && !bpf_skb_load_bytes(skb, packet->offset + at, to, last + 1);
+}
+
 /* Loads up to `size` bytes of payload from `at`; the rest of `to` keeps what it held. */
 static __always_inline bool peek(struct __sk_buff* skb, const struct packet* packet, __u32 at, void* to,
                                  __u32 size) {
   __u64 count = packet->length - at;
-  if (count > size) count = size;
-  barrier_var(count);
-  return count > 0 && !bpf_skb_load_bytes(skb, packet->offset + at, to, count);
+  return load_payload(skb, packet, at, to, count > size ? size : count, size);
 }
 
 static __always_inline bool is_digit(__u8 c) { return (__u8)(c - '0') < 10; }

@@ -140,8 +140,9 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
   struct connection* connection = bpf_sk_storage_get(&connections, sk, 0, 0);
   if (!connection || connection->stage != STAGE_ARRAYS) {
     if (connection && connection->stage == STAGE_FAR_END) return;
-    const __u8 port =
-        settings->ports[(__u16)(settings->client_side ? bpf_ntohs(sk->dst_port) : sk->src_port)];
+    __u32 number = settings->client_side ? bpf_ntohs(sk->dst_port) : sk->src_port;
+    barrier_var(number); /* Keeps the mask, since Linux 6.1's verifier loses bounds in a byte swap. */
+    const __u8 port = settings->ports[number & 0xffff];
     if (!connection) {
       if (port == TAP_PORT_EXCLUDED || packet.length == 0) return;
       const enum opening opening = request ? opening_of(skb, &packet) : OPENS_NOTHING;

@@ -1,19 +1,34 @@
 // Checked access to yaml-cpp's nodes.
 #include "detect/yaml_field.h"
 
+#include <algorithm>
 #include <set>
 
 #include "core/key_name.h"
 
 namespace keyheat {
 
-YamlField YamlField::parse(const std::string& yaml, std::string_view source) {
+namespace {
+
+// What cannot be seen in an editor is named, since the parser's own words would not lead to it.
+std::string_view likely_fix(std::string_view yaml) {
+  if (yaml.find('\t') != std::string_view::npos) return "the file has tabs; indent with spaces";
+  if (yaml.find("\u00a0") != std::string_view::npos) return "the file has no-break spaces; type plain ones";
+  if (yaml.find("```") != std::string_view::npos) return "remove the ``` lines around it";
+  return "check the indentation, and quote text that has `:` or `*`";
+}
+
+}  // namespace
+
+YamlField YamlField::parse(std::string yaml, std::string_view source) {
+  // YAML allows a carriage return alone as a line end, but yaml-cpp does not.
+  if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
   std::vector<YAML::Node> documents;
   try {
     documents = YAML::LoadAll(yaml);
   } catch (const YAML::Exception& error) {
-    throw Failure("{}, line {}: not valid YAML: {}; indent with spaces, and quote text that has `:` or `*`",
-                  source, error.mark.line + 1, escape(error.msg));
+    throw Failure("{}, line {}: not valid YAML: {}; {}", source, error.mark.line + 1, escape(error.msg),
+                  likely_fix(yaml));
   }
   std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
   if (documents.size() > 1) {

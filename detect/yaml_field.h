@@ -14,7 +14,7 @@ namespace keyheat {
 // `source` outlives every field. Each method throws a Failure where the node is not of the kind asked for.
 class YamlField {
  public:
-  static YamlField parse(const std::string& yaml, std::string_view source);
+  static YamlField parse(std::string yaml, std::string_view source);
 
   // Refuses unknown and repeated fields. An empty node is an empty map.
   void expect_fields(std::initializer_list<std::string_view> known) const;

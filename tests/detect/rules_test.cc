@@ -26,7 +26,8 @@ TEST(Rules, Quantities) {
 
 TEST(Rules, FilesAsEditorsSaveThem) {
   for (const std::string& yaml :
-       {std::string("\ufeffhold: 5s\r\nhot:\r\n"), std::string("---\nhold: 5s # note\n...\n"),
+       {std::string("\ufeffhold: 5s\r\nhot:\r\n"), std::string("# note\rhold: 5s\r"),
+        std::string("---\nhold: 5s # note\n...\n"),
         std::string("\xff\xfeh\0o\0l\0d\0:\0 \0"
                     "5\0s\0",
                     18)}) {
@@ -52,7 +53,8 @@ TEST(Rules, EachMistakeGetsItsLineAndCause) {
            {"rules:\n- {key: a, count: 1, window: 1s}\n- {key: a, count: 2, window: 1s}",
             "line 3: this entry of `rules` matches the same"},
            {"patterns: x", "must be a list"},
-           {"hot:\n\tqps: [", "not valid YAML"},
+           {"hot:\n\tqps: [", "the file has tabs"},
+           {"```yaml\nhold: 1s\n```", "remove the ```"},
            {"hold: 1s\n---\nhold: 2s", "second YAML document"}}) {
     try {
       parse_rules(yaml, "r.yaml");
