@@ -31,8 +31,8 @@ std::string overview(std::span<const Subcommand> subcommands) {
 }
 
 std::string help(const Subcommand& command) {
-  std::string text =
-      fmt::format("{}\n\nUsage: keyheat {} [FLAGS] {}\n\n", command.summary, command.name, command.operands);
+  std::string text = fmt::format("{}\n\nUsage: keyheat {} [FLAGS]{}{}\n\n", command.summary, command.name,
+                                 command.operands.empty() ? "" : " ", command.operands);
   for (const char* name : command.flags) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name);
     const bool shows_default = flag.type != "bool" && !flag.default_value.empty();

@@ -11,7 +11,6 @@ from testbed.machine import cgroup, cpu_seconds, running
 from testbed.servers import NEWER_SERVERS, Agent, Redis, agent, redis
 
 Observer = Callable[[Redis, Path], ContextManager[Optional[Agent]]]
-_RUNS_PER_FILE = 12
 
 
 def keyheat(*flags: str) -> Observer:
@@ -44,7 +43,7 @@ def hotkeys(server: Redis, _: Path) -> Iterator[None]:
 
 
 def compare(name: str, observer: Observer, workload: Workload, server: Redis, group: Path, rounds: int) -> None:
-    commands = workload.commands // _RUNS_PER_FILE
+    commands = workload.live_commands
 
     def run(seed: int) -> dict[str, float]:
         before = cpu_seconds(server.pid)

@@ -21,10 +21,11 @@ OFF_SERVER_CORE = ["taskset", "-c", ",".join(map(str, CORES[1:]))]
 @dataclass
 class Workload:
     name: str
-    commands: int  # In a capture file; a live run has a share of them.
+    commands: int  # In a capture file.
     flags: list[str] = field(default_factory=list)
     keys: int = 1_000_000
     value_bytes: int = 100
+    live_commands: int = 0  # In one live run.
 
     def send(self, server: Redis, commands: int, *flags: str) -> dict[str, float]:
         command = [
@@ -40,9 +41,9 @@ class Workload:
         return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
 
 
-PLAIN = Workload("GET/SET, 100 B", 1_500_000)
-PIPELINED = Workload("Pipeline 16", 4_000_000, ["--pipeline=16"])
-LARGE = Workload("100 KB values", 15_000, keys=10_000, value_bytes=100_000)
+PLAIN = Workload("GET/SET, 100 B", 1_500_000, live_commands=80_000)
+PIPELINED = Workload("Pipeline 16", 4_000_000, ["--pipeline=16"], live_commands=400_000)
+LARGE = Workload("100 KB values", 15_000, keys=10_000, value_bytes=100_000, live_commands=12_000)
 HEADLINE = [PLAIN, PIPELINED, LARGE]
 
 

@@ -15,7 +15,7 @@ enum stage {
   STAGE_INLINE,  /* Answered in RESP, but has sent no array. */
   STAGE_ARRAYS,  /* Has sent a RESP array. */
   STAGE_DORMANT, /* Failed its trial. */
-  STAGE_FAR_END, /* The other side's socket. */
+  STAGE_FAR_END, /* The other side's socket, or a replication link. */
 };
 
 /* Where one direction's next RESP token starts. It is a hint: the parser checks every skip. */

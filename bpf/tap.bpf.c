@@ -107,6 +107,11 @@ static __always_inline void follow(struct __sk_buff* skb, struct packet* packet,
     return;
   }
   if (connection->second != second) {
+    const __u64 flow = connection->flow;
+    if (flow && settings->ignored[flow % TAP_FLOW_SLOTS] == flow) {
+      connection->stage = STAGE_FAR_END;
+      return;
+    }
     if (!send_route(skb, packet, connection)) return;
     connection->second = second;
   }

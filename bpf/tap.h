@@ -26,6 +26,7 @@ struct tap_control {
   __u32 reserved;
   __u8 ports[65536];
   __u8 copy_whole[TAP_FLOW_SLOTS]; /* By flow: the parser found a skipped range that was no value. */
+  __u64 ignored[TAP_FLOW_SLOTS];   /* By flow: the flow itself, if it is to be followed no more. */
   __u64 dropped[TAP_MAX_RINGS];
 };
 

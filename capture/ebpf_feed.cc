@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t kRecordsPerDrain = 8192;
 
-bool replace(uint8_t& cell, uint8_t expected, uint8_t value) {
+template <typename T>
+bool replace(T& cell, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
   return std::atomic_ref(cell).compare_exchange_strong(expected, value, std::memory_order_relaxed);
 }
 
@@ -22,6 +23,18 @@ uint8_t segment_flags(uint16_t flags) {
 }
 
 }  // namespace
+
+template <typename T>
+void EbpfFeed::Marks<T>::set(T& cell, T value, Nanos duration) {
+  if (replace(cell, 0, value)) marks_.push_back({monotonic_now() + duration, &cell, value});
+}
+
+template <typename T>
+void EbpfFeed::Marks<T>::lapse() {
+  for (; !marks_.empty() && marks_.front().until < monotonic_now(); marks_.pop_front()) {
+    replace(*marks_.front().cell, marks_.front().value, 0);
+  }
+}
 
 EbpfFeed::EbpfFeed(Descriptor ring, size_t index, tap_control& control)
     : ring_(std::move(ring)), index_(index), control_(control) {
@@ -70,16 +83,10 @@ Feed::Level EbpfFeed::drain(SegmentSink& sink, Health& health) {
   health[Stat::kPackets] += std::exchange(packets_, 0);
   const uint64_t dropped = std::atomic_ref(control_.dropped[index_]).load(std::memory_order_relaxed);
   health[Stat::kKernelBuffer] += dropped - std::exchange(dropped_, dropped);
-  for (std::deque<Mark>* marks : {&muted_ports_, &whole_flows_}) {
-    for (; !marks->empty() && marks->front().until < monotonic_now(); marks->pop_front()) {
-      replace(*marks->front().cell, marks->front().value, 0);
-    }
-  }
+  muted_ports_.lapse();
+  whole_flows_.lapse();
+  ignored_flows_.lapse();
   return level_of(records_ == kRecordsPerDrain, bytes_);
-}
-
-void EbpfFeed::mark(std::deque<Mark>& marks, uint8_t& cell, uint8_t value, Nanos duration) {
-  if (replace(cell, 0, value)) marks.push_back({monotonic_now() + duration, &cell, value});
 }
 
 void EbpfFeed::redis_on(uint16_t port) {
@@ -87,12 +94,15 @@ void EbpfFeed::redis_on(uint16_t port) {
     replace(control_.ports[port], TAP_PORT_MUTED, TAP_PORT_REDIS);
 }
 
-void EbpfFeed::foreign_on(uint16_t port) {
-  mark(muted_ports_, control_.ports[port], TAP_PORT_MUTED, kSecond);
+void EbpfFeed::foreign_on(uint16_t port) { muted_ports_.set(control_.ports[port], TAP_PORT_MUTED, kSecond); }
+
+// The tap looks once a second, and remembers.
+void EbpfFeed::ignore(uint64_t flow) {
+  ignored_flows_.set(control_.ignored[flow % TAP_FLOW_SLOTS], flow, 3 * kSecond);
 }
 
 void EbpfFeed::copy_whole(uint64_t flow) {
-  mark(whole_flows_, control_.copy_whole[flow % TAP_FLOW_SLOTS], 1, 600 * kSecond);
+  whole_flows_.set(control_.copy_whole[flow % TAP_FLOW_SLOTS], 1, 600 * kSecond);
 }
 
 }  // namespace keyheat

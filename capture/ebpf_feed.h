@@ -18,26 +18,36 @@ class EbpfFeed final : public Feed {
   Level drain(SegmentSink& sink, Health& health) override;
   void redis_on(uint16_t port) override;
   void foreign_on(uint16_t port) override;
+  void ignore(uint64_t flow) override;
   void copy_whole(uint64_t flow) override;
 
  private:
-  // A hint that lapses: a Redis server may take over a muted port, and flows share their slots.
-  struct Mark {
-    Nanos until;
-    uint8_t* cell;
-    uint8_t value;
+  // Hints that lapse: a Redis server may take over a muted port, and a later connection a flow.
+  template <typename T>
+  class Marks {
+   public:
+    void set(T& cell, T value, Nanos duration);
+    void lapse();
+
+   private:
+    struct Mark {
+      Nanos until;
+      T* cell;
+      T value;
+    };
+    std::deque<Mark> marks_;
   };
 
   int on_record(const tap_record& record);
   Route route_of(const tap_record& record) const;
-  static void mark(std::deque<Mark>& marks, uint8_t& cell, uint8_t value, Nanos duration);
 
   Descriptor ring_;
   size_t index_;
   tap_control& control_;
   Handle<ring_buffer, ring_buffer__free> reader_;
-  std::deque<Mark> muted_ports_;
-  std::deque<Mark> whole_flows_;
+  Marks<uint8_t> muted_ports_;
+  Marks<uint8_t> whole_flows_;
+  Marks<__u64> ignored_flows_;
   SegmentSink* sink_ = nullptr;
   size_t records_ = 0;
   size_t packets_ = 0;

@@ -54,6 +54,8 @@ class SourceHints {
   virtual ~SourceHints() = default;
   virtual void redis_on(uint16_t /*port*/) {}
   virtual void foreign_on(uint16_t /*port*/) {}
+  // A replication link, whose snapshot and stream of writes are not worth copying.
+  virtual void ignore(uint64_t /*flow*/) {}
   virtual void copy_whole(uint64_t /*flow*/) {}
 };
 

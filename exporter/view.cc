@@ -88,8 +88,14 @@ std::vector<std::string> warnings_of(const Report& report, bool is_live) {
   if (report.servers.empty())
     warnings.push_back(is_live ? no_server_text(report.side, report.scope) : other_traffic_text(health));
   if (health.dropped() > 0) {
-    warnings.push_back(fmt::format("{} packets were dropped{}, so counts may be low", health.dropped(),
-                                   is_live ? " since the agent started; give it more CPU or --workers" : ""));
+    std::vector<std::string_view> reasons;
+    for (const auto& [stat, name] : kDropReasons) {
+      if (stat <= Stat::kServerLimit && health[stat] > 0) reasons.push_back(name);
+    }
+    warnings.push_back(
+        fmt::format("{} packets were dropped{} ({}), so counts may be low{}", health.dropped(),
+                    is_live ? " since the start" : "", fmt::join(reasons, ", "),
+                    health[Stat::kKernelBuffer] > 0 ? "; give the agent more CPU or --workers" : ""));
   }
   if (health[Stat::kGapBytes] > 0 && !is_live) {
     warnings.push_back(fmt::format("{} of Redis traffic are missing from the capture, so counts may be low",

@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kMostHeldBytes = 8 << 20;
 constexpr size_t kSmallAreaBytes = 16 << 10;
+constexpr size_t kShortRequestBytes = 512;
 
 }  // namespace
 
@@ -25,7 +26,12 @@ void Conversation::on_chunk(const Chunk& chunk) {
     read_requests(chunk);
   }
   last_time_ = chunk.time;
+  // While work areas are plenty, a busy connection keeps its own until the tick.
+  if (state_.paired && state_.confirmed && !state_.replicates && space_.is_roomy()) [[likely]] {
+    return;
+  }
   tidy();
+  if (state_.replicates) space_.hints.ignore(flow_);
 }
 
 void Conversation::need_work() {
@@ -78,7 +84,10 @@ void Conversation::read_requests(const Chunk& chunk) {
         break;
     }
   }
-  if (work_ != nullptr) space_.account(*work_);
+  // What one short request adds can wait for the tick.
+  if (work_ != nullptr && (chunk.bytes.size() > kShortRequestBytes || !work_->requests.is_idle() ||
+                           work_->session.queue().size() > 1))
+    space_.account(*work_);
 }
 
 bool Conversation::finish_request(Nanos time, uint32_t end) {
@@ -190,7 +199,9 @@ void Conversation::on_tick(Nanos now) {
   const bool waited = now - last_time_ >= 2 * kSecond;
   if (!state_.confirmed && framing_ != Framing::kPresumed && work.session.holds_requests() && waited)
     conclude_chain(true);
-  if (space_.is_sampled && now - last_time_ > kTick / 2) work.session.decide();
+  // A slice of a sample has ended, or so many connections are on trial that the quiet ones must make room.
+  const bool is_done = space_.is_sampled || (space_.is_full() && work.session.queue().empty());
+  if (is_done && now - last_time_ > kTick / 2) work.session.decide();
   work.session.on_tick(now);
   space_.account(work);
   tidy();

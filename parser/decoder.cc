@@ -139,9 +139,8 @@ void Decoder::forget_idle(Nanos now, bool crowded) {
   absl::erase_if(connections_, [&](const auto& entry) {
     Connection& connection = *entry.second;
     const bool worth_keeping = connection.conversation.is_redis() && !connection.order.is_closing();
-    const Nanos crowded_patience = worth_keeping ? 10 * kSecond : kSecond;
     const Nanos patience = worth_keeping ? kLongestIdle : kSweepPeriod;
-    if (now - connection.heard_at < (crowded ? crowded_patience : patience)) return false;
+    if (now - connection.heard_at < (crowded ? kLinger : patience)) return false;
     end(connection);
     return true;
   });

@@ -90,6 +90,7 @@ const Request* Session::on_reply(const Reply& reply, const Arrival& arrival) {
   if (!awaits_reply(arrival.received)) [[unlikely]] {
     // On trial, this answers a request from before it, and those that are queued may well be next.
     if (!queue_.empty() && queue_.front().sure) drop_unanswered();
+    state_->replies_off = false;  // CLIENT REPLY ON was not seen.
     doubt(Trial::Start::kAfterLoss);
     return nullptr;
   }

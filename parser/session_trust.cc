@@ -76,6 +76,7 @@ void Session::lose_requests(Trial::Start start) {
 void Session::lose_replies(Trial::Start start) {
   drop_unanswered();
   passed_over_ = 0;
+  state_->subscribed = false;  // Its end may have been lost.
   doubt(start);
 }
 

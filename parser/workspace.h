@@ -65,6 +65,7 @@ class Workspace {
     while (is_full() && areas_.size() > lent_) free_last();
   }
 
+  bool is_roomy() const { return lent_ < kMostSpareAreas && bytes_ < kMostBytes / 2; }
   bool is_full() const { return bytes_ > kMostBytes; }
   bool is_overfull() const { return bytes_ > 2 * kMostBytes; }
   size_t lent() const { return lent_; }

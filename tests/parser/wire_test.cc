@@ -95,6 +95,31 @@ TEST(Wire, PortsAreReused) {
   EXPECT_EQ(decoded.databases.at("absent"), 0);
 }
 
+TEST(Wire, ManyConnectionsJoinedAtOnceAreAllPaired) {
+  constexpr uint16_t kConnections = 58'000;
+  std::vector<Packet> packets;
+  for (uint16_t number = 0; number < kConnections; ++number) {
+    Wire wire(1000, 7000 + number);
+    std::ranges::move(misses(wire.wait(number * 10 * kMicrosecond), 1).packets, std::back_inserter(packets));
+  }
+  EXPECT_EQ(Decoded(packets).misses, (Counts{{"absent", kConnections}}));
+}
+
+TEST(Wire, ModesWhoseEndWasLost) {
+  Wire off;
+  off.open()
+      .request(array({"CLIENT", "REPLY", "OFF"}))
+      .request(array({"CLIENT", "REPLY", "ON"}))
+      .lost()
+      .reply("+OK\r\n");
+  EXPECT_GE(Decoded(misses(off, 10)).misses["absent"], 9);
+
+  Wire subscribed;
+  subscribed.open().exchange({"SUBSCRIBE", "c"}, "*3\r\n" + bulk("subscribe") + bulk("c") + ":1\r\n");
+  subscribed.exchange({"UNSUBSCRIBE"}, "*3\r\n" + bulk("unsubscribe") + bulk("c") + ":0\r\n").lost();
+  EXPECT_EQ(Decoded(misses(subscribed, 5).exchange({"MGET", "part"}, "*1\r\n$-1\r\n")).misses["part"], 1);
+}
+
 TEST(Wire, GarbageIsCountedAndPassed) {
   Wire wire;
   misses(wire.open(), 1).request("*2\r\n#nonsense\r\n").reply("-ERR Protocol error\r\n");

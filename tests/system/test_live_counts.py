@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 from helpers import assert_keys, by_key, command_stats, commands, settled, sh, verdicts
 
-from testbed.machine import free_port, running, wait_for
-from testbed.resp import Client
+from testbed.machine import ROOT, free_port, running, wait_for
+from testbed.resp import Client, encode
 from testbed.servers import agent, redis
 
 
@@ -99,6 +99,13 @@ def test_server_that_takes_over_a_rejected_port(group, source):
     assert commands(report) == {"get": 1}
 
 
+def test_other_traffic_stays_in_the_kernel(group, ebpf):
+    with agent(*ebpf) as watcher, running(["/usr/bin/python3", ROOT / "bench/bystander.py", "short"], group) as web:
+        assert web.wait(60) == 0
+        time.sleep(0.3)
+        assert watcher.report()["capture"]["packets"] == 0
+
+
 def test_replication_is_not_load(group, server, source):
     with redis(None, "--replicaof", "127.0.0.1", server.port) as replica, server.client() as client:
         client("CONFIG", "SET", "repl-diskless-sync-delay", 0)
@@ -111,6 +118,20 @@ def test_replication_is_not_load(group, server, source):
             report = assert_keys(watcher, {"copied": 250})
     assert commands(report)["set"] == 250
     assert replica.port not in [int(entry["server"].split(":")[1]) for entry in report["servers"]]
+
+
+def test_a_replication_stream_stays_in_the_kernel(server, ebpf):
+    with agent(*ebpf) as watcher, server.client() as replica, server.client() as client:
+        replica.send(encode("PSYNC", "?", -1))
+        time.sleep(1.5)
+        replica.send(encode("REPLCONF", "ACK", 0))
+        time.sleep(0.3)
+        before = watcher.report()["capture"]["packets"]
+        for _ in range(20):
+            replica.send(encode("REPLCONF", "ACK", 0))
+            time.sleep(0.005)
+        client("GET", "k")
+        assert assert_keys(watcher, {"k": 1})["capture"]["packets"] - before < 10
 
 
 def test_blocking_monitor_and_pubsub(server, source):
