@@ -5,7 +5,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from helpers import assert_keys, by_key, verdicts
+from helpers import assert_keys, by_key, settled, verdicts
 
 from testbed.machine import CACHE, ROOT
 from testbed.servers import agent, redis
@@ -75,7 +75,8 @@ def test_counts_equal_what_was_sent(group, source, flavour, client, version):
         with agent(*source) as watcher:
             replay(client, version, server.port, commands)
             assert_keys(watcher, expected)
-            report = watcher.report(1000)
+            # A transaction's keys are counted when they are queued, ahead of what EXEC's reply tells.
+            report = settled(watcher, lambda report: any(found["value"] == 3003 for found in report["findings"]), 1000)
     misses = by_key(report, "misses")
     assert all(misses[key] == count for key, count in expected.items() if key.startswith("absent:"))
     assert {verdict: finding["value"] for verdict, finding in verdicts(report).items()} == {
