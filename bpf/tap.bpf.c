@@ -100,12 +100,8 @@ __noinline int weigh(struct __sk_buff* skb, struct packet* packet, struct connec
 static __always_inline void follow(struct __sk_buff* skb, struct packet* packet,
                                    struct connection* connection, const struct tap_control* settings,
                                    bool request) {
-  packet->record.time_ns = bpf_ktime_get_ns();
+  if (!packet->record.time_ns) packet->record.time_ns = bpf_ktime_get_ns();
   const __u32 second = packet->record.time_ns >> TICKS_SHIFT;
-  if (settings->slice_ns && !tap_in_slice(packet->record.time_ns, settings->slice_ns)) {
-    if (connection->stage == STAGE_DORMANT) connection->second = second;
-    return;
-  }
   if (connection->second != second) {
     const __u64 flow = connection->flow;
     if (flow && settings->ignored[flow % TAP_FLOW_SLOTS] == flow) {
@@ -131,13 +127,18 @@ static __always_inline void follow(struct __sk_buff* skb, struct packet* packet,
 }
 
 static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
+  const struct tap_control* settings = get_control();
+  if (!settings) return;
+  /* Between samples, nothing of the packet or its socket is touched. */
+  const __u32 slice_ns = settings->slice_ns;
+  const __u64 now = slice_ns ? bpf_ktime_get_ns() : 0;
+  if (slice_ns && !tap_in_slice(now, slice_ns)) return;
   /* Half of all packets are bare acknowledgements, and leave before any helper is called. */
   struct packet packet = {};
   if (!read_packet(skb, &packet) || (packet.length == 0 && !(packet.tcp_flags & (TCP_FIN | TCP_RST)))) return;
   struct bpf_sock* sk = socket_of(skb);
   if (!sk || sk->protocol != IPPROTO_TCP) return;
-  const struct tap_control* settings = get_control();
-  if (!settings) return;
+  packet.record.time_ns = now;
   const bool request = ingress != (settings->client_side != 0);
   if (!request) packet.record.flags = TAP_FROM_SERVER;
 

@@ -138,7 +138,9 @@ void Decoder::forget_idle(Nanos now, bool crowded) {
   recent_.fill({});
   absl::erase_if(connections_, [&](const auto& entry) {
     Connection& connection = *entry.second;
-    const bool worth_keeping = connection.conversation.is_redis() && !connection.order.is_closing();
+    // A sample misses most closes.
+    const bool worth_keeping =
+        connection.conversation.is_redis() && !connection.order.is_closing() && !space_.is_sampled;
     const Nanos patience = worth_keeping ? kLongestIdle : kSweepPeriod;
     if (now - connection.heard_at < (crowded ? kLinger : patience)) return false;
     end(connection);
