@@ -115,6 +115,7 @@ void Decoder::on_tick(Nanos now) {
   });
   // Backwards, since one that gives its work area back changes places with the last.
   for (size_t index = space_.lent(); index > 0; --index) space_.borrower(index - 1).on_tick(now);
+  space_.free_some_spares();
   forget_closed(now - kLinger);
   if (now - swept_at_ >= kSweepPeriod) forget_idle(now, false);
 }

@@ -44,6 +44,7 @@ class Workspace {
     Work& work = *areas_[lent_];
     work.owner = &owner;
     work.place = lent_++;
+    if (work.accounted_bytes == 0) account(work);
     return work;
   }
 
@@ -52,11 +53,17 @@ class Workspace {
     const size_t place = work.place;
     std::swap(areas_[place], areas_[--lent_]);
     areas_[place]->place = place;
-    if (work.accounted_bytes > kLargeAreaBytes || areas_.size() - lent_ > kMostSpareAreas || is_full())
-        [[unlikely]] {
+    if (work.accounted_bytes > kLargeAreaBytes || is_full()) [[unlikely]] {
       std::swap(areas_[lent_], areas_.back());
       free_last();
     }
+  }
+
+  // Once a tick. A little at a time, since a load that needed many areas will need them again.
+  void free_some_spares() {
+    for (size_t count = (areas_.size() - lent_) / 64; count > 0 && areas_.size() - lent_ > kMostSpareAreas;
+         --count)
+      free_last();
   }
 
   void account(Work& work) {
@@ -69,7 +76,15 @@ class Workspace {
   bool is_full() const { return bytes_ > kMostBytes; }
   bool is_overfull() const { return bytes_ > 2 * kMostBytes; }
   size_t lent() const { return lent_; }
-  Conversation& borrower(size_t index) { return *areas_[index]->owner; }
+  // For a walk backwards, whose next areas it fetches.
+  Conversation& borrower(size_t index) {
+    if (index >= 2) {
+      const auto* next = reinterpret_cast<const char*>(areas_[index - 2].get());
+      for (size_t at = 0; at < sizeof(Work); at += 64) __builtin_prefetch(next + at);
+      __builtin_prefetch(areas_[index - 1]->owner);
+    }
+    return *areas_[index]->owner;
+  }
 
   void found(const ServerId& server) {
     if (servers_.size() == kMostKnownServers) servers_.clear();
