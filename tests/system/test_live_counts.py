@@ -18,6 +18,7 @@ def test_benchmark_counts_equal_commandstats(server, source, pipeline, workers):
         sh(f"redis-benchmark -p {server.port} -q -n 120000 -P {pipeline} -t set,get,incr -r 1000")
         sh(f"redis-benchmark -p {server.port} -q -n 40000 -P {pipeline} get hot")
         expected = command_stats(client) + Counter(info=1)
+        settled(watcher, lambda report: by_key(report, "misses")["hot"] == 40_000)
         report = settled(watcher, lambda report: commands(report) == expected, 5000)
     assert commands(report) == expected
     assert sum(expected.values()) > 400_000
@@ -61,6 +62,8 @@ def test_large_values_stay_in_the_kernel_with_exact_sizes(server, ebpf, depth):
         for key, size in sizes.items():
             client.pipeline([("SET", key, (b"*1\r\n$4\r\nPING\r\n" * size)[:size])] * depth)
             client.pipeline([("GET", key), ("GET", "small")] * depth)
+        # An access may be counted a tick before its reply, so this waits for the last reply.
+        assert_keys(watcher, {"small": depth * len(sizes)}, "misses")
         report = assert_keys(watcher, {**{key: 2 * depth for key in sizes}, "small": depth * len(sizes)})
     assert {
         key: finding["value"] for (key, reason), finding in verdicts(report).items() if reason == "string_bytes"

@@ -145,4 +145,4 @@ def test_masks_follow_the_secret(group, server, tmp_path):
 def test_database_is_a_detail_of_a_key(server, ebpf):
     with agent(*ebpf) as watcher, server.client() as client:
         client.pipeline([("GET", "k"), ("SELECT", 3), ("SELECT", 99), ("GET", "k")])
-        assert assert_keys(watcher, {"k": 2})["servers"][0]["keys"][0]["dbs"] == [0, 3]
+        assert assert_keys(watcher, {"k": 2}, "misses")["servers"][0]["keys"][0]["dbs"] == [0, 3]
