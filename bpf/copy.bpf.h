@@ -142,7 +142,10 @@ __noinline __u32 skip_large_values(struct __sk_buff* skb, struct packet* packet,
 static __always_inline void copy_payload(struct __sk_buff* skb, struct packet* packet,
                                          struct framing* framing, const struct tap_control* settings) {
   const __u32 length = packet->length;
-  const bool whole = ends_message(skb, packet);
+  /* A line end inside a large value ends nothing. */
+  const bool in_body = framing->in_step && framing->body != framing->next &&
+                       (__s32)(framing->next - packet->record.seq - length) > 0;
+  const bool whole = !in_body && ends_message(skb, packet);
   __u32 sent = 0;
   if ((whole && length < LARGE_VALUE) || (__s32)(framing->next - packet->record.seq) < 0 ||
       settings->copy_whole[packet->record.flow % TAP_FLOW_SLOTS]) {
