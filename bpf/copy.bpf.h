@@ -147,7 +147,13 @@ static __always_inline void copy_payload(struct __sk_buff* skb, struct packet* p
                        (__s32)(framing->next - packet->record.seq - length) > 0;
   const bool whole = !in_body && ends_message(skb, packet);
   __u32 sent = 0;
-  if ((whole && length < LARGE_VALUE) || (__s32)(framing->next - packet->record.seq) < 0 ||
+  const bool ahead = (__s32)(framing->next - packet->record.seq) < 0;
+  if (ahead && framing->in_step && !whole && !settings->slice_ns) {
+    /* It has overtaken the packet with the next length, which will find the place as it was. */
+    send_range(skb, packet, 0, length, 0);
+    return;
+  }
+  if ((whole && length < LARGE_VALUE) || ahead ||
       settings->copy_whole[packet->record.flow % TAP_FLOW_SLOTS]) {
     framing->in_step = 0;
   }
