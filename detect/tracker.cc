@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include "core/saturate.h"
+
 namespace keyheat {
 namespace {
 
@@ -33,7 +35,7 @@ Tracker::Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch,
 
 void Tracker::add_at_once(Nanos since, const KeyCounts& counts) {
   const auto add = [&](SlidingSum& sum, uint64_t amount) {
-    if (amount > 0) sum.add(bucket_of(since), static_cast<uint32_t>(std::min<uint64_t>(amount, UINT32_MAX)));
+    if (amount > 0) sum.add(bucket_of(since), saturated(amount));
   };
   add(accesses_, counts.accesses);
   add(misses_, counts.misses);

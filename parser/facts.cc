@@ -1,6 +1,8 @@
 // One rule for each role. A size is exact only where the reply covers the whole key.
 #include "parser/facts.h"
 
+#include "core/saturate.h"
+
 namespace keyheat {
 namespace {
 
@@ -9,11 +11,6 @@ using Expiry = Fact::Expiry;
 
 constexpr Fact kDeleted{.change = Change::kDeleted};
 constexpr uint64_t kLongestCursor = 20;
-
-template <typename T>
-uint32_t fit(T number) {
-  return static_cast<uint32_t>(std::clamp<T>(number, 0, UINT32_MAX));
-}
 
 Fact string_of(uint32_t bytes, Change change, Expiry expiry = Expiry::kUnknown) {
   return {.bytes = bytes, .change = change, .type = KeyType::kString, .expiry = expiry, .exact_bytes = true};
@@ -49,7 +46,7 @@ uint32_t members(const Request& request, const Reply& reply) {
 Fact after_range(const Request& request, const Reply& reply, Fact fact) {
   fact.elements = members(request, reply);
   if (request.has(Request::kFiltered) || request.start < 0) return fact;
-  if (fact.elements > 0) fact.elements = fit(int64_t{request.start} + fact.elements);
+  if (fact.elements > 0) fact.elements = saturated(int64_t{request.start} + fact.elements);
   const bool reached_end = request.stop == -1 || int64_t{fact.elements} <= request.stop;
   if (!reached_end || (fact.elements == 0 && request.start > 0)) return fact;
   fact.exact_elements = true;
@@ -62,23 +59,23 @@ Fact after_add(const Request& request, const Reply& reply, Fact fact) {
   const bool counted = reply.kind == kIntegerReply && !request.has(Request::kCountsChanges);
   if (request.has(Request::kIfPresent) || (counted && reply.number == 0)) return {};
   fact.change = counted ? Change::kAdded : Change::kGrown;
-  fact.elements = counted ? fit(reply.number) : 0;
-  fact.bytes = fact.elements == offered ? fit(request.payload) : request.largest;
+  fact.elements = counted ? saturated(reply.number) : 0;
+  fact.bytes = fact.elements == offered ? saturated(request.payload) : request.largest;
   return fact;
 }
 
 Fact after_trim(const Request& request) {
   const bool same_end = (request.start < 0) == (request.stop < 0);
   if (!same_end || request.start == Request::kNoNumber) return {.change = Change::kShrunk};
-  return {.elements = fit(int64_t{request.stop} - request.start + 1), .change = Change::kTrimmed};
+  return {.elements = saturated(int64_t{request.stop} - request.start + 1), .change = Change::kTrimmed};
 }
 
 Fact of_collection(const Request& request, size_t index, const Reply& reply) {
   const KeyType type = request.command->type;
   const Fact seen{
-      .bytes = fit(reply.payload), .elements = reply.elements, .change = Change::kSeen, .type = type};
+      .bytes = saturated(reply.payload), .elements = reply.elements, .change = Change::kSeen, .type = type};
   const auto length = [&](Change change) {
-    return Fact{.elements = fit(reply.number), .change = change, .type = type, .exact_elements = true};
+    return Fact{.elements = saturated(reply.number), .change = change, .type = type, .exact_elements = true};
   };
   Fact fact = seen;
   switch (request.command->role) {
@@ -97,7 +94,7 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
       fact.elements = members(request, reply);
       return fact;
     case Role::kScan:
-      fact.bytes = fit(reply.payload - std::min(reply.payload, kLongestCursor));
+      fact.bytes = saturated(reply.payload - std::min(reply.payload, kLongestCursor));
       fact.elements =
           type == KeyType::kSet || request.has(Request::kNoValues) ? reply.inner : reply.inner / 2;
       return fact;
@@ -107,7 +104,7 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
     case Role::kPush:
       if (reply.number <= 0) return {};
       fact = length(Change::kGrown);
-      fact.bytes = request.command->name == "linsert" ? 0 : fit(request.payload);
+      fact.bytes = request.command->name == "linsert" ? 0 : saturated(request.payload);
       return fact;
     case Role::kAdd:
       return after_add(request, reply, seen);
@@ -116,8 +113,9 @@ Fact of_collection(const Request& request, size_t index, const Reply& reply) {
       if (request.has(Request::kCapped)) return {.change = Change::kShrunk};
       return {.bytes = request.largest, .elements = 1, .change = Change::kAdded, .type = type};
     case Role::kRemove:
-      return index > 0 || reply.number <= 0 ? Fact{}
-                                            : Fact{.elements = fit(reply.number), .change = Change::kRemoved};
+      return index > 0 || reply.number <= 0
+                 ? Fact{}
+                 : Fact{.elements = saturated(reply.number), .change = Change::kRemoved};
     case Role::kPop:
       if (index > 0) return {};
       if (reply.kind == kNilReply) return kDeleted;
@@ -191,7 +189,7 @@ Fact fact_of(const Request& request, const RequestKey& key, size_t index, const 
     case Role::kGet:
     case Role::kMget:
     case Role::kGetEx:
-      return string_of(fit(reply.payload), Change::kSeen, expiry_of(request, Expiry::kUnknown));
+      return string_of(saturated(reply.payload), Change::kSeen, expiry_of(request, Expiry::kUnknown));
     case Role::kGetDel:
       return kDeleted;
     case Role::kSet:
@@ -204,9 +202,9 @@ Fact fact_of(const Request& request, const RequestKey& key, size_t index, const 
     case Role::kMset:
       return written(request, key);
     case Role::kStrlen:
-      return string_of(fit(reply.number), Change::kSeen);
+      return string_of(saturated(reply.number), Change::kSeen);
     case Role::kAppend:
-      return string_of(fit(reply.number), Change::kGrown);
+      return string_of(saturated(reply.number), Change::kGrown);
     default:
       return of_any_key(request, key, index, reply);
   }
@@ -220,7 +218,7 @@ Fact fact_of(const Request& request, const RequestKey& key, size_t index, const 
   if (reply.kind == kErrorReply || request.has(Request::kIncomplete)) return;
   // The commonest two, without a detour.
   if (role == Role::kGet && reply.kind == kBulkReply)
-    return access.fact.set(string_of(fit(reply.payload), Change::kSeen));
+    return access.fact.set(string_of(saturated(reply.payload), Change::kSeen));
   if (role == Role::kSet && reply.kind == kStatusReply) return access.fact.set(written(request, key));
   access.miss = is_miss(role, reply);
   if (!access.miss) {

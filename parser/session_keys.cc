@@ -1,12 +1,9 @@
 // Attribution: each key's part of a request and of its reply.
 #include "parser/session.h"
 
+#include "core/saturate.h"
+
 namespace keyheat {
-namespace {
-
-uint32_t fit(uint64_t bytes) { return static_cast<uint32_t>(std::min<uint64_t>(bytes, UINT32_MAX)); }
-
-}  // namespace
 
 // The first event of a key counts the access, whenever that is told.
 inline Access Session::access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time) {
@@ -14,7 +11,7 @@ inline Access Session::access_of(RequestQueue& queue, const Request& request, si
   Access access{.key = queue.name(key), .time = time, .command = request.command->id};
   if (!std::exchange(key.told, true)) {
     access.time = request.time;
-    access.bytes_in = fit(key.own_bytes + share_of(request.shared_bytes, request.keys, index));
+    access.bytes_in = saturated(key.own_bytes + share_of(request.shared_bytes, request.keys, index));
     access.seconds = request.seconds;
     access.op = key.op;
   }
@@ -43,7 +40,7 @@ void Session::tell_key(RequestQueue& queue, const Request& request, size_t index
   if (key.op == Op::kNone) return;
   const uint16_t seconds = whole_seconds(arrival.ended - arrival.began);
   Access access = access_of(queue, request, index, seconds > 1 ? arrival.ended : arrival.began);
-  access.bytes_out = fit(bytes);
+  access.bytes_out = saturated(bytes);
   access.database = state_->database;
   access.seconds = std::max(access.seconds, seconds);
   infer(request, key, index, reply, access);

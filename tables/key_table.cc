@@ -1,6 +1,7 @@
 // Dropping the lesser keys.
 #include "tables/key_table.h"
 
+#include "core/saturate.h"
 #include "tables/cutoffs.h"
 
 namespace keyheat {
@@ -21,8 +22,7 @@ void KeyTable::keep_leaders(size_t by_accesses, size_t by_bytes) {
   for (const Entry& entry : entries_) {
     const uint64_t most = entry.counts.accesses + entry.error;
     if (!accesses.takes(entry.server, most) && !bytes.takes(entry.server, entry.counts.bytes())) {
-      floors_[entry.server] =
-          std::max(floors_[entry.server], static_cast<uint32_t>(std::min<uint64_t>(most, UINT32_MAX)));
+      floors_[entry.server] = std::max(floors_[entry.server], saturated(most));
       has_dropped_ = true;
       continue;
     }

@@ -2,6 +2,7 @@
 // them. Every later span that includes it includes those too, so the promise of exactness holds.
 #include "tables/key_window.h"
 
+#include "core/saturate.h"
 #include "tables/cutoffs.h"
 
 namespace keyheat {
@@ -38,8 +39,6 @@ class Top {
   std::vector<Item> items_;
 };
 
-uint32_t fit(uint64_t count) { return static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX)); }
-
 }  // namespace
 
 void KeyWindow::enter(const Closed& slice, const Row& row, Sum& sum) {
@@ -75,8 +74,8 @@ void KeyWindow::close_slice() {
     if (sum.slices == 0) sum.name = open_.name(entry);
     sum.server = entry.server;
     sum.databases.add(entry.databases);
-    slice.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, fit(counts.accesses),
-                          fit(counts.writes), fit(counts.misses), entry.error});
+    slice.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, saturated(counts.accesses),
+                          saturated(counts.writes), saturated(counts.misses), entry.error});
     enter(slice, slice.rows.back(), sum);
   }
   open_.clear();

@@ -3,14 +3,14 @@
 
 #include <fmt/format.h>
 
+#include "core/saturate.h"
+
 namespace keyheat {
 namespace {
 
 // Longer than any finding outlives its server's last traffic.
 constexpr Slice kIdleSlicesToForget = 2 * 3600 * kSecond / kSliceLength;
 constexpr size_t kPrefetchDistance = 8;
-
-uint32_t saturated(uint64_t sum) { return static_cast<uint32_t>(std::min<uint64_t>(sum, UINT32_MAX)); }
 
 }  // namespace
 
