@@ -27,6 +27,10 @@ add_executable(keyheat agent/main.cc)
 target_link_libraries(keyheat PRIVATE agent)
 install(TARGETS keyheat)
 
+foreach(part ui fleet package)
+  include(cmake/${part}.cmake OPTIONAL)
+endforeach()
+
 if(KEYHEAT_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)

@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "agent/web.h"
 #include "exporter/metrics.h"
 
 namespace keyheat {
@@ -14,7 +15,6 @@ namespace {
 
 constexpr Nanos kRulesPeriod = 250 * kMillisecond;
 constexpr Nanos kSilenceToExplain = 3 * kSecond;
-constexpr Nanos kStalled = 30 * kSecond;
 
 std::string host_name() {
   utsname system{};
@@ -56,22 +56,15 @@ Report Agent::report(size_t top) {
   return report;
 }
 
-HttpServer::Content Agent::content() {
-  const auto metrics = [this] {
-    const AgentMetrics own{KEYHEAT_VERSION, rules_.failures(), alertmanager_ ? alertmanager_->failures() : 0,
-                           printer_.lost()};
-    return metrics_text(report(kMostKeySeries), own, setup_.view);
-  };
-  const auto json = [this](size_t top) { return report_json(report(top), setup_.view).dump() + "\n"; };
-  const auto is_ready = [this] {
-    const Nanos judged_until = hub_.judged_until();
-    return judged_until != 0 && monotonic_now() - judged_until < kStalled;
-  };
-  return {metrics, json, is_ready, events_};
+std::string Agent::metrics() {
+  const AgentMetrics own{KEYHEAT_VERSION, rules_.failures(), alertmanager_ ? alertmanager_->failures() : 0,
+                         printer_.lost()};
+  return metrics_text(report(kMostKeySeries), own, setup_.view);
 }
 
 void Agent::run() {
-  const HttpServer http(setup_.listener, content());
+  const Web web(setup_.listener, hub_, setup_.view,
+                {[this](size_t top) { return report(top); }, [this] { return metrics(); }, events_});
   const CaptureThreads capture(*setup_.source, setup_.options, hub_, [this](std::string failure) {
     const std::scoped_lock lock(failure_mutex_);
     failure_ = std::move(failure);

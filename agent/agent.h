@@ -36,7 +36,7 @@ class Agent {
   void reload(bool forced);
   void explain_silence();
   Report report(size_t top);
-  HttpServer::Content content();
+  std::string metrics();
 
   AgentSetup setup_;
   RulesWatcher& rules_;

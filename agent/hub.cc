@@ -9,10 +9,15 @@ bool Hub::submit(size_t worker, std::span<const std::unique_ptr<Batch>> batches,
   if (!lock && !waits) return false;
   if (!lock) lock.lock();
   const uint64_t changes = analysis_.changes();
-  for (const auto& batch : batches) analysis_.merge(*batch);
+  for (const auto& batch : batches) {
+    const Merged& merged = analysis_.merge(*batch);
+    for (Observer* observer : observers_) observer->on_batch(*batch, merged);
+  }
   workers_[worker] = progress;
-  run_ticks(judged_until_, std::ranges::min(workers_, {}, &Progress::time).time,
-            [&](Nanos now) { analysis_.on_tick(judged_until_ = now); });
+  run_ticks(judged_until_, std::ranges::min(workers_, {}, &Progress::time).time, [&](Nanos now) {
+    analysis_.on_tick(judged_until_ = now);
+    for (Observer* observer : observers_) observer->on_tick(now, analysis_);
+  });
   if (analysis_.changes() != changes || analysis_.has_news()) on_change_();
   return true;
 }

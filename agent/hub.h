@@ -19,12 +19,23 @@ void run_ticks(Nanos current, Nanos target, Tick tick) {
   }
 }
 
+// Sees what the analysis sees, on a worker's thread and under the hub's lock, so it must be quick.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void on_batch(const Batch& /*batch*/, const Merged& /*merged*/) {}
+  virtual void on_tick(Nanos /*now*/, const Analysis& /*analysis*/) {}
+};
+
 class Hub {
  public:
   // `on_change` is called under the lock when findings have changed.
   Hub(
       const Analysis::Options& options, Rules rules, size_t workers, std::function<void()> on_change = [] {})
       : analysis_(options, std::move(rules)), workers_(workers), on_change_(std::move(on_change)) {}
+
+  // Call before the workers start. The observer must outlive them.
+  void add(Observer& observer) { observers_.push_back(&observer); }
 
   struct Progress {
     Nanos time = 0;  // All that came before has been handed over.
@@ -48,6 +59,7 @@ class Hub {
  private:
   std::mutex mutex_;
   Analysis analysis_;
+  std::vector<Observer*> observers_;
   std::vector<Progress> workers_;
   std::function<void()> on_change_;
   Nanos judged_until_ = 0;

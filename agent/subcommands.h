@@ -7,6 +7,9 @@ namespace keyheat {
 
 Subcommand run_subcommand();
 Subcommand analyze_subcommand();
+Subcommand top_subcommand();
 Subcommand scan_subcommand();
+Subcommand fleet_subcommand();
+Subcommand doctor_subcommand();
 
 }  // namespace keyheat

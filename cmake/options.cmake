@@ -1,6 +1,7 @@
 # Build options and compiler flags.
 option(KEYHEAT_TESTS "Build the tests and the benchmark tools" OFF)
 option(KEYHEAT_WERROR "Treat warnings as errors" OFF)
+option(KEYHEAT_LTO "Optimise at link time; turn it off for quicker rebuilds" ON)
 option(KEYHEAT_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 set(KEYHEAT_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 
@@ -37,7 +38,7 @@ if(KEYHEAT_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS")
   string(APPEND CMAKE_CXX_FLAGS " -fsanitize=${KEYHEAT_SANITIZE} -fno-sanitize-recover=all")
 else()
-  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ${KEYHEAT_LTO})
 endif()
 if(KEYHEAT_FUZZ)
   string(APPEND CMAKE_CXX_FLAGS " -fsanitize=fuzzer-no-link")

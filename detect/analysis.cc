@@ -32,7 +32,7 @@ void Analysis::watch(Server& server) {
   server.patterns().set_globs(watch.rules->patterns);
 }
 
-void Analysis::merge(const Batch& batch) {
+const Merged& Analysis::merge(const Batch& batch) {
   merging_at_ = batch.base;
   if (slice_starts_.empty() && batch.base != 0) slice_starts_.push_back(batch.base);
   if (batch.health.dropped() > 0) lost_at_ = batch.base;
@@ -43,9 +43,10 @@ void Analysis::merge(const Batch& batch) {
     watch.commands.add(bucket_of(batch.base), static_cast<uint32_t>(row.counts.calls));
     watch.this_second += row.counts.latency;
   }
-  if (batch.touches.empty()) return;
+  if (batch.touches.empty()) return merged;
   hot_.observe(batch, merged, store_.health());
   big_.observe(batch, merged);
+  return merged;
 }
 
 Judging Analysis::judging(bool is_last) {

@@ -22,7 +22,8 @@ class Analysis {
 
   Analysis(const Options& options, Rules rules);
 
-  void merge(const Batch& batch);
+  // The result is valid until the next call.
+  const Merged& merge(const Batch& batch);
   // Every worker has handed over what came before `now`, a tick's end.
   void on_tick(Nanos now, bool is_last = false);
   void set_rules(Rules rules);
@@ -33,6 +34,7 @@ class Analysis {
   uint64_t changes() const { return changes_; }
   Findings findings() const;
   Report report(size_t top) const;
+  const Store& store() const { return store_; }
 
  private:
   void watch(Server& server);

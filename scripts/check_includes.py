@@ -6,6 +6,12 @@ from pathlib import Path
 LAYERS = ["core", "bpf", "capture", "parser", "tables", "detect", "exporter"]
 ALLOWED = {folder: set(LAYERS[: place + 1]) for place, folder in enumerate(LAYERS)}
 ALLOWED["scan"] = ALLOWED["detect"] | {"scan"}
+ALLOWED["kube"] = {"core", "kube"}
+ALLOWED["ui"] = ALLOWED["exporter"] | {"ui"}
+ALLOWED["store"] = {"core", "store"}
+ALLOWED["scan"] |= {"store"}
+ALLOWED["client"] = ALLOWED["store"] | {"client"}
+ALLOWED["fleet"] = ALLOWED["detect"] | {"store", "fleet"}
 ALLOWED["agent"] = {*ALLOWED, "agent"}
 
 

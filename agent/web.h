@@ -1,0 +1,26 @@
+// What the agent serves over HTTP.
+#pragma once
+
+#include "agent/hub.h"
+#include "exporter/http_server.h"
+#include "exporter/view.h"
+
+namespace keyheat {
+
+class Web {
+ public:
+  // Called from many threads at once.
+  struct Parts {
+    std::function<Report(size_t top)> report;
+    std::function<std::string()> metrics;
+    EventLog& events;
+  };
+
+  // Make it before capture starts.
+  Web(const Listener& listener, Hub& hub, const View& view, const Parts& parts);
+
+ private:
+  HttpServer http_;
+};
+
+}  // namespace keyheat
