@@ -24,6 +24,8 @@ endif()
 # GCC's guess at uninitialised values is wrong inside Abseil's containers; clang-tidy checks for them instead.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 add_link_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# GCC 12 sees overlapping copies in plain std::string code (its bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 string(APPEND CMAKE_CXX_FLAGS " -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong")
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   # GCC clears small structures with `rep stos`, which takes longer to start than plain stores take to finish.
