@@ -41,6 +41,14 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
       hub_({true, setup_.options.side, setup_.options.sample}, setup_.rules, setup_.options.feeds,
            [this] { wake(); }),
       printer_(events_) {
+  if (!setup_.pods.node.empty()) {
+    try {
+      setup_.pods.cgroup_root = setup_.source->cgroup_root();
+      setup_.view.pods = &pods_.emplace(setup_.pods, [this] { wake(); });
+    } catch (const Failure& failure) {
+      log("cannot name pods: {}; going on with addresses", failure.what());
+    }
+  }
   if (setup_.alerts_url.empty()) return;
   alertmanager_.emplace(setup_.alerts_url, [this, instance = host_name()] {
     return alerts_of(hub_.with_analysis(std::mem_fn(&Analysis::findings)).current, instance, setup_.view);
@@ -53,6 +61,7 @@ Report Agent::report(size_t top) {
   Report report = hub_.report(top);
   report.source = setup_.source->name();
   report.scope = setup_.source->scope();
+  setup_.source->add_warnings(report.warnings);
   return report;
 }
 
@@ -91,6 +100,7 @@ void Agent::run() {
       explain_at = INT64_MAX;
       explain_silence();
     }
+    name_servers();
     if (eventfd_t count = 0; eventfd_read(wakeups_.get(), &count) == 0) publish_news();
     const std::scoped_lock lock(failure_mutex_);
     if (!failure_.empty()) throw Failure("{}", failure_);
@@ -108,6 +118,14 @@ void Agent::reload(bool forced) {
   if (!fresh) return;
   hub_.with_analysis([&](Analysis& analysis) { analysis.set_rules(*std::move(fresh)); });
   wake();
+}
+
+void Agent::name_servers() {
+  if (!pods_) return;
+  hub_.with_analysis([&](Analysis& analysis) {
+    analysis.name_servers([&](const ServerId& server) { return pods_->server(server); });
+    if (analysis.has_news()) wake();
+  });
 }
 
 void Agent::explain_silence() {

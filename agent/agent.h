@@ -18,6 +18,7 @@ struct AgentSetup {
   View view;
   Rules rules;
   std::string alerts_url;  // Empty for none.
+  PodNames::Options pods;  // With no node, servers and clients keep their addresses.
 };
 
 class Agent {
@@ -34,6 +35,7 @@ class Agent {
   void wake();
   void publish_news();
   void reload(bool forced);
+  void name_servers();
   void explain_silence();
   Report report(size_t top);
   std::string metrics();
@@ -44,6 +46,7 @@ class Agent {
   Descriptor wakeups_;
   std::mutex failure_mutex_;
   std::string failure_;
+  std::optional<PodNames> pods_;
   Hub hub_;
   EventLog events_;
   std::optional<Alertmanager> alertmanager_;

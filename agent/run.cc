@@ -9,15 +9,27 @@
 
 DEFINE_string(listen, "127.0.0.1:9479", "The HTTP address, as HOST:PORT.");
 DEFINE_string(alertmanager, "", "Send findings to this Alertmanager, such as http://alertmanager:9093.");
+DEFINE_string(node_name, "",
+              "The Kubernetes node that this runs on. With it, servers and clients are named by pod.");
+DEFINE_string(service_account, "/var/run/secrets/kubernetes.io/serviceaccount",
+              "The folder with the token and ca.crt for the Kubernetes API.");
 
 namespace keyheat {
 namespace {
+
+PodNames::Options pod_options() {
+  if (FLAGS_node_name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos)
+    throw WrongCall("--node-name=\"{}\" is no node's name; `kubectl get nodes` lists them",
+                    escape(FLAGS_node_name));
+  return {.node = FLAGS_node_name, .account = FLAGS_service_account};
+}
 
 int run(const Arguments& /*operands*/) {
   // Each HTTP thread would otherwise keep an arena of freed memory.
   mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): there is one thread so far
   AgentSetup setup{.options = source_options(),
-                   .alerts_url = FLAGS_alertmanager.empty() ? "" : alerts_url(FLAGS_alertmanager)};
+                   .alerts_url = FLAGS_alertmanager.empty() ? "" : alerts_url(FLAGS_alertmanager),
+                   .pods = pod_options()};
   Descriptor signals = Agent::catch_signals();
   RulesWatcher watcher(rules_path());
   setup.rules = watcher.load();
@@ -36,7 +48,8 @@ Subcommand run_subcommand() {
           "",
           "Watch this host's Redis traffic, and serve metrics and findings.",
           "sudo keyheat run --listen=0.0.0.0:9479",
-          with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager"}),
+          with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager", "node_name",
+                             "service_account"}),
           run};
 }
 

@@ -3,11 +3,12 @@
 
 namespace keyheat {
 
-Worker::Worker(Hub& hub, size_t index, const PortFilter& ports, bool sampled, SourceHints& hints)
+Worker::Worker(Hub& hub, size_t index, const PortFilter& ports, bool sampled, SourceHints& hints,
+               uint32_t weight)
     : hub_(hub),
       index_(index),
-      recorder_([this](std::unique_ptr<Batch> batch) { return hand_over(std::move(batch)); }),
-      decoder_(ports, sampled, recorder_, hints, health_) {}
+      recorder_([this](std::unique_ptr<Batch> batch) { return hand_over(std::move(batch)); }, weight),
+      decoder_(ports, sampled || weight > 1, recorder_, hints, health_) {}
 
 void Worker::advance_to(Nanos time) {
   run_ticks(tick_start_, time, [&](Nanos now) {

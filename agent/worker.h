@@ -9,7 +9,8 @@ namespace keyheat {
 
 class Worker final : public SegmentSink {
  public:
-  Worker(Hub& hub, size_t index, const PortFilter& ports, bool sampled, SourceHints& hints);
+  Worker(Hub& hub, size_t index, const PortFilter& ports, bool sampled, SourceHints& hints,
+         uint32_t weight = 1);
 
   void on_segment(const Segment& segment) override {
     if (segment.time >= tick_start_ + kTick) [[unlikely]] {

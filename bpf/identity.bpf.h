@@ -87,23 +87,68 @@ static __always_inline __u64 flow_of(const struct ends* ends) {
   return hash;
 }
 
-/* A socket is a server's if something listens at its local end. Every process has its own credentials
- * structure, so the listener's tells which addresses belong to one server. */
-static __always_inline bool find_owner(struct __sk_buff* skb, const struct ends* ends, struct owner* owner) {
+/* Every process has its own credentials structure, so a socket's tells which process made it. */
+static __always_inline __u64 process_of(struct bpf_sock* sk) {
+  struct sock* kernel = (struct sock*)bpf_skc_to_tcp_sock(sk);
+  return kernel ? (__u64)kernel->sk_socket->file->f_cred : 0;
+}
+
+/* The socket that would get a packet sent to `address` and `port`, from `ends` or else from a stranger. */
+static __always_inline struct bpf_sock* receiver_at(struct __sk_buff* skb, const __u32* address, __u16 port,
+                                                    const struct ends* ends) {
   struct bpf_sock_tuple tuple = {};
-  struct bpf_sock* listener;
   if (skb->protocol == bpf_htons(ETH_P_IP)) {
-    tuple.ipv4.daddr = ends->local[3];
-    tuple.ipv4.dport = bpf_htons(ends->local_port);
-    listener = bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv4, BPF_F_CURRENT_NETNS, 0);
-  } else {
-    __builtin_memcpy(tuple.ipv6.daddr, ends->local, 16);
-    tuple.ipv6.dport = bpf_htons(ends->local_port);
-    listener = bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv6, BPF_F_CURRENT_NETNS, 0);
+    tuple.ipv4.daddr = address[3];
+    tuple.ipv4.dport = bpf_htons(port);
+    if (ends) tuple.ipv4.saddr = ends->local[3];
+    if (ends) tuple.ipv4.sport = bpf_htons(ends->local_port);
+    return bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv4, BPF_F_CURRENT_NETNS, 0);
   }
+  __builtin_memcpy(tuple.ipv6.daddr, address, 16);
+  tuple.ipv6.dport = bpf_htons(port);
+  if (ends) __builtin_memcpy(tuple.ipv6.saddr, ends->local, 16);
+  if (ends) tuple.ipv6.sport = bpf_htons(ends->local_port);
+  return bpf_sk_lookup_tcp(skb, &tuple, sizeof tuple.ipv6, BPF_F_CURRENT_NETNS, 0);
+}
+
+/* Whether this process listens on the port that Istio or Linkerd redirects a pod's traffic to. */
+__noinline int is_sidecar(struct __sk_buff* skb, const __u64* process) {
+  const struct tap_control* settings = get_control();
+  const __u16 ports[] = {15001, 15006, 4140, 4143};
+  const __u32 loopback[4] = {0, 0, 0, bpf_htonl(skb->protocol == bpf_htons(ETH_P_IP) ? INADDR_LOOPBACK : 1)};
+  if (!settings || !process || !*process) return 0;
+#pragma unroll
+  for (int i = 0; i < 4; i++) {
+    if (settings->ports[ports[i]] != TAP_PORT_EXCLUDED) continue;
+    struct bpf_sock* listener = receiver_at(skb, loopback, ports[i], 0);
+    if (!listener) continue;
+    const __u64 owner = process_of(listener);
+    bpf_sk_release(listener);
+    if (owner == *process) return 1;
+  }
+  return 0;
+}
+
+/* Whether the client's end is a sidecar's socket, in this same network namespace. */
+static __always_inline bool comes_from_sidecar(struct __sk_buff* skb, struct bpf_sock* sk,
+                                               const struct ends* ends, bool client_side) {
+  __u64 process = 0;
+  if (client_side) {
+    process = process_of(sk);
+  } else {
+    struct bpf_sock* client = receiver_at(skb, ends->remote, ends->remote_port, ends);
+    if (!client) return false;
+    if (client->state != BPF_TCP_LISTEN) process = process_of(client);
+    bpf_sk_release(client);
+  }
+  return is_sidecar(skb, &process);
+}
+
+/* A socket is a server's if something listens at its local end. */
+static __always_inline bool find_owner(struct __sk_buff* skb, const struct ends* ends, struct owner* owner) {
+  struct bpf_sock* listener = receiver_at(skb, ends->local, ends->local_port, 0);
   if (!listener) return false;
-  struct sock* kernel = (struct sock*)bpf_skc_to_tcp_sock(listener);
-  if (kernel) owner->credentials = (__u64)kernel->sk_socket->file->f_cred;
+  owner->credentials = process_of(listener);
   owner->cgroup = bpf_sk_cgroup_id(listener);
   owner->netns = ends->netns;
   owner->port = ends->local_port;
@@ -129,6 +174,8 @@ static __always_inline bool find_route(struct __sk_buff* skb, const struct ends*
   route->client_port = ends->remote_port;
   route->server_port = ends->local_port;
   if (!serves) return false;
+  route->cgroup = owner.cgroup;
+  route->process = owner.credentials;
   __u32* first = bpf_map_lookup_elem(&server_addresses, &owner);
   if (!first) {
     bpf_map_update_elem(&server_addresses, &owner, ends->local, BPF_NOEXIST);

@@ -32,6 +32,7 @@ struct connection {
   __u8 stage;
   __u8 trial_packets;
   __u8 flags; /* For the next record that fits in the ring. */
+  __u8 via_proxy;
   struct framing framing[2];
 };
 

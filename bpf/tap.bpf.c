@@ -33,6 +33,13 @@ __noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct c
     connection->stage = STAGE_FAR_END;
     return 0;
   }
+  if (!connection->flow) connection->via_proxy = comes_from_sidecar(skb, sk, &ends, settings->client_side);
+  /* On the client side, a sidecar repeats what the application's own socket has shown. */
+  if (connection->via_proxy && settings->client_side) {
+    connection->stage = STAGE_FAR_END;
+    return 0;
+  }
+  message.route.via_proxy = connection->via_proxy;
   if (!connection->flow && !(packet->record.flags & TAP_FROM_SERVER) &&
       starts_stream(sk, packet, settings->client_side)) {
     connection->flags = TAP_FRESH;

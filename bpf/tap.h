@@ -57,6 +57,10 @@ struct tap_route {
   __u16 client_port;
   __u16 server_port;
   __u32 netns;
+  __u64 cgroup;  /* This and `process` are the server's, and 0 on the client side. */
+  __u64 process; /* The same for all of its sockets. */
+  __u32 via_proxy;
+  __u32 reserved;
 };
 
 /* Each period has one slice, placed at random so that periodic traffic cannot hide from it. */

@@ -1,6 +1,7 @@
 // The cgroup v2 mount, and the check that it is the host's.
 #include "capture/cgroup.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
@@ -8,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include <array>
+#include <vector>
 
 #include "core/key_name.h"
 
@@ -48,6 +50,22 @@ Cgroup open_cgroup(const std::string& path) {
                        escape(cgroup.path));
   }
   return cgroup;
+}
+
+void walk_cgroups(const std::string& root,
+                  const std::function<void(const std::string& path, uint64_t id)>& visit) {
+  for (std::vector<std::string> paths{root}; !paths.empty();) {
+    const std::string path = std::move(paths.back());
+    paths.pop_back();
+    const Handle<DIR, closedir> folder(opendir(path.c_str()));
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this stream
+    while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+      const std::string_view name = entry->d_name;
+      if (name == ".") visit(path, entry->d_ino);
+      if (entry->d_type == DT_DIR && name != "." && name != "..")
+        paths.push_back(fmt::format("{}/{}", path, name));
+    }
+  }
 }
 
 }  // namespace keyheat

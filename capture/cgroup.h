@@ -1,6 +1,7 @@
-// Finds the cgroup that the eBPF tap attaches to.
+// The cgroup tree that the agent watches.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "core/failure.h"
@@ -21,5 +22,9 @@ struct Cgroup {
 
 // An empty path means the host's cgroup v2 root.
 Cgroup open_cgroup(const std::string& path);
+
+// Visits `root` and all below it. Those that vanish meanwhile are passed over.
+void walk_cgroups(const std::string& root,
+                  const std::function<void(const std::string& path, uint64_t id)>& visit);
 
 }  // namespace keyheat

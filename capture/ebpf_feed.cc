@@ -49,7 +49,9 @@ Route EbpfFeed::route_of(const tap_record& record) const {
   const auto told = load<tap_route>(&record + 1);
   Route route{{{{Address::v6(told.client), told.client_port}, {Address::v6(told.server), told.server_port}}},
               told.netns,
-              true};
+              true,
+              told.via_proxy != 0,
+              told.cgroup};
   // Clients in many pods reach one remote server.
   if (control_.client_side != 0 && !route.ends[1].address.is_loopback()) route.netns = 0;
   return route;

@@ -66,6 +66,7 @@ class EbpfSource final : public Source {
   Feed& feed(size_t index) override { return *feeds_[index]; }
   std::string_view name() const override { return "ebpf"; }
   std::string scope() const override { return "cgroup " + escape(cgroup_.path); }
+  std::string cgroup_root() const override { return cgroup_.path; }
 
  private:
   int map(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }

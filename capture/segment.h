@@ -13,7 +13,9 @@ namespace keyheat {
 struct Route {
   std::array<Endpoint, 2> ends;
   uint32_t netns = 0;
-  bool oriented = false;  // Whether ends[1] is known to be the server.
+  bool oriented = false;   // Whether ends[1] is known to be the server.
+  bool via_proxy = false;  // ends[0] is a mesh sidecar, not the real client.
+  uint64_t cgroup = 0;     // The server's.
 };
 
 struct Segment {
@@ -57,6 +59,8 @@ class SourceHints {
   // A replication link, whose snapshot and stream of writes are not worth copying.
   virtual void ignore(uint64_t /*flow*/) {}
   virtual void copy_whole(uint64_t /*flow*/) {}
+  // Asked about encrypted bytes: whether their plain text arrives some other way.
+  virtual bool reads_tls_of(const ServerId& /*server*/) { return false; }
 };
 
 }  // namespace keyheat

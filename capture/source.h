@@ -27,6 +27,8 @@ class Feed : public SourceHints {
   virtual Level drain(SegmentSink& sink, Health& health) = 0;
   // How long a packet may take to become readable.
   virtual Nanos delay() const { return kMillisecond; }
+  // How many segments each stands for, beyond what SourceOptions::sample says.
+  virtual uint32_t weight() const { return 1; }
 };
 
 struct SourceOptions {
@@ -44,6 +46,10 @@ class Source {
   virtual Feed& feed(size_t index) = 0;
   virtual std::string_view name() const = 0;
   virtual std::string scope() const = 0;
+  // The folder of the cgroups that routes name; empty if they name none.
+  virtual std::string cgroup_root() const { return ""; }
+  // Appends what it cannot see at present, each with its fix. Any thread may call it.
+  virtual void add_warnings(std::vector<std::string>& /*warnings*/) const {}
 };
 
 // Each throws a Failure that names the cause and the fix.

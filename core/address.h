@@ -44,9 +44,10 @@ struct Endpoint {
 struct ServerId {
   Endpoint endpoint;
   uint32_t netns = 0;  // Tells apart servers with one address; 0 where the address is enough.
+  uint64_t cgroup =
+      0;  // Of a local server, if known. It changes with a restart, so it is no part of the identity.
 
   uint64_t hash() const { return hash_words(endpoint.hash(), netns); }
-  bool operator==(const ServerId&) const = default;
 };
 
 enum class Side : uint8_t { kServer, kClient };

@@ -40,7 +40,7 @@ const Merged& Analysis::merge(const Batch& batch) {
   for (const Batch::CommandRow& row : batch.commands) {
     if (merged.servers[row.server] == nullptr) continue;
     ServerWatch& watch = watches_[merged.servers[row.server]->index()];
-    watch.commands.add(bucket_of(batch.base), static_cast<uint32_t>(row.counts.calls));
+    watch.commands.add(bucket_of(batch.base), static_cast<uint32_t>(row.counts.calls * batch.weight));
     watch.this_second += row.counts.latency;
   }
   if (batch.touches.empty()) return merged;
@@ -79,10 +79,27 @@ void Analysis::on_tick(Nanos now, bool is_last) {
 
 void Analysis::set_rules(Rules rules) {
   rules_ = std::move(rules);
+  apply_rules();
+}
+
+void Analysis::name_servers(const std::function<Pod(const ServerId&)>& pod_of) {
+  bool has_changed = false;
+  for (const auto& server : store_.servers()) {
+    if (!server) continue;
+    Pod pod = pod_of(server->id());
+    if (pod == server->pod()) continue;
+    server->set_pod(std::move(pod));
+    has_changed =
+        has_changed || rules_.for_server(server->label(), server->pod()) != watches_[server->index()].rules;
+  }
+  if (has_changed) apply_rules();
+}
+
+void Analysis::apply_rules() {
   for (const auto& server : store_.servers()) {
     if (!server) continue;
     ServerWatch& watch = watches_[server->index()];
-    watch.rules = rules_.for_server(server->label());
+    watch.rules = rules_.for_server(server->label(), server->pod());
     server->patterns().set_globs(watch.rules->patterns);
   }
   hot_.apply_rules(judging(false));
@@ -149,7 +166,7 @@ Report Analysis::report(size_t top) const {
   for (const Finding& finding : report.findings.current) found[finding.server].insert(finding.key_hash);
   for (ServerSummary& summary : store_.summary(top)) {
     Report::ServerReport& server = report.servers.emplace_back(Report::ServerReport{std::move(summary)});
-    server.thresholds = rules_.for_server(server.label)->thresholds;
+    server.thresholds = rules_.for_server(server.label, server.pod)->thresholds;
     for (const uint64_t hash : found[server.label]) {
       if (std::optional<KeySummary> key = store_.keys().find(hash))
         server.found_keys.push_back(*std::move(key));

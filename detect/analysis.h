@@ -27,6 +27,8 @@ class Analysis {
   // Every worker has handed over what came before `now`, a tick's end.
   void on_tick(Nanos now, bool is_last = false);
   void set_rules(Rules rules);
+  // A server's pod can change which rules are its own.
+  void name_servers(const std::function<Pod(const ServerId&)>& pod_of);
 
   bool has_news() const { return !news_.empty(); }
   News take_news() { return std::exchange(news_, {}); }
@@ -38,6 +40,7 @@ class Analysis {
 
  private:
   void watch(Server& server);
+  void apply_rules();
   Judging judging(bool is_last);
   void archive_news();
   void remember_cooled(const Finding& finding);

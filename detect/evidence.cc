@@ -39,11 +39,10 @@ Evidence::ClientLoad& Evidence::client_load(const Batch::ClientRow& row) {
   return place;
 }
 
-void Evidence::add(const Batch::Touch& touch, const Batch::ClientRow& client) {
-  const Load load{touch.op != Op::kNone ? 1.0 : 0.0, static_cast<double>(touch.bytes),
-                  touch.miss ? 1.0 : 0.0};
+void Evidence::add(const Batch::Touch& touch, const Batch::ClientRow& client, double weight) {
+  const Load load{touch.op != Op::kNone ? weight : 0, touch.bytes * weight, touch.miss ? weight : 0};
   all_.add(load);
-  writes_ += touch.op == Op::kWrite ? 1 : 0;
+  writes_ += touch.op == Op::kWrite ? weight : 0;
 
   ClientLoad& sender = client_load(client);
   const double rank = load.accesses + load.bytes / kBytesPerRank + load.misses * kRanksPerMiss;

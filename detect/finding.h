@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/pod.h"
 #include "parser/events.h"
 
 namespace keyheat {
@@ -67,6 +68,7 @@ struct Finding {
   Reason reason = Reason::kQps;
   Severity severity = Severity::kInfo;
   std::string server;
+  Pod server_pod;
   std::string key;  // A stored name.
   uint64_t key_hash = 0;
   std::string pattern;

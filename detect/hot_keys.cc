@@ -7,6 +7,12 @@ namespace {
 constexpr Nanos kKeptQuiet = 2 * kSecond;
 constexpr Nanos kBriefBatch = 50 * kMillisecond;
 
+Recent load_of(const Batch::KeyRow& row, uint32_t weight) {
+  return {.accesses = row.accesses * weight,
+          .misses = row.misses * weight,
+          .bytes = saturated((row.bytes_in + row.bytes_out) * weight)};
+}
+
 }  // namespace
 
 HotKeys::Floors HotKeys::floors_of(const ServerWatch& watch) const {
@@ -41,7 +47,7 @@ void HotKeys::count_rules(const Batch& batch, const Merged& merged, Health& heal
     if (rule == nullptr) continue;
     RuleCounters::Counter& counter = counters_.counter(batch.keys[touch.key].hash, *rule);
     const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time), counter.bucket_length);
-    counter.sum.add(bucket, 1);
+    counter.sum.add(bucket, batch.weight);
     if (near_rule_[touch.key] || static_cast<double>(counter.sum.total()) < rule->count * sample_ / 2)
       continue;
     near_rule_[touch.key] = static_cast<double>(counter.sum.total()) >= rule->count * sample_ ||
@@ -61,17 +67,20 @@ void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) 
     if (merged.servers[row.server] == nullptr) continue;
     const Recent& before = merged.before[index];
     const Floors& floors = floors_[row.server];
-    const bool earns = before.accesses + row.accesses >= floors.accesses ||
-                       before.misses + row.misses >= floors.misses ||
-                       before.bytes + row.bytes_in + row.bytes_out >= floors.bytes || near_rule_[index];
+    const Recent load = load_of(row, batch.weight);
+    // One sampled access is no sign of load.
+    const bool earns = before.accesses + load.accesses >= std::max(floors.accesses, 2 * batch.weight - 1) ||
+                       before.misses + load.misses >= std::max(floors.misses, 2 * batch.weight - 1) ||
+                       uint64_t{before.bytes} + load.bytes >= floors.bytes || near_rule_[index];
     const auto found = trackers_.find(row.hash);
     Tracker* tracker = found != trackers_.end() ? &found->second : nullptr;
     if (tracker == nullptr && earns) tracker = admit(batch, index, merged, health);
     if (tracker == nullptr) continue;
+    tracker->note_weight(batch);
     if (earns) tracker->keep_until(batch.base + kKeptQuiet);
-    if (!tracker->reconsider_detail(row, watches_[tracker->server()], sample_, near_rule_[index]) &&
+    if (!tracker->reconsider_detail(load, watches_[tracker->server()], sample_, near_rule_[index]) &&
         is_brief) {
-      tracker->add_at_once(batch.time(batch.earliest), row.counts());
+      tracker->add_at_once(batch.time(batch.earliest), load);
     } else {
       watched_[index] = tracker;
     }
@@ -94,9 +103,10 @@ Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, He
   const size_t own = trackers_of_[watch.server->index()];
   const Thresholds& limits = watch.rules->thresholds;
   const Recent& before = merged.before[row];
-  const double load = std::max(
-      {(before.accesses + key.accesses) / limits.qps, (before.misses + key.misses) / limits.misses_per_second,
-       static_cast<double>(before.bytes + key.bytes_in + key.bytes_out) / limits.bytes_per_second});
+  const Recent more = load_of(key, batch.weight);
+  const double load = std::max({(before.accesses + more.accesses) / limits.qps,
+                                (before.misses + more.misses) / limits.misses_per_second,
+                                (static_cast<double>(before.bytes) + more.bytes) / limits.bytes_per_second});
   const bool favoured = own < kMostTrackers / 64 || load >= sample_ / 10;
   if (trackers_.size() >= (favoured ? kMostTrackers : kMostTrackers * 3 / 4)) {
     ++health[Stat::kTrackerLimit];
@@ -105,8 +115,7 @@ Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, He
   ++trackers_of_[watch.server->index()];
   Tracker& tracker =
       trackers_.try_emplace(key.hash, batch.name(key), key.hash, watch, batch.base).first->second;
-  tracker.add_at_once(batch.base,
-                      {.accesses = before.accesses, .misses = before.misses, .bytes_in = before.bytes});
+  tracker.add_at_once(batch.base, before);
   return &tracker;
 }
 

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <limits>
 
-#include "core/glob.h"
 #include "core/key_name.h"
 #include "core/quantity.h"
 #include "detect/yaml_field.h"
@@ -131,11 +130,9 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
 
 }  // namespace
 
-std::shared_ptr<const RuleSet> Rules::for_server(std::string_view label) const {
-  const std::string_view address = label.substr(0, label.find('#'));
-  const auto matches = [&](const std::string& glob) { return matches_glob(glob, address) || glob == label; };
+std::shared_ptr<const RuleSet> Rules::for_server(std::string_view label, const Pod& pod) const {
   const auto found = std::ranges::find_if(
-      servers, [&](const ForServers& entry) { return std::ranges::any_of(entry.globs, matches); });
+      servers, [&](const ForServers& entry) { return entry.selector.selects(label, pod); });
   return found == servers.end() ? base : found->set;
 }
 
@@ -146,10 +143,9 @@ Rules parse_rules(const std::string& yaml, std::string_view source) {
   Rules rules{.base = read_set(root, {}, entries)};
   for (const YamlField& entry : root.list("servers")) {
     entry.expect_fields({"match", "hot", "big", "hold", "rules", "ignore", "patterns"});
-    std::vector<std::string> globs = absl::StrSplit(entry.need("match").text(), ',', absl::SkipWhitespace());
-    for (std::string& glob : globs) absl::StripAsciiWhitespace(&glob);
-    if (globs.empty()) entry.fail("has an empty `match`; write it like \"*:6379\"");
-    rules.servers.push_back({std::move(globs), read_set(entry, *rules.base, entries)});
+    Selector selector(entry.need("match").text());
+    if (selector.empty()) entry.fail("has an empty `match`; write it like \"*:6379\"");
+    rules.servers.push_back({std::move(selector), read_set(entry, *rules.base, entries)});
   }
   return rules;
 }

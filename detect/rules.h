@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/selector.h"
 #include "core/time.h"
 #include "detect/key_matcher.h"
 
@@ -52,12 +53,12 @@ struct Rules {
   static constexpr Nanos kLongestDuration = 3600 * kSecond;
 
   struct ForServers {
-    std::vector<std::string> globs;
+    Selector selector;
     std::shared_ptr<const RuleSet> set;
   };
 
   // The first entry of `servers` that matches, or else the base.
-  std::shared_ptr<const RuleSet> for_server(std::string_view label) const;
+  std::shared_ptr<const RuleSet> for_server(std::string_view label, const Pod& pod = {}) const;
 
   std::shared_ptr<const RuleSet> base = std::make_shared<RuleSet>();
   std::vector<ForServers> servers;

@@ -18,7 +18,11 @@ struct ServerWatch {
   static constexpr uint64_t kLeastLatencySamples = 20;
 
   Finding finding(Reason reason, std::string_view key, uint64_t key_hash) const {
-    return {.reason = reason, .server = server->label(), .key = std::string(key), .key_hash = key_hash};
+    return {.reason = reason,
+            .server = server->label(),
+            .server_pod = server->pod(),
+            .key = std::string(key),
+            .key_hash = key_hash};
   }
 
   // The least accesses a second that could make a key hot, by rate or by share.

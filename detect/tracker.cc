@@ -3,8 +3,6 @@
 
 #include <cmath>
 
-#include "core/saturate.h"
-
 namespace keyheat {
 namespace {
 
@@ -33,24 +31,24 @@ Tracker::Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch,
   if (quiet_seconds >= kLeastUsualSeconds) usual_seconds_ = std::min(quiet_seconds, kUsualMemorySeconds);
 }
 
-void Tracker::add_at_once(Nanos since, const KeyCounts& counts) {
-  const auto add = [&](SlidingSum& sum, uint64_t amount) {
-    if (amount > 0) sum.add(bucket_of(since), saturated(amount));
+void Tracker::add_at_once(Nanos since, const Recent& load) {
+  const auto add = [&](SlidingSum& sum, uint32_t amount) {
+    if (amount > 0) sum.add(bucket_of(since), amount);
   };
-  add(accesses_, counts.accesses);
-  add(misses_, counts.misses);
-  add(bytes_, counts.bytes());
+  add(accesses_, load.accesses);
+  add(misses_, load.misses);
+  add(bytes_, load.bytes);
 }
 
-bool Tracker::reconsider_detail(const Batch::KeyRow& row, const ServerWatch& watch, double sample,
+bool Tracker::reconsider_detail(const Recent& load, const ServerWatch& watch, double sample,
                                 bool under_rule) {
   const Thresholds& limits = watch.rules->thresholds;
   const auto nears = [&](const SlidingSum& sum, uint64_t more, double threshold) {
     return static_cast<double>(sum.total() + more) >= threshold * sample / 2;
   };
-  return detailed_ = under_rule || nears(accesses_, row.accesses, watch.least_hot_rate(sample)) ||
-                     nears(bytes_, row.bytes_in + row.bytes_out, limits.bytes_per_second) ||
-                     nears(misses_, row.misses, limits.misses_per_second);
+  return detailed_ = under_rule || nears(accesses_, load.accesses, watch.least_hot_rate(sample)) ||
+                     nears(bytes_, load.bytes, limits.bytes_per_second) ||
+                     nears(misses_, load.misses, limits.misses_per_second);
 }
 
 bool Tracker::judge(const Judging& judging, const ServerWatch& watch, RuleCounters& counters) {
@@ -72,16 +70,19 @@ bool Tracker::judge(const Judging& judging, const ServerWatch& watch, RuleCounte
   return judging.now < kept_until_ || has_findings();
 }
 
+double Tracker::noise(double sum, double unit, const Judging& judging) const {
+  return 2 * std::sqrt(sum * unit * (weight_ - judging.sample));
+}
+
 std::optional<Tracker::Crossing> Tracker::crossing(Reason reason, SlidingSum& sum, Nanos bucket_length,
                                                    double threshold, const Judging& judging) {
   const SlidingSum::Bucket current = bucket_of(judging.now - 1, bucket_length);
   double needed = threshold * judging.sample;
-  if (judging.sample < 1) {
-    // Two standard deviations of the sample's own noise.
+  if (is_estimate(judging)) {
     const double unit = reason == Reason::kBandwidth
                             ? static_cast<double>(bytes_.total()) / static_cast<double>(accesses_.total() + 1)
                             : 1;
-    needed += 2 * std::sqrt(needed * unit * (1 - judging.sample));
+    needed += noise(needed, unit, judging);
   }
   const std::optional<SlidingSum::Peak> peak = sum.take_peak(needed);
   if (!peak) {
@@ -92,7 +93,7 @@ std::optional<Tracker::Crossing> Tracker::crossing(Reason reason, SlidingSum& su
   }
   const auto buckets_per_tick = static_cast<uint32_t>(std::max<Nanos>(kTick / bucket_length, 1));
   const size_t least_slices = std::min<size_t>(kLeastSlices, SlidingSum::kWindow / buckets_per_tick);
-  if (judging.sample < 1 && sum.busy_runs(current, buckets_per_tick) < least_slices) return std::nullopt;
+  if (is_estimate(judging) && sum.busy_runs(current, buckets_per_tick) < least_slices) return std::nullopt;
   const auto time_of = [&](SlidingSum::Bucket bucket) {
     const Nanos end =
         ((judging.now - 1) / bucket_length + SlidingSum::distance(current, bucket) + 1) * bucket_length;
@@ -111,9 +112,9 @@ std::optional<Tracker::Crossing> Tracker::share_crossing(const Judging& judging,
   const SlidingSum::Bucket current = bucket_of(judging.now - 1);
   const auto accesses = static_cast<double>(accesses_.sum(current));
   const double share = accesses / std::max(static_cast<double>(watch.commands.sum(current)), accesses);
-  const double noise = 2 * std::sqrt(accesses * (1 - judging.sample));
-  if (accesses - noise < least || share * (1 - noise / accesses) < limits.share) return std::nullopt;
-  if (judging.sample < 1 && accesses_.busy_runs(current, kTick / kBucketLength) < kLeastSlices)
+  const double doubt = noise(accesses, 1, judging);
+  if (accesses - doubt < least || share * (1 - doubt / accesses) < limits.share) return std::nullopt;
+  if (is_estimate(judging) && accesses_.busy_runs(current, kTick / kBucketLength) < kLeastSlices)
     return std::nullopt;
   return Crossing{share, limits.share, judging.now, judging.now};
 }
@@ -126,7 +127,6 @@ void Tracker::update(Reason reason, const std::optional<Crossing>& crossing, con
     if (starts) {
       current = std::make_unique<Episode>(Episode{watch.finding(reason, name_, hash_)});
       current->finding.first_seen = crossing->first;
-      current->finding.estimated = judging.sample < 1;
     }
     raise(*current, *crossing, judging, watch);
     if (starts) {
@@ -157,11 +157,12 @@ void Tracker::raise(Episode& episode, const Crossing& crossing, const Judging& j
   }
   episode.over_at = std::max(episode.over_at, crossing.last);
   // The peak of a noisy estimate would overstate it.
-  const double weight = judging.sample < 1 && judging.now - episode.run_since > kSecond ? 0.1 : 1;
+  const double weight = is_estimate(judging) && judging.now - episode.run_since > kSecond ? 0.1 : 1;
   episode.smoothed += (crossing.value - episode.smoothed) * weight;
-  const bool settles = judging.sample < 1 && judging.now - finding.first_seen <= 2 * kSecond;
+  const bool settles = is_estimate(judging) && judging.now - finding.first_seen <= 2 * kSecond;
   finding.value = std::max(settles ? 0 : finding.value, episode.smoothed);
   finding.threshold = crossing.threshold;
+  finding.estimated = finding.estimated || is_estimate(judging);
   finding.last_seen = std::max(finding.last_seen, crossing.last);
   if (judging.now - episode.described_at >= kSecond || episode.described_at == 0 || judging.is_last) {
     evidence_.describe(finding);
@@ -224,6 +225,7 @@ void Tracker::on_second(const Judging& judging) {
   const bool bursts = is_over && usual_seconds_ >= kLeastUsualSeconds && rate >= 3 * usual_rate_;
   usual_seconds_ = bursts ? kUsualMemorySeconds : std::min(usual_seconds_ + 1, kUsualMemorySeconds);
   usual_rate_ += (rate - usual_rate_) / usual_seconds_;
+  if (judging.now - weighted_at_ > kSustained) weight_ = 1;
   evidence_.fade(is_over ? 0.97 : 0.25);
   if (detailed_ || has_findings()) {
     const auto scaled = [&](const SlidingSum& sum) {
@@ -239,6 +241,7 @@ void Tracker::on_second(const Judging& judging) {
 
 Finding Tracker::completed(const Finding& finding, const ServerWatch& watch) const {
   Finding whole = finding;
+  whole.server_pod = watch.server->pod();
   whole.pattern = watch.server->patterns().pattern_of(name_);
   for (const Second& second : history_) {
     const float count = finding.reason == Reason::kMisses ? second.misses : second.accesses;

@@ -1,8 +1,10 @@
 // One key that is busy enough to watch closely, and its hot findings.
 #pragma once
 
+#include "core/saturate.h"
 #include "detect/evidence.h"
 #include "detect/rule_counters.h"
+#include "tables/key_table.h"
 
 namespace keyheat {
 
@@ -22,16 +24,24 @@ class Tracker {
 
   // What the key did from `since` on, while it was far from any threshold. Putting it all at `since` can only
   // understate a later window.
-  void add_at_once(Nanos since, const KeyCounts& counts);
+  void add_at_once(Nanos since, const Recent& load);
+  // Call for each batch that has the key.
+  void note_weight(const Batch& batch) {
+    if (batch.weight > 1) [[unlikely]] {
+      weight_ = batch.weight;
+      weighted_at_ = batch.base;
+    }
+  }
   // Whether the key is near enough to a threshold for its clients and commands to be worth counting.
-  bool reconsider_detail(const Batch::KeyRow& row, const ServerWatch& watch, double sample, bool under_rule);
+  bool reconsider_detail(const Recent& load, const ServerWatch& watch, double sample, bool under_rule);
 
   void add(const Batch& batch, const Batch::Touch& touch) {
     const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time));
-    if (touch.op != Op::kNone) accesses_.add(bucket, 1);
-    if (touch.miss) misses_.add(bucket, 1);
-    bytes_.add(bucket, touch.seconds == 1 ? touch.bytes : touch.bytes / touch.seconds);
-    if (detailed_) evidence_.add(touch, batch.clients[touch.client]);
+    if (touch.op != Op::kNone) accesses_.add(bucket, batch.weight);
+    if (touch.miss) misses_.add(bucket, batch.weight);
+    bytes_.add(bucket, saturated(uint64_t{touch.seconds == 1 ? touch.bytes : touch.bytes / touch.seconds} *
+                                 batch.weight));
+    if (detailed_) evidence_.add(touch, batch.clients[touch.client], batch.weight);
   }
 
   void keep_until(Nanos time) { kept_until_ = std::max(kept_until_, time); }
@@ -86,6 +96,9 @@ class Tracker {
   void end(Reason reason, std::string_view cause, const Judging& judging, const ServerWatch& watch);
   void on_second(const Judging& judging);
   std::unique_ptr<Episode>& episode(Reason reason) { return episodes_[static_cast<size_t>(reason)]; }
+  bool is_estimate(const Judging& judging) const { return judging.sample < weight_; }
+  // Two standard deviations of a sampled sum whose parts are of size `unit`.
+  double noise(double sum, double unit, const Judging& judging) const;
   bool has_findings() const {
     return std::ranges::any_of(episodes_, [](const auto& known) { return known != nullptr; });
   }
@@ -95,6 +108,8 @@ class Tracker {
   SlidingSum misses_;
   bool detailed_ = false;
   uint16_t server_;
+  uint32_t weight_ = 1;  // The largest among its recent accesses.
+  Nanos weighted_at_ = 0;
   Nanos kept_until_ = 0;
   Evidence evidence_{32};
   std::string name_;

@@ -7,6 +7,7 @@
 #include "core/failure.h"
 #include "core/handle.h"
 #include "core/log.h"
+#include "http/client.h"
 
 namespace keyheat {
 namespace {
@@ -17,7 +18,6 @@ constexpr auto kResend = 30s;
 constexpr auto kRetry = 2s;
 constexpr auto kLeastPause = 200ms;
 constexpr double kLifeSeconds = 150;
-constexpr long kTimeoutSeconds = 5;
 constexpr size_t kMostResolved = 4 * Finding::kMostOfAKind;
 
 }  // namespace
@@ -34,7 +34,6 @@ std::string alerts_url(const std::string& url) {
 
 Alertmanager::Alertmanager(std::string url, std::function<Alerts()> current)
     : url_(std::move(url)), current_(std::move(current)) {
-  curl_global_init(CURL_GLOBAL_DEFAULT);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
@@ -73,13 +72,16 @@ bool Alertmanager::send(const std::stop_token& stop, bool repeats) {
   for (auto& [id, alert] : current) {
     resolved_.erase(id);
     alert["endsAt"] = time_text(now + kLifeSeconds);
-    if (repeats || !sent_.contains(id)) body.push_back(alert);
+    const auto sent = sent_.find(id);
+    // The client's pod is learnt a moment after the finding starts.
+    const auto client_of = [](const Json& of) { return of.at("annotations").value("client", ""); };
+    if (repeats || sent == sent_.end() || client_of(sent->second) != client_of(alert)) body.push_back(alert);
   }
   for (const auto& [id, alert] : resolved_) body.push_back(alert);
   sent_ = std::move(current);
   if (body.empty()) return true;
 
-  const std::string error = post(body.dump(), stop);
+  const std::string error = fetch({url_, {"Content-Type: application/json"}, body.dump()}, stop).error;
   if (error.empty()) resolved_.clear();
   if (stop.stop_requested()) return true;
   if (!error.empty()) ++failures_;
@@ -88,29 +90,6 @@ bool Alertmanager::send(const std::stop_token& stop, bool repeats) {
              : log("Alertmanager answers again");
   }
   return !failing_;
-}
-
-std::string Alertmanager::post(const std::string& body, const std::stop_token& stop) const {
-  const Handle<CURL, curl_easy_cleanup> curl(curl_easy_init());
-  const Handle<curl_slist, curl_slist_free_all> headers(
-      curl_slist_append(nullptr, "Content-Type: application/json"));
-  const auto discard = [](char* /*data*/, size_t size, size_t count, void* /*user*/) { return size * count; };
-  const auto is_stopped = [](void* token, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    return static_cast<const std::stop_token*>(token)->stop_requested() ? 1 : 0;
-  };
-  curl_easy_setopt(curl.get(), CURLOPT_URL, url_.c_str());
-  curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, body.c_str());
-  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, kTimeoutSeconds);
-  curl_easy_setopt(curl.get(), CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, +discard);
-  curl_easy_setopt(curl.get(), CURLOPT_NOPROGRESS, 0L);
-  curl_easy_setopt(curl.get(), CURLOPT_XFERINFOFUNCTION, +is_stopped);
-  curl_easy_setopt(curl.get(), CURLOPT_XFERINFODATA, &stop);
-  if (const CURLcode code = curl_easy_perform(curl.get()); code != CURLE_OK) return curl_easy_strerror(code);
-  long status = 0;
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
-  return status / 100 == 2 ? "" : fmt::format("it answered with status {}", status);
 }
 
 }  // namespace keyheat

@@ -25,8 +25,6 @@ class Alertmanager {
  private:
   void run(const std::stop_token& stop);
   bool send(const std::stop_token& stop, bool repeats);
-  // Empty, or why it failed.
-  std::string post(const std::string& body, const std::stop_token& stop) const;
 
   std::string url_;
   std::function<Alerts()> current_;

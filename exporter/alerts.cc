@@ -18,13 +18,13 @@ std::string_view alert_name(Reason reason) {
 
 Json annotations_of(const Finding& finding, const View& view) {
   const std::string key = view.names.show(finding.key);
-  Json annotations{{"summary", fmt::format("{} key {} on {}: {}", finding.kind(), key, finding.server,
+  Json annotations{{"summary", fmt::format("{} key {} on {}: {}", finding.kind(), key, place_text(finding),
                                            measure_text(finding))},
                    {"key", key},
                    {"advice", advice_for(finding)}};
   if (!finding.clients.empty()) {
     const Finding::ClientShare& leader = finding.clients.front();
-    annotations["client"] = client_text(leader.address, leader.info);
+    annotations["client"] = client_text(leader.address, leader.info, view.pod_of(finding, leader));
     annotations["client_share"] = fmt::format("{:.2f}", leader.share);
   }
   return annotations;
@@ -45,6 +45,11 @@ Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instan
                 {"server", finding.server},
                 {"kind", finding.kind()},
                 {"pattern", view.names.show(finding.pattern)}};
+    if (finding.server_pod) {
+      labels["server_namespace"] = finding.server_pod.space;
+      labels["server_pod"] = finding.server_pod.name;
+      labels["server_workload"] = finding.server_pod.workload;
+    }
     if (finding.is_hot()) labels["reason"] = reason_name(finding.reason);
     if (!finding.rule.empty()) labels["rule"] = finding.rule;
     if (finding.is_hot() && own.contains(finding.key_hash)) {

@@ -22,9 +22,18 @@ Json number(double value) {
   return is_whole && value < 1e18 ? Json(std::llround(value)) : Json(rounded(value));
 }
 
-Json client_json(const Address& address, const ClientInfo& info) {
-  Json json = object(7);
+void add_pod(Json& json, const std::string& prefix, const Pod& pod) {
+  if (!pod) return;
+  json[prefix + "namespace"] = pod.space;
+  json[prefix + "pod"] = pod.name;
+  json[prefix + "workload"] = pod.workload;
+}
+
+Json client_json(const Address& address, const ClientInfo& info, const Pod& pod) {
+  Json json = object(10);
   json["client"] = address.text();
+  add_pod(json, "", pod);
+  if (info.via_proxy) json["via_proxy"] = true;
   if (!info.name.empty()) json["name"] = escape(info.name);
   if (!info.library.empty()) json["library"] = escape(info.library);
   return json;
@@ -37,6 +46,9 @@ void add_counts(Json& json, const KeyCounts& counts) {
   json["misses"] = counts.misses;
   json["bytes_in"] = counts.bytes_in;
   json["bytes_out"] = counts.bytes_out;
+  if (counts.unseen == 0) return;
+  json["estimated_accesses"] = counts.estimated_accesses();
+  json["estimated_bytes"] = counts.estimated_bytes();
 }
 
 void add_size(Json& json, const Finding& finding, const KeySize& size) {
@@ -79,6 +91,11 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
   Json json = object(10);
   json["server"] = server.label;
   json["side"] = side_name(side);
+  add_pod(json, "server_", server.pod);
+  if (server.unseen_commands_in_span > 0) {
+    json["estimated"] = true;
+    json["estimated_commands"] = server.commands + server.unseen_commands_in_span;
+  }
   add_commands(json, server);
   Json& keys = json["keys"] = Json::array();
   for (const KeySummary& key : server.keys) {
@@ -97,7 +114,8 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
   }
   Json& clients = json["clients"] = Json::array();
   for (const auto& [client, counts] : server.clients) {
-    Json& entry = clients.emplace_back(client_json(client.address, client.info));
+    Json& entry =
+        clients.emplace_back(client_json(client.address, client.info, view.known_pod_of(server, client)));
     entry["share"] = rounded(static_cast<double>(counts.commands) / static_cast<double>(server.commands));
     entry["commands"] = counts.commands;
     entry["bytes_in"] = counts.bytes_in;
@@ -131,11 +149,12 @@ Json capture_json(const Report& report, const View& view) {
 }  // namespace
 
 Json finding_json(const Finding& finding, const View& view) {
-  Json json = object(28);
+  Json json = object(32);
   json["kind"] = finding.kind();
   json["reason"] = reason_name(finding.reason);
   json["severity"] = severity_name(finding.severity);
   json["server"] = finding.server;
+  add_pod(json, "server_", finding.server_pod);
   json["key"] = view.names.show(finding.key);
   json["pattern"] = view.names.show(finding.pattern);
   if (!finding.rule.empty()) json["rule"] = finding.rule;
@@ -152,7 +171,8 @@ Json finding_json(const Finding& finding, const View& view) {
   if (const std::optional<uint16_t> slot = cluster_slot(finding.key)) json["slot"] = *slot;
   Json& clients = json["clients"] = Json::array();
   for (const auto& client : finding.clients)
-    clients.emplace_back(client_json(client.address, client.info))["share"] = rounded(client.share);
+    clients.emplace_back(client_json(client.address, client.info, view.pod_of(finding, client)))["share"] =
+        rounded(client.share);
   Json& commands = json["commands"] = Json::object();
   for (const auto& [command, share] : finding.commands) commands[std::string(command)] = rounded(share);
   Json& history = json["history"] = Json::array();

@@ -28,6 +28,8 @@ constexpr auto kCounter = MetricType::Counter;
 constexpr auto kGauge = MetricType::Gauge;
 constexpr Definition kServerInfo{"server_info", kGauge, "A server that the agent has seen."};
 constexpr Definition kCommands{"commands_total", kCounter, "Commands seen."};
+constexpr Definition kUnseen{"unseen_commands_total", kCounter,
+                             "An estimate of the commands between the slices of TLS."};
 constexpr Definition kDuration{"command_duration_seconds", MetricType::Histogram,
                                "From the end of a request to the start of its reply."};
 constexpr Definition kErrors{"errors_total", kCounter, "Error replies, by class."};
@@ -44,6 +46,7 @@ constexpr Definition kBigElements{"big_key_elements", kGauge,
 constexpr Definition kBigKeys{"pattern_big_keys", kGauge, "Listed big keys of one pattern."};
 constexpr Definition kSeverity{"finding_severity", kGauge,
                                "The severity of a finding: 0 info, 1 warning, 2 critical."};
+constexpr Definition kFindingInfo{"finding_info", kGauge, "A finding's severity and advice."};
 constexpr Definition kClientShare{"finding_client_share", kGauge, "The leading client's share of a finding."};
 constexpr Definition kFindings{"findings", kGauge, "Listed findings."};
 constexpr Definition kOmitted{"findings_omitted", kGauge, "Findings past the limit of the list."};
@@ -65,6 +68,8 @@ constexpr Definition kReloadFailures{"rules_reload_failures_total", kCounter,
                                      "Changes of the rules file that were refused."};
 constexpr Definition kAlertFailures{"alertmanager_failures_total", kCounter,
                                     "Posts to Alertmanager that failed."};
+constexpr Definition kKubernetesFailures{"kubernetes_failures_total", kCounter,
+                                         "Requests for pod names that failed."};
 constexpr Definition kLostLines{"log_lines_lost_total", kCounter,
                                 "Findings that standard output did not take."};
 
@@ -85,14 +90,20 @@ class Scrape {
       add(kServerInfo,
           {{"server", server.label},
            {"side", side_name(report_.side)},
-           {"server_pod", ""},
-           {"server_namespace", ""}},
+           {"server_pod", server.pod.name},
+           {"server_namespace", server.pod.space},
+           {"server_workload", server.pod.workload}},
           1);
+      if (server.unseen_commands_in_all > 0)
+        add(kUnseen, {{"server", server.label}}, server.unseen_commands_in_all);
       add_commands(server);
       add_key_rates(server, add_findings(by_server[server.label]));
       add_big_patterns(server.label, by_server[server.label]);
       add_patterns(server);
+      by_server.erase(server.label);
     }
+    // Such as a fleet's.
+    for (const auto& [server, findings] : by_server) add_findings(findings);
   }
 
   void add_agent(const AgentMetrics& agent) {
@@ -119,6 +130,9 @@ class Scrape {
     add(kReloadFailures, {}, agent.rule_reload_failures);
     add(kAlertFailures, {}, agent.alertmanager_failures);
     add(kLostLines, {}, agent.lost_log_lines);
+    if (view_.pods != nullptr) add(kKubernetesFailures, {}, view_.pods->failures());
+    for (const auto& [name, help, value] : agent.others)
+      add({name, name.ends_with("_total") ? kCounter : kGauge, help}, {}, value);
   }
 
   std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
@@ -181,11 +195,21 @@ class Scrape {
         if (finding->size->bytes > 0) add(kBigBytes, typed, finding->size->bytes);
         if (finding->size->elements > 0) add(kBigElements, typed, finding->size->elements);
       }
+      add(kFindingInfo,
+          with(with(reason, "severity", severity_name(finding->severity)), "advice", advice_for(*finding)),
+          1);
       if (finding->clients.empty()) continue;
       const Finding::ClientShare& leader = finding->clients.front();
-      add(kClientShare,
-          with(with(reason, "client", leader.address.text()), "client_name", escape(leader.info.name)),
-          leader.share);
+      const Pod pod = view_.pod_of(*finding, leader);
+      Labels client = reason;
+      client.insert(client.end(), {{"client", (leader.info.via_proxy ? "behind the proxy at " : "") +
+                                                  leader.address.text()},
+                                   {"client_name", escape(leader.info.name)},
+                                   {"client_library", escape(leader.info.library)},
+                                   {"client_pod", pod.name},
+                                   {"client_namespace", pod.space},
+                                   {"client_workload", pod.workload}});
+      add(kClientShare, client, leader.share);
     }
     return hot;
   }
@@ -195,9 +219,10 @@ class Scrape {
     const double least_rate = report_.side == Side::kClient ? kClientSideFloor : limits.qps / 10;
     std::multimap<double, const KeySummary*, std::greater<>> leaders;
     for (const KeySummary& key : server.keys) {
-      const double load = std::max({rate(key.counts.accesses) / least_rate,
-                                    rate(key.counts.bytes()) / (limits.bytes_per_second / 10),
-                                    rate(key.counts.misses) / (limits.misses_per_second / 10)});
+      const double load =
+          key.counts.scale() * std::max({rate(key.counts.accesses) / least_rate,
+                                         rate(key.counts.bytes()) / (limits.bytes_per_second / 10),
+                                         rate(key.counts.misses) / (limits.misses_per_second / 10)});
       if (load >= 1 && !hot.contains(key.hash)) leaders.emplace(load, &key);
     }
     const auto add_key = [&](const KeySummary& key) {
@@ -214,18 +239,20 @@ class Scrape {
 
   void add_rates(const Labels& labels, const KeyCounts& counts, const Definition& ops,
                  const Definition& bytes, const Definition& misses) {
-    add(ops, with(labels, "op", "read"), rate(counts.reads()));
-    add(ops, with(labels, "op", "write"), rate(counts.writes));
-    add(bytes, with(labels, "direction", "in"), rate(counts.bytes_in));
-    add(bytes, with(labels, "direction", "out"), rate(counts.bytes_out));
-    add(misses, labels, rate(counts.misses));
+    const double scale = counts.scale();
+    add(ops, with(labels, "op", "read"), rate(counts.reads()) * scale);
+    add(ops, with(labels, "op", "write"), rate(counts.writes) * scale);
+    add(bytes, with(labels, "direction", "in"), rate(counts.bytes_in) * scale);
+    add(bytes, with(labels, "direction", "out"), rate(counts.bytes_out) * scale);
+    add(misses, labels, rate(counts.misses) * scale);
   }
 
   // A pattern with no wildcard is a key, and has a key's floor.
   void add_patterns(const ServerSummary& server) {
     for (size_t shown = 0; const Patterns::Summary& summary : server.patterns) {
       const auto& [pattern, counts] = summary;
-      if (summary.is_one_key() || rate(counts.accesses) < kPatternFloor || shown++ >= kMostKeySeries)
+      if (summary.is_one_key() || rate(counts.estimated_accesses()) < kPatternFloor ||
+          shown++ >= kMostKeySeries)
         continue;
       add_rates({{"server", server.label}, {"pattern", view_.names.show(pattern)}}, counts, kPatternOps,
                 kPatternBytes, kPatternMisses);

@@ -33,11 +33,27 @@ std::string other_traffic_text(const Health& health) {
 
 }  // namespace
 
-std::string client_text(const Address& address, const ClientInfo& info) {
-  if (info.name.empty() && info.library.empty()) return address.text();
-  const bool has_both = !info.name.empty() && !info.library.empty();
-  return fmt::format("{} ({}{}{})", address.text(), escape(info.name), has_both ? ", " : "",
-                     escape(info.library));
+Pod View::pod_of(const Finding& finding, const Finding::ClientShare& client) const {
+  if (pods == nullptr || client.info.via_proxy) return {};
+  return client.address.is_loopback() ? finding.server_pod : pods->client(client.address);
+}
+
+Pod View::known_pod_of(const ServerSummary& server, const Client& client) const {
+  if (pods == nullptr || client.info.via_proxy) return {};
+  return client.address.is_loopback() ? server.pod : pods->client_if_known(client.address);
+}
+
+std::string client_text(const Address& address, const ClientInfo& info, const Pod& pod) {
+  std::vector<std::string> details{pod ? address.text() : "", escape(info.name), escape(info.library)};
+  std::erase(details, "");
+  std::string text = pod ? pod.space + "/" + pod.name : address.text();
+  if (info.via_proxy) text = "behind the proxy at " + text;
+  return details.empty() ? text : fmt::format("{} ({})", text, fmt::join(details, ", "));
+}
+
+std::string place_text(const Finding& finding) {
+  const Pod& pod = finding.server_pod;
+  return pod ? fmt::format("{}/{} ({})", pod.space, pod.name, finding.server) : finding.server;
 }
 
 std::string measure_text(const Finding& finding) {

@@ -3,6 +3,7 @@
 
 #include "core/name_policy.h"
 #include "detect/report.h"
+#include "kube/pod_names.h"
 
 namespace keyheat {
 
@@ -13,12 +14,20 @@ struct View {
     return static_cast<double>(milliseconds) / 1000;
   }
 
+  // A client on loopback is in its server's pod, unless a sidecar hides it.
+  Pod pod_of(const Finding& finding, const Finding::ClientShare& client) const;
+  // Asks nobody.
+  Pod known_pod_of(const ServerSummary& server, const Client& client) const;
+
   NamePolicy names;
   bool is_live = false;
+  PodNames* pods = nullptr;
 };
 
-// A client's address, with its name and library if it gave them.
-std::string client_text(const Address& address, const ClientInfo& info);
+// A client's pod and address, with its name and library if it gave them.
+std::string client_text(const Address& address, const ClientInfo& info, const Pod& pod = {});
+// Such as "shop/redis-0 (10.0.0.5:6379)".
+std::string place_text(const Finding& finding);
 // Such as "4,100 accesses/s (threshold 3,000)".
 std::string measure_text(const Finding& finding);
 // ISO 8601, in UTC.

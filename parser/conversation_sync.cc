@@ -15,7 +15,8 @@ int port_rank(const Workspace& space, const ServerId& end) {
 
 Conversation::Conversation(Workspace& space, uint64_t flow, const Route& route)
     : space_(space), oriented_(route.oriented), client_port_(route.ends[0].port), flow_(flow) {
-  state_.peer.server = {route.ends[1], route.netns};
+  state_.peer.server = {route.ends[1], route.netns, route.cgroup};
+  state_.peer.via_proxy = route.via_proxy;
   state_.peer.client = route.ends[0].address;
   if (oriented_) return;
   const int first = port_rank(space, {route.ends[0], route.netns});
@@ -32,7 +33,10 @@ void Conversation::swap_ends() {
 }
 
 Route Conversation::route() const {
-  Route route{.netns = state_.peer.server.netns, .oriented = oriented_ && server_end_ == 1};
+  Route route{.netns = state_.peer.server.netns,
+              .oriented = oriented_ && server_end_ == 1,
+              .via_proxy = state_.peer.via_proxy,
+              .cgroup = state_.peer.server.cgroup};
   route.ends[server_end_] = state_.peer.server.endpoint;
   route.ends[server_end_ ^ 1U] = {state_.peer.client, client_port_};
   return route;
@@ -99,7 +103,7 @@ void Conversation::pass_over(size_t bytes, const Chunk& chunk) {
   if (counted_) {
     if (!space_.is_sampled) space_.health[Stat::kUndecodedBytes] += bytes;
   } else if (opens_tls_record(chunk.bytes) && space_.ports.expects_redis(state_.peer.server.endpoint.port)) {
-    space_.sink.on_encrypted(state_.peer, bytes);
+    if (!space_.hints.reads_tls_of(state_.peer.server)) space_.sink.on_encrypted(state_.peer, bytes);
   } else {
     ++space_.health[Stat::kOtherTcp];
   }

@@ -116,6 +116,7 @@ struct ClientInfo {
   static constexpr size_t kMostBytes = 64;
   std::string name;
   std::string library;
+  bool via_proxy = false;  // Its address is a mesh sidecar's, so only what it has said tells it from others.
 };
 
 // The two ends of a connection.
@@ -131,6 +132,7 @@ struct Peer {
   std::unique_ptr<ClientInfo> info;
   ServerId server;
   Address client;
+  bool via_proxy = false;
 };
 
 class EventSink {

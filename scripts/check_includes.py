@@ -6,7 +6,9 @@ from pathlib import Path
 LAYERS = ["core", "bpf", "capture", "parser", "tables", "detect", "exporter"]
 ALLOWED = {folder: set(LAYERS[: place + 1]) for place, folder in enumerate(LAYERS)}
 ALLOWED["scan"] = ALLOWED["detect"] | {"scan"}
-ALLOWED["kube"] = {"core", "kube"}
+ALLOWED["http"] = {"core", "http"}
+ALLOWED["kube"] = ALLOWED["capture"] | {"http", "kube"}
+ALLOWED["exporter"] |= {"http", "kube"}
 ALLOWED["ui"] = ALLOWED["exporter"] | {"ui"}
 ALLOWED["store"] = {"core", "store"}
 ALLOWED["scan"] |= {"store"}

@@ -62,7 +62,9 @@ struct Batch {
     uint16_t name_bytes = 0;
     uint16_t server = 0;
 
-    KeyCounts counts() const { return {accesses, writes, misses, bytes_in, bytes_out}; }
+    KeyCounts counts(uint64_t weight) const {
+      return {accesses, writes, misses, bytes_in, bytes_out, accesses * (weight - 1)};
+    }
   };
 
   // One event of one key, in the order seen. The detectors replay those of the few keys that they watch.
@@ -101,6 +103,7 @@ struct Batch {
   }
 
   Nanos base = 0;               // The start of the tick.
+  uint32_t weight = 1;          // How many events each stands for, where only slices of TLS are watched.
   Offset earliest = INT32_MAX;  // Of the touches, or of when their bytes began.
   Offset latest = kNever;
   std::vector<ServerRow> servers;

@@ -16,7 +16,16 @@ struct KeyCounts {
   uint64_t misses = 0;
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
+  uint64_t unseen = 0;  // An estimate of the accesses between the slices of TLS.
 
+  // What turns a count into an estimate of the whole.
+  double scale() const {
+    return unseen == 0 ? 1 : 1 + static_cast<double>(unseen) / static_cast<double>(accesses);
+  }
+  uint64_t estimated_accesses() const { return accesses + unseen; }
+  uint64_t estimated_bytes() const {
+    return unseen == 0 ? bytes() : static_cast<uint64_t>(static_cast<double>(bytes()) * scale());
+  }
   uint64_t reads() const { return accesses - writes; }
   uint64_t bytes() const { return bytes_in + bytes_out; }
   // The share of reads that were no miss. GETDEL and GETEX are writes that can miss.
@@ -36,6 +45,7 @@ struct KeyCounts {
     misses += sign * other.misses;
     bytes_in += sign * other.bytes_in;
     bytes_out += sign * other.bytes_out;
+    unseen += sign * other.unseen;
     return *this;
   }
 };

@@ -75,7 +75,8 @@ void KeyWindow::close_slice() {
     sum.server = entry.server;
     sum.databases.add(entry.databases);
     slice.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, saturated(counts.accesses),
-                          saturated(counts.writes), saturated(counts.misses), entry.error});
+                          saturated(counts.writes), saturated(counts.misses), entry.error,
+                          saturated(counts.unseen)});
     enter(slice, slice.rows.back(), sum);
   }
   open_.clear();
@@ -140,8 +141,8 @@ std::optional<KeySummary> KeyWindow::find(uint64_t hash) const {
 std::vector<std::vector<KeySummary>> KeyWindow::leaders(size_t servers, size_t top) const {
   std::vector<std::array<Top, 2>> tops(servers);
   const auto offer = [&](uint16_t server, uint64_t hash, std::string_view name, const KeyCounts& counts) {
-    tops[server][0].offer({counts.accesses, name, hash}, top);
-    tops[server][1].offer({counts.bytes(), name, hash}, top);
+    tops[server][0].offer({counts.estimated_accesses(), name, hash}, top);
+    tops[server][1].offer({counts.estimated_bytes(), name, hash}, top);
   };
   std::vector<bool> summed(open_.entries().size());
   for (const auto& [hash, sum] : sums_) {
@@ -163,7 +164,8 @@ std::vector<std::vector<KeySummary>> KeyWindow::leaders(size_t servers, size_t t
       for (const Top::Item& item : ranking.items()) keys.push_back(find(item.hash).value_or(KeySummary{}));
     }
     std::ranges::sort(keys, [](const KeySummary& a, const KeySummary& b) {
-      return std::tie(b.counts.accesses, a.name) < std::tie(a.counts.accesses, b.name);
+      return std::tuple(b.counts.estimated_accesses(), std::string_view(a.name)) <
+             std::tuple(a.counts.estimated_accesses(), std::string_view(b.name));
     });
     const auto is_same = [](const KeySummary& a, const KeySummary& b) { return a.hash == b.hash; };
     keys.erase(std::unique(keys.begin(), keys.end(), is_same), keys.end());

@@ -40,8 +40,9 @@ class KeyWindow {
     uint32_t writes;
     uint32_t misses;
     uint32_t error;
+    uint32_t unseen;
 
-    KeyCounts counts() const { return {accesses, writes, misses, bytes_in, bytes_out}; }
+    KeyCounts counts() const { return {accesses, writes, misses, bytes_in, bytes_out, unseen}; }
   };
   struct Closed {
     std::vector<Row> rows;

@@ -121,7 +121,8 @@ std::vector<Patterns::Summary> Patterns::leaders(Slice now, size_t top) const {
     if (const KeyCounts sum = counts.sum(now); sum.bytes() > 0) all.push_back({pattern, sum});
   }
   std::ranges::sort(all, [](const Summary& a, const Summary& b) {
-    return std::tie(b.counts.accesses, a.pattern) < std::tie(a.counts.accesses, b.pattern);
+    return std::tuple(b.counts.estimated_accesses(), std::string_view(a.pattern)) <
+           std::tuple(a.counts.estimated_accesses(), std::string_view(b.pattern));
   });
   if (all.size() <= top) return all;
   // One that is light in accesses stays if it is among the heaviest in bytes.

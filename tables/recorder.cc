@@ -19,12 +19,14 @@ namespace keyheat {
   }
   const auto server = static_cast<uint16_t>(server_row - 1);
 
-  const uint64_t address_hash = peer.client.hash();
   const uint64_t info_hash = peer.info ? hash_bytes(peer.info->name, hash_bytes(peer.info->library)) : 0;
+  const uint64_t address_hash =
+      peer.via_proxy ? hash_words(peer.client.hash(), info_hash) : peer.client.hash();
   uint32_t& client_row = other_rows_[hash_words(server_hash, address_hash ^ info_hash)];
   if (client_row == 0) {
     batch_->clients.push_back(
         {{}, address_hash, server, {peer.client, peer.info ? *peer.info : ClientInfo{}, info_hash}});
+    batch_->clients.back().client.info.via_proxy = peer.via_proxy;
     client_row = static_cast<uint32_t>(batch_->clients.size());
   }
   peer.cursor = {epoch_, server, static_cast<uint16_t>(client_row - 1)};
@@ -154,6 +156,7 @@ void Recorder::start_tick(Nanos start, Health& health) {
   batch_ = hand_over_(std::move(batch_));
   batch_->clear();
   batch_->base = base;
+  batch_->weight = weight_;
 }
 
 }  // namespace keyheat

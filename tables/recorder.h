@@ -14,7 +14,8 @@ class Recorder final : public EventSink {
   // Takes a batch that is full or whose tick is over, and gives an empty one back.
   using HandOver = std::function<std::unique_ptr<Batch>(std::unique_ptr<Batch>)>;
 
-  explicit Recorder(HandOver hand_over) : hand_over_(std::move(hand_over)) {}
+  explicit Recorder(HandOver hand_over, uint32_t weight = 1)
+      : hand_over_(std::move(hand_over)), weight_(weight) {}
 
   void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
   void on_answer(Peer& peer, const Answer& answer) override;
@@ -39,6 +40,7 @@ class Recorder final : public EventSink {
   void hand_over();
 
   HandOver hand_over_;
+  uint32_t weight_;
   std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
   uint32_t epoch_ = 1;
   // Each holds a row's index plus one.

@@ -7,10 +7,12 @@ namespace keyheat {
 
 void Server::add(const Batch::ServerRow& row, Slice slice) {
   active_in_ = slice;
+  if (row.id.cgroup != 0) id_.cgroup = row.id.cgroup;
   encrypted_bytes_.add(row.encrypted_bytes, slice);
 }
 
-void Server::add(const Batch::CommandRow& row, Slice slice) {
+void Server::add(const Batch::CommandRow& row, Slice slice, uint32_t weight) {
+  unseen_commands_.add(row.counts.calls * (weight - 1), slice);
   CommandTally& tally = commands_[row.command];
   tally.counts.add(row.counts, slice);
   std::ranges::transform(tally.buckets, row.buckets, tally.buckets.begin(), std::plus());
@@ -29,6 +31,7 @@ void Server::add(const Batch::ClientRow& row, Slice slice, size_t room) {
   }
   ClientTally& tally = clients_[row.address_hash];
   tally.client.address = row.client.address;
+  tally.client.info.via_proxy = row.client.info.via_proxy;
   tally.client.vote(row.client, row.touches);
   tally.counts.at(slice) += row.counts;
 }
@@ -41,6 +44,9 @@ void Server::forget_idle(Slice now) {
 
 ServerSummary Server::summary(Slice now, size_t top) const {
   ServerSummary summary{.label = label_,
+                        .pod = pod_,
+                        .unseen_commands_in_span = unseen_commands_.in_span.sum(now),
+                        .unseen_commands_in_all = unseen_commands_.in_all,
                         .encrypted_bytes_in_span = encrypted_bytes_.in_span.sum(now),
                         .encrypted_bytes_in_all = encrypted_bytes_.in_all,
                         .patterns = patterns_.leaders(now, top)};

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "core/selector.h"
 #include "tables/batch.h"
 #include "tables/key_window.h"
 #include "tables/patterns.h"
@@ -28,6 +29,9 @@ struct ServerSummary {
   };
 
   std::string label;
+  Pod pod;
+  uint64_t unseen_commands_in_span = 0;  // An estimate of those between the slices of TLS.
+  uint64_t unseen_commands_in_all = 0;
   uint64_t commands = 0;
   uint64_t encrypted_bytes_in_span = 0;
   uint64_t encrypted_bytes_in_all = 0;
@@ -42,16 +46,21 @@ class Server {
  public:
   static constexpr size_t kMostClients = 4096;
 
-  Server(uint16_t index, std::string label) : index_(index), label_(std::move(label)) {}
+  Server(uint16_t index, const ServerId& id, std::string label)
+      : index_(index), id_(id), label_(std::move(label)) {}
 
   uint16_t index() const { return index_; }
   const std::string& label() const { return label_; }
+  const ServerId& id() const { return id_; }
+  const Pod& pod() const { return pod_; }
+  void set_pod(Pod pod) { pod_ = std::move(pod); }
+  bool selected_by(const Selector& selector) const { return selector.selects(label_, pod_); }
   Patterns& patterns() { return patterns_; }
   const Patterns& patterns() const { return patterns_; }
   Slice active_in() const { return active_in_; }
 
   void add(const Batch::ServerRow& row, Slice slice);
-  void add(const Batch::CommandRow& row, Slice slice);
+  void add(const Batch::CommandRow& row, Slice slice, uint32_t weight);
   void add(const Batch::ErrorRow& row, Slice slice);
   // Past `room` clients, the lighter half is forgotten.
   void add(const Batch::ClientRow& row, Slice slice, size_t room);
@@ -82,12 +91,15 @@ class Server {
 
   uint16_t index_;
   Slice active_in_ = 0;
+  ServerId id_;
   std::string label_;
+  Pod pod_;
   Patterns patterns_;
   std::map<CommandId, CommandTally> commands_;
   std::map<ErrorClass, Tally<uint64_t>> errors_;
   absl::node_hash_map<uint64_t, ClientTally, Prehashed> clients_;
   Tally<uint64_t> encrypted_bytes_;
+  Tally<uint64_t> unseen_commands_;
 };
 
 }  // namespace keyheat

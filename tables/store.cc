@@ -23,7 +23,7 @@ const Merged& Store::merge(const Batch& batch) {
   }
   for (const Batch::CommandRow& row : batch.commands) {
     Server* server = merged_.servers[row.server];
-    if (server != nullptr) server->add(row, slice_);
+    if (server != nullptr) server->add(row, slice_, batch.weight);
     if (server == nullptr) health_[Stat::kServerLimit] += row.counts.calls;
   }
   for (const Batch::ErrorRow& row : batch.errors) {
@@ -51,7 +51,7 @@ void Store::merge_keys(const Batch& batch) {
     const Batch::KeyRow& row = batch.keys[index];
     Server* server = merged_.servers[row.server];
     if (server == nullptr) continue;
-    const KeyCounts counts = row.counts();
+    const KeyCounts counts = row.counts(batch.weight);
     const std::string_view name = batch.name(row);
     server->patterns().add(name, counts, slice_, server->patterns().size() < pattern_room);
 
@@ -62,8 +62,8 @@ void Store::merge_keys(const Batch& batch) {
     merged_.before[index] = before;
     entry.recent = {
         std::max(before.replaced_at, row.replaced_at == Batch::kNever ? 0 : batch.time(row.replaced_at)),
-        tick, before.accesses + row.accesses, before.misses + row.misses,
-        saturated(before.bytes + counts.bytes())};
+        tick, before.accesses + row.accesses * batch.weight, before.misses + row.misses * batch.weight,
+        saturated(before.bytes + counts.bytes() * batch.weight)};
   }
 }
 
@@ -74,7 +74,7 @@ Server* Store::find_or_add(const Batch::ServerRow& row) {
   const auto index = static_cast<uint16_t>(
       std::ranges::find(servers_, nullptr, &std::unique_ptr<Server>::get) - servers_.begin());
   if (index == servers_.size()) servers_.emplace_back();
-  servers_[index] = std::make_unique<Server>(index, free_label(row.id.endpoint));
+  servers_[index] = std::make_unique<Server>(index, row.id, free_label(row.id.endpoint));
   indexes_[row.hash] = index;
   on_new_server_(*servers_[index]);
   return servers_[index].get();

@@ -1,0 +1,66 @@
+// Which pod a server or a client is. Answers come from a cache, which a thread fills at a bounded rate.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <variant>
+
+#include "core/address.h"
+#include "kube/api.h"
+
+namespace keyheat {
+
+class PodNames {
+ public:
+  static constexpr size_t kMostEntries = 8192;
+
+  struct Options {
+    std::string node;
+    std::string cgroup_root;  // Empty if the source knows no cgroups.
+    std::string account;
+  };
+
+  // Throws a Failure outside a cluster. `on_change` is called from the thread when a name has been learnt.
+  PodNames(Options options, std::function<void()> on_change);
+
+  // None of these waits. What is not known yet is asked for, and comes back empty.
+  Pod server(const ServerId& id);
+  Pod client(const Address& address);
+  Pod client_if_known(const Address& address);
+
+  uint64_t failures() const { return failures_; }
+
+ private:
+  using CgroupId = uint64_t;
+  using Subject = std::variant<CgroupId, Address>;
+  struct Entry {
+    Pod pod;
+    Nanos learnt_at = 0;
+    Nanos due_at = 0;
+    Nanos wanted_at = 0;
+    Nanos lifetime = 0;
+    Nanos retry = kSecond;
+    bool is_asked = false;
+  };
+
+  Pod want(const Subject& subject, Nanos lifetime);
+  void run(const std::stop_token& stop);
+  PodList ask(const Subject& subject, const std::stop_token& stop);
+  void learn(const Subject& subject, const Pod& pod);
+  void learn_cgroups(const PodList& list);
+
+  Options options_;
+  KubeApi api_;
+  std::function<void()> on_change_;
+  std::atomic<uint64_t> failures_ = 0;
+  std::mutex mutex_;
+  std::condition_variable_any asked_;
+  std::map<Subject, Entry> entries_;
+  std::jthread thread_;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,172 @@
+"""Pod names against an API server of the test's own, which can be slow, wrong or down."""
+import http.server
+import json
+import shutil
+import ssl
+import threading
+import time
+import urllib.parse
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+from helpers import assert_keys, settled, sh
+
+from testbed.machine import wait_for
+from testbed.servers import agent, redis
+
+UID = "0f8c2b1e-55aa-4b6e-9d53-1c2d3e4f5a6b"
+RULES = """
+rules: [{name: any, prefix: k, count: 5, window: 10s}]
+servers: [{match: "shop/cache", ignore: [{key: k-ignored}]}]
+"""
+
+
+def pod(name, owner=None, uid="-", container="-", labels=None, **spec):
+    owners = [{"kind": owner[0], "name": owner[1], "controller": True}] if owner else []
+    return {
+        "metadata": {"name": name, "namespace": "shop", "uid": uid * 36 if uid == "-" else uid}
+        | {"ownerReferences": owners, "labels": labels or {}},
+        "spec": spec,
+        "status": {"phase": "Running", "containerStatuses": [{"containerID": f"containerd://{container * 64}"}]},
+    }
+
+
+@pytest.fixture
+def api(certificate, tmp_path):
+    state = SimpleNamespace(pods={}, requests=[], answer=None, stall=threading.Event())
+    state.stall.set()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            query = urllib.parse.parse_qs(urllib.parse.urlparse(self.path).query)
+            state.requests.append((query["fieldSelector"][0], self.headers["Authorization"]))
+            state.stall.wait()
+            status, body = state.answer or (200, json.dumps({"items": state.pods.get(query["fieldSelector"][0], [])}))
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *_):
+            pass
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate.path, f"{certificate.path}.key")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        shutil.copy(certificate.path, tmp_path / "ca.crt")
+        (tmp_path / "token").write_text("first\n")
+        (tmp_path / "rules").write_text(RULES)
+        state.start = lambda *flags: agent(
+            *flags,
+            "--node-name=node-a",
+            f"--service-account={tmp_path}",
+            f"--rules={tmp_path}/rules",
+            prefix=["env", "KUBERNETES_SERVICE_HOST=127.0.0.1", f"KUBERNETES_SERVICE_PORT={server.server_port}"],
+        )
+        yield state
+        state.stall.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def addresses(group):
+    sh("ip address add 10.9.0.0/16 dev lo")
+    yield
+    sh("ip address del 10.9.0.0/16 dev lo")
+
+
+def heat(server, key="k", source=None):
+    with server.client(source) as client:
+        client.pipeline([("GET", key)] * 10)
+
+
+def leaders(report, field):
+    return {finding["key"]: finding["clients"][0].get(field) for finding in report["findings"]}
+
+
+def test_servers_are_named_by_cgroup_and_selected_by_workload(group, ebpf, api):
+    api.pods["spec.nodeName=node-a"] = [
+        pod("cache-0", ("StatefulSet", "cache"), uid=UID),
+        pod("queue-6d5f8-x2", ("ReplicaSet", "queue-6d5f8"), container="c", labels={"pod-template-hash": "6d5f8"}),
+    ]
+    with ExitStack() as stack:
+        servers = []
+        for name in (f"kubepods-pod{UID.replace('-', '_')}.slice", "c" * 64, "system.slice"):
+            (group / name).mkdir()
+            stack.callback((group / name).rmdir)
+            servers.append(stack.enter_context(redis(group / name)))
+        watcher = stack.enter_context(api.start(*ebpf))
+        for server in servers:
+            heat(server, "k-ignored")
+        report = settled(watcher, lambda now: len(now["findings"]) == 2 and "queue" in str(now["findings"]))
+        metrics = watcher.get("/metrics")
+    labels = [f"127.0.0.1:{server.port}" for server in servers]
+    named = {entry["server"]: (entry.get("server_pod"), entry.get("server_workload")) for entry in report["servers"]}
+    assert [named[label] for label in labels] == [("cache-0", "cache"), ("queue-6d5f8-x2", "queue"), (None, None)]
+    found = {finding["server"]: finding["clients"][0].get("pod") for finding in report["findings"]}
+    assert found == {labels[1]: "queue-6d5f8-x2", labels[2]: None}
+    assert 'server_pod="cache-0",server_namespace="shop",server_workload="cache"} 1' in metrics
+
+
+def test_only_the_clients_of_findings_are_asked_for_and_only_once(group, ebpf, api, tmp_path, addresses):
+    api.pods["status.podIP=10.9.0.1"] = [pod("report-29000000-ab", ("Job", "report-29000000"))]
+    api.pods["status.podIP=10.9.0.2"] = [pod("node-agent", hostNetwork=True)]
+    with redis(group) as server, api.start(*ebpf) as watcher:
+        heat(server, "quiet", "10.9.0.3")
+        wait_for(lambda: api.requests, "the first request")
+        (tmp_path / "token").write_text("second\n")
+        heat(server, "k1", "10.9.0.1")
+        heat(server, "k2", "10.9.0.2")
+        report = settled(watcher, lambda report: leaders(report, "workload") == {"k1": "report", "k2": None})
+        for _ in range(20):
+            metrics = watcher.get("/metrics")
+    assert leaders(report, "pod") == {"k1": "report-29000000-ab", "k2": None}
+    assert 'client_pod="report-29000000-ab",client_namespace="shop",client_workload="report"' in metrics
+    assert api.requests.count(("status.podIP=10.9.0.1", "Bearer second")) == 1
+    assert "10.9.0.3" not in str(api.requests)
+
+
+def test_requests_have_a_bounded_rate(server, ebpf, api, addresses):
+    started = time.monotonic()
+    with api.start(*ebpf) as watcher:
+        for number in range(100):
+            heat(server, f"k{number}", f"10.9.1.{number + 1}")
+        settled(watcher, lambda _: len(api.requests) > 11)
+    assert 11 < len(api.requests) <= 12 + time.monotonic() - started
+
+
+@pytest.mark.parametrize(
+    "answer, cause",
+    [((403, "{}"), "allow the agent to list pods"), ((200, "<html>"), "no list of pods"), ((200, "[1]"), "no list")],
+)
+def test_a_refusing_api_costs_only_the_names(server, ebpf, api, addresses, answer, cause):
+    api.pods["status.podIP=10.9.0.1"] = [pod("web")]
+    api.answer = answer
+    with api.start(*ebpf) as watcher:
+        heat(server, source="10.9.0.1")
+        wait_for(lambda: cause in watcher.log(), "the cause in the log")
+        assert leaders(settled(watcher, lambda report: report["findings"]), "client") == {"k": "10.9.0.1"}
+        assert "keyheat_kubernetes_failures_total 0" not in watcher.get("/metrics")
+        api.answer = None
+        wait_for(lambda: leaders(watcher.report(), "pod") == {"k": "web"}, "the name")
+        assert "first" not in watcher.log()
+
+
+def test_a_stalled_api_holds_up_neither_counts_nor_the_end(server, ebpf, api):
+    api.stall.clear()
+    with api.start(*ebpf) as watcher:
+        heat(server)
+        wait_for(lambda: api.requests, "a request")
+        heat(server)
+        assert_keys(watcher, {"k": 20})
+        watcher.process.terminate()
+        assert watcher.process.wait(20) == 0
+
+
+def test_outside_a_cluster_it_goes_on(server, ebpf):
+    with agent(*ebpf, "--node-name=a", prefix=["env", "-u", "KUBERNETES_SERVICE_HOST"]) as watcher:
+        heat(server)
+        assert_keys(watcher, {"k": 10})
+        assert "going on with addresses" in watcher.log()
