@@ -196,7 +196,9 @@ class Scrape {
         if (finding->size->elements > 0) add(kBigElements, typed, finding->size->elements);
       }
       add(kFindingInfo,
-          with(with(reason, "severity", severity_name(finding->severity)), "advice", advice_for(*finding)),
+          with(with(with(reason, "pattern", view_.names.show(finding->pattern)), "severity",
+                    severity_name(finding->severity)),
+               "advice", advice_for(*finding)),
           1);
       if (finding->clients.empty()) continue;
       const Finding::ClientShare& leader = finding->clients.front();
