@@ -1,0 +1,210 @@
+# keyheat's Prometheus rules. Plain Prometheus loads this file, and the chart makes its PrometheusRule of it.
+#
+# A keyspace is the servers that hold one set of keys: the pods of a workload, an address seen from the client side, or
+# the targets that you give one `keyspace` label. A member is one part of a sum over it.
+# Clients and advice change while an incident lasts, so annotations look them up and no label has them.
+groups:
+  - name: keyheat-keys
+    rules:
+      # Each server once, even while a renamed series lingers or two jobs scrape one agent.
+      - record: keyheat:server:keyspace
+        expr: |
+          topk by (instance, server) (1,
+            max by (instance, server, side, keyspace, server_namespace, server_workload, server_pod) (
+              keyheat_server_info{keyspace!=""}
+              or label_join(keyheat_server_info{keyspace="", server_workload!=""}, "keyspace", "/", "server_namespace", "server_workload")
+              or label_join(keyheat_server_info{keyspace="", server_workload="", side="client"}, "keyspace", "", "server")
+              or label_join(keyheat_server_info{keyspace="", server_workload="", side="server"}, "keyspace", "/", "instance", "server")))
+      # With libpcap several nodes see one pod's traffic, so a pod is one member whoever reports it.
+      - record: keyheat:server:info
+        expr: |
+          label_join(keyheat:server:keyspace{side="server", server_pod!=""}, "member", "/", "server_pod", "server")
+          or ignoring (member) label_join(keyheat:server:keyspace, "member", "/", "instance", "server")
+      - record: keyheat:finding:info
+        expr: |
+          topk by (instance, server, key, reason) (1,
+            max by (instance, server, key, reason, severity, pattern, advice) (keyheat_finding_info))
+          * on (instance, server) group_left (side, keyspace, server_namespace, server_workload, server_pod) keyheat:server:info
+
+      # The agent judges severity: `info` until a rate has lasted 10 s, and always for share.
+      - alert: KeyheatHotKey
+        expr: |
+          max without (pattern, advice) (keyheat:finding:info{reason=~"qps|share|rule"})
+          * on (instance, server, key, reason) group_left () max by (instance, server, key, reason) (keyheat_hot_key)
+        labels: {kind: hot}
+        annotations:
+          summary: &summary >-
+            Hot key {{ $labels.key }} on {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}:
+            {{ $labels.reason }} peaked at {{ printf "%.1f" $value }} times its threshold
+          key: &key "{{ $labels.key }}"
+          client: &client >-
+            {{ range printf "topk(1, keyheat_finding_client_share{instance=%q, server=%q, key=%q, reason=%q})" $labels.instance $labels.server $labels.key $labels.reason | query -}}
+            {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ .Labels.client }}{{ end }}
+            {{- with .Labels.client_name }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
+          advice: &advice >-
+            {{ range printf "keyheat:finding:info{instance=%q, server=%q, key=%q, reason=%q}" $labels.instance $labels.server $labels.key $labels.reason | query -}}
+            {{ .Labels.advice }}{{ end }}
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheathotkey
+      - alert: KeyheatKeyBandwidth
+        expr: |
+          max without (pattern, advice) (keyheat:finding:info{reason="bandwidth"})
+          * on (instance, server, key, reason) group_left () max by (instance, server, key, reason) (keyheat_hot_key)
+        labels: {kind: hot}
+        annotations:
+          summary: *summary
+          key: *key
+          client: *client
+          advice: *advice
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatkeybandwidth
+      - alert: KeyheatMissStorm
+        expr: |
+          max without (pattern, advice) (keyheat:finding:info{reason="misses"})
+          * on (instance, server, key, reason) group_left () max by (instance, server, key, reason) (keyheat_hot_key)
+        labels: {kind: hot}
+        annotations:
+          summary: *summary
+          key: *key
+          client: *client
+          advice: *advice
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatmissstorm
+
+      # Replicas hold the same keys, so the count is that of the server with the most.
+      - alert: KeyheatBigKey
+        expr: |
+          max by (keyspace, side, server_namespace, server_workload, pattern) (
+            keyheat_pattern_big_keys
+            * on (instance, server) group_left (side, keyspace, server_namespace, server_workload) keyheat:server:info)
+        for: 5m
+        labels: {kind: big, severity: info}
+        annotations:
+          summary: "Big keys like {{ $labels.pattern }} in {{ $labels.keyspace }}: at least {{ $value }}"
+          key: >-
+            {{ with printf "keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'}" $labels.keyspace $labels.pattern | query -}}
+            {{ . | sortByLabel "key" | first | label "key" }}{{ else }}{{ $labels.pattern }}{{ end }}
+          client: >-
+            {{ range printf "topk(1, keyheat_finding_client_share and on (instance, server, key, reason) keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'})" $labels.keyspace $labels.pattern | query -}}
+            {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ .Labels.client }}{{ end }}
+            {{- with .Labels.client_name }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
+          advice: >-
+            {{ with printf "keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'}" $labels.keyspace $labels.pattern | query -}}
+            {{ . | sortByLabel "key" | first | label "advice" }}{{ else }}Split or trim these keys, and delete them with UNLINK, not DEL.{{ end }}
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatbigkey
+
+      # `side` stays in every sum, so a command that both of its ends report is never added to itself.
+      - record: keyheat:member_key:rate
+        expr: |
+          max by (keyspace, side, member, key, reason) (
+            (
+              label_replace(sum without (op) (keyheat_key_ops_per_second), "reason", "qps", "", "")
+              or label_replace(sum without (direction) (keyheat_key_bytes_per_second), "reason", "bandwidth", "", "")
+              or label_replace(sum without () (keyheat_key_misses_per_second), "reason", "misses", "", "")
+            )
+            * on (instance, server) group_left (keyspace, side, member) keyheat:server:info)
+      - record: keyheat:keyspace_key:rate
+        expr: sum without (member) (keyheat:member_key:rate)
+      - {record: "keyheat:summed:threshold", labels: {reason: qps}, expr: vector(3000)}
+      - {record: "keyheat:summed:threshold", labels: {reason: bandwidth}, expr: vector(10485760)}
+      - {record: "keyheat:summed:threshold", labels: {reason: misses}, expr: vector(500)}
+      # To leave keys out, put a regular expression between the empty quotes.
+      - alert: KeyheatSummedHotKey
+        expr: |
+          keyheat:keyspace_key:rate{key!~""} >= on (reason) group_left () max by (reason) (keyheat:summed:threshold)
+          and count without (member) (keyheat:member_key:rate > 0) > 1
+        for: 30s
+        labels: {kind: hot, severity: warning}
+        annotations:
+          summary: >-
+            Hot key {{ $labels.key }} in {{ $labels.keyspace }}: {{ $labels.reason }} adds up to {{ humanize $value }} a second over its
+            {{ if eq $labels.side "client" }}clients{{ else }}servers{{ end }}
+          key: *key
+          client: >-
+            {{ if eq $labels.side "client" }}spread out; most from{{ else }}spread out; most to{{ end }}
+            {{ range printf "topk(1, keyheat:member_key:rate{keyspace=%q, side=%q, key=%q, reason=%q})" $labels.keyspace $labels.side $labels.key $labels.reason | query -}}
+            {{ .Labels.member }}, {{ humanize .Value }} a second{{ end }}
+          advice: >-
+            {{ if eq $labels.reason "misses" }}The key is absent. Store the absence for a short time, and let one caller rebuild it.
+            {{- else }}Cache the key in the clients if it is mostly read, or shard it if it is mostly written.{{ end }}
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatsummedhotkey
+
+      # A shard is a server that takes writes. What a replica gets from its primary is not counted, so idle replicas
+      # do not make their primary look skewed.
+      - record: keyheat:shard_commands:rate5m
+        expr: |
+          max by (keyspace, member) (
+            (
+              sum without (command) (rate(keyheat_commands_total[5m]))
+              and on (instance, server) (
+                max_over_time(keyheat_pattern_ops_per_second{op="write"}[15m]) > 0
+                or max_over_time(keyheat_key_ops_per_second{op="write"}[15m]) > 0)
+            )
+            * on (instance, server) group_left (keyspace, member) keyheat:server:info{side="server"})
+      - record: keyheat:shard_commands:over_others
+        expr: |
+          (keyheat:shard_commands:rate5m * on (keyspace) group_left () (count by (keyspace) (keyheat:shard_commands:rate5m) - 1 > 0))
+          / (sum by (keyspace) (keyheat:shard_commands:rate5m) - on (keyspace) group_right () keyheat:shard_commands:rate5m)
+      - alert: KeyheatShardSkew
+        expr: keyheat:shard_commands:over_others >= 2 and keyheat:shard_commands:rate5m >= 1000
+        for: 15m
+        labels: {kind: skew, severity: info}
+        annotations:
+          summary: >-
+            {{ $labels.member }} takes {{ printf "%.1f" $value }} times the commands of the other shards of {{ $labels.keyspace }}
+          key: >-
+            {{ range printf "topk(1, keyheat:member_key:rate{keyspace=%q, member=%q, reason='qps'})" $labels.keyspace $labels.member | query -}}
+            {{ .Labels.key }}{{ else }}none stands out{{ end }}
+          advice: If one key leads, treat it as a hot key. Otherwise look for a crowded hash tag, or move slots.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatshardskew
+
+  - name: keyheat-agents
+    rules:
+      # A target is an agent if its job or pod says so, or if it has answered as one.
+      - alert: KeyheatAgentDown
+        expr: |
+          (
+            up{job=~".*keyheat.*"}
+            or up{app_kubernetes_io_name="keyheat"}
+            or up and ignoring (version, source, side) last_over_time(keyheat_agent_info[1d])
+          ) == 0
+        for: 5m
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: The agent at {{ $labels.instance }} does not answer, so its host is not watched
+          advice: The last line of its log names the cause and the fix.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatagentdown
+      # Most nodes have no Redis, so only a silence everywhere means something.
+      - alert: KeyheatNoServers
+        expr: (sum(keyheat_servers) or vector(0)) == 0
+        for: 15m
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: No agent sees any Redis or Valkey server
+          advice: Check that the agents are scraped. A Redis outside these hosts needs --side=client, and TLS needs --tls.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatnoservers
+      # The other reasons are the detectors' own limits, which lose no count.
+      - record: keyheat:capture_dropped:rate5m
+        expr: |
+          sum without (reason) (
+            rate(keyheat_capture_dropped_total{reason=~"kernel_buffer|unknown_connection|connection_limit|server_limit"}[5m]))
+      - alert: KeyheatLosingTraffic
+        expr: keyheat:capture_dropped:rate5m / (keyheat:capture_dropped:rate5m + rate(keyheat_capture_packets_total[5m])) > 0.01
+        for: 10m
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: The agent at {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its packets, so its counts are low
+          advice: Give it more CPU or --workers, or use --sample.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatlosingtraffic
+      - alert: KeyheatUnreadableTLS
+        expr: rate(keyheat_unreadable_bytes_total[5m]) > 0 unless ignoring (command) rate(keyheat_commands_total[5m]) > 0
+        for: 15m
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: "{{ $labels.server }} speaks TLS, so the agent at {{ $labels.instance }} sees none of its keys"
+          advice: Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatunreadabletls
+      - alert: KeyheatRulesRefused
+        expr: increase(keyheat_rules_reload_failures_total[30m]) > 0
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: The agent at {{ $labels.instance }} refused a change of its rules file
+          advice: Its log has the line and the cause. It keeps the old rules, but it would not start with this file.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatrulesrefused

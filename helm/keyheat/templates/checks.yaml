@@ -1,0 +1,22 @@
+{{- /* Refuses values that contradict each other. It renders nothing. */}}
+{{- $fleet := .Values.fleet }}
+{{- if and $fleet.url $fleet.store.enabled }}
+{{- fail "fleet.url names your own store and fleet.store.enabled brings another; set only one" }}
+{{- end }}
+{{- if and (include "keyheat.fleetUrl" .) (not $fleet.servers) }}
+{{- fail "a fleet needs fleet.servers, the servers that share one keyspace, such as shop/redis-*" }}
+{{- end }}
+{{- if regexMatch "://[^/]*:[^/]*@" $fleet.url }}
+{{- fail "a password in fleet.url would show in the pod's arguments; put it in a Secret and name that in fleet.existingSecret" }}
+{{- end }}
+{{- if regexMatch "://[^/]*@" .Values.alertmanager }}
+{{- fail "a password in alertmanager would show in the pod's arguments; take it from a Secret with extraEnv, and pass extraArgs: [--alertmanager=$(NAME)]" }}
+{{- end }}
+{{- if eq .Values.source "pcap" }}
+{{- if .Values.tls.enabled }}
+{{- fail "tls.enabled needs eBPF; use source=ebpf" }}
+{{- end }}
+{{- if .Values.networkPolicy.enabled }}
+{{- fail "source=pcap uses the host's network, where no NetworkPolicy applies; turn networkPolicy.enabled off and use the nodes' firewall" }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,133 @@
+{{- /* The agent, on every node, with only the privileges that its source needs. */}}
+{{- $name := include "keyheat.name" . }}
+{{- $isEbpf := eq .Values.source "ebpf" }}
+{{- $fleetUrl := include "keyheat.fleetUrl" . }}
+{{- $capabilities := ternary (list "BPF" "NET_ADMIN" "PERFMON") (list "NET_RAW") $isEbpf }}
+{{- if .Values.tls.enabled }}
+{{- $capabilities = concat $capabilities (list "SYS_ADMIN" "SYS_PTRACE") }}
+{{- end }}
+{{- $annotations := deepCopy .Values.podAnnotations }}
+{{- if not .Values.podMonitor.enabled }}
+{{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.listen.port)) }}
+{{- end -}}
+apiVersion: apps/v1
+kind: DaemonSet
+{{ include "keyheat.metadata" (dict "root" .) }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "keyheat.agentSelector" . | nindent 6 }}
+  updateStrategy:
+    {{- toYaml .Values.updateStrategy | nindent 4 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "keyheat.agentSelector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- toYaml $annotations | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name }}
+      automountServiceAccountToken: {{ .Values.podNames.enabled }}
+      enableServiceLinks: false
+      {{- if not $isEbpf }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- if .Values.tls.enabled }}
+      hostPID: true
+      {{- end }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "affinity" "tolerations" }}
+      {{- if get $.Values $field }}
+      {{- pick $.Values $field | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: keyheat
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --source={{ .Values.source }}
+            - {{ ternary "--cgroup=/host/cgroup" (print "--interface=" .Values.interface) $isEbpf | quote }}
+            - --side={{ .Values.side }}
+            - {{ print "--listen=" .Values.listen.host ":" .Values.listen.port | quote }}
+            - --rules=/etc/keyheat/rules/rules.yaml
+            - --key-names={{ .Values.keyNames }}
+            - --key-secret-file=/var/lib/keyheat/key-secret
+            - --sample={{ .Values.sample }}
+            {{- with .Values.ports }}
+            - {{ print "--ports=" . | quote }}
+            {{- end }}
+            {{- with .Values.alertmanager }}
+            - {{ print "--alertmanager=" . | quote }}
+            {{- end }}
+            {{- if .Values.podNames.enabled }}
+            - --node-name=$(NODE_NAME)
+            {{- end }}
+            {{- if .Values.tls.enabled }}
+            - --tls
+            {{- end }}
+            {{- if $fleetUrl }}
+            - {{ print "--fleet=" $fleetUrl | quote }}
+            - {{ print "--fleet-servers=" .Values.fleet.servers | quote }}
+            - {{ print "--fleet-name=" .Values.fleet.name | quote }}
+            {{- end }}
+            {{- with .Values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            {{- if or .Values.fleet.store.enabled .Values.fleet.existingSecret }}
+            {{- include "keyheat.fleetPassword" . | nindent 12 }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: {{ .Values.listen.port }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            # Runtimes give capabilities only to root. The agent drops them once it is capturing.
+            runAsUser: 0
+            privileged: false
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            capabilities:
+              drop: [ALL]
+              add: {{ toJson $capabilities }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: rules, mountPath: /etc/keyheat/rules, readOnly: true}
+            - {name: key-secret, mountPath: /var/lib/keyheat, readOnly: true}
+            {{- if $isEbpf }}
+            - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: rules
+          configMap: {name: {{ $name }}}
+        - name: key-secret
+          secret:
+            secretName: {{ .Values.keySecret.existingSecret | default $name | quote }}
+            defaultMode: 256  # 0400
+            items:
+              - {key: key-secret, path: key-secret}
+        {{- if $isEbpf }}
+        - name: cgroup
+          hostPath: {path: {{ quote .Values.cgroupRoot }}, type: Directory}
+        {{- end }}

@@ -1,0 +1,103 @@
+# Every setting of the chart, with its default. docs/install.md explains the choices.
+
+# No image is published: build the Dockerfile and name your copy here.
+image:
+  repository: keyheat
+  tag: ""                   # the chart's appVersion
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+source: ebpf                # or pcap, for kernels before 6.1: the host's network and NET_RAW, and no eBPF privilege
+side: server                # or client, for a Redis outside the cluster
+cgroupRoot: /sys/fs/cgroup  # the nodes' cgroup v2 mount; /sys/fs/cgroup/unified where v1 is mounted beside it
+interface: any              # for pcap
+ports: ""                   # such as "6379,7000-7005"; by default they are found from traffic
+sample: 1                   # the share of the time to watch
+keyNames: masked            # or hashed, or full
+alertmanager: ""            # a URL to send findings to, in place of the Prometheus rules
+extraArgs: []
+extraEnv: []
+
+# The agent's rules file (docs/rules.md). A change reaches running pods with no restart.
+rules: {}
+
+keySecret:
+  # A Secret with the entry `key-secret`. By default the chart makes one and keeps it through upgrades. Tools that
+  # render with `helm template`, such as Argo CD, cannot read that one back, so give them your own.
+  existingSecret: ""
+
+podNames:
+  enabled: true             # needs `list` on pods, which the chart grants
+
+tls:
+  enabled: false            # read Redis traffic inside OpenSSL; adds the host's PID namespace and capabilities
+
+fleet:
+  url: ""                   # your own store, as redis://HOST:PORT
+  servers: ""               # the servers that share one keyspace, such as "shop/redis-*"
+  name: default
+  existingSecret: ""        # a Secret whose entry `password` is the store's
+  store:
+    enabled: false          # run a small Valkey as the store, in place of `url`
+    image: docker.io/valkey/valkey:8.1-alpine
+    command: valkey-server
+    maxMemory: 128mb
+    resources:
+      requests: {cpu: 50m, memory: 64Mi}
+      limits: {memory: 256Mi}
+
+listen:
+  host: 0.0.0.0             # "[::]" in an IPv6 cluster
+  port: 9479
+
+# For the Prometheus Operator. Without it the pods have prometheus.io/scrape annotations.
+podMonitor:
+  enabled: false
+  labels: {}                # what your Prometheus selects, such as {release: kube-prometheus-stack}
+  interval: 15s
+  relabelings: []
+  metricRelabelings: []
+
+prometheusRule:
+  enabled: false
+  labels: {}
+  alertLabels: {}           # added to every alert
+  disabled: []              # names of alerts to leave out
+  runbookUrl: ""            # where you publish docs/runbooks.md
+  summed:                   # thresholds, a second, for one key over all replicas or all client-side agents
+    qps: 3000
+    bandwidth: 10485760
+    misses: 500
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  namespace: ""             # the release's
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  from:                     # who may read the agents' port, which has no authentication
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+  storeFrom: []             # who may reach the fleet store besides the agents: the applications that subscribe
+  egress: []                # if not empty, all that the agents may reach: DNS, the API server, the store
+
+# docs/performance.md has the measurements that these come from.
+resources:
+  requests: {cpu: 50m, memory: 96Mi}
+  limits: {cpu: "1", memory: 256Mi}
+
+# Redis often has tainted nodes to itself.
+tolerations:
+  - operator: Exists
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate: {maxUnavailable: 10%}
