@@ -10,6 +10,10 @@ route:
       group_by: [alertname]
       group_wait: 2m
       repeat_interval: 24h
+    # Agents that post directly (--alertmanager) know no keyspace.
+    - matchers: ['alertname=~"Keyheat.*"', 'keyspace=""']
+      receiver: redis-owners
+      group_by: [instance, server]
     # Every key, reason and replica of one Redis goes into one message.
     - matchers: ['alertname=~"Keyheat.*"']
       receiver: redis-owners

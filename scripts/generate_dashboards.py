@@ -83,7 +83,11 @@ _TO_KEY = "/d/keyheat-key/key?var-key=${__value.raw:percentencode}" + _CARRIED +
 DRILL = {"links": [link("Show this key", _TO_KEY)]}
 _COLORS = {"info": {"color": "blue"}, "warning": {"color": "orange"}, "critical": {"color": "red"}}
 SEVERITY = {"mappings": [{"type": "value", "options": _COLORS}], "custom.cellOptions": {"type": "color-text"}}
-COMMANDS = f"sum by (instance, server) ({rate('keyheat_commands_total')})"
+# With an estimate of what --sample and the slices of TLS left out.
+COMMANDS = (
+    f"(sum by (instance, server) ({rate('keyheat_commands_total')} or {rate('keyheat_unseen_commands_total')})"
+    " / on (instance) group_left () max by (instance) (keyheat_sample_ratio))"
+)
 
 
 def keys_table(title: str, description: str, unit: str, metric: str, heading: str) -> Json:
@@ -109,7 +113,9 @@ def overview() -> Json:
         "Which Redis keys are hot or big, and who causes it. Click a key for its own dashboard.",
         VARIABLES,
         [
-            stat("Hot keys", "Keys over a rate threshold now.", "short", count_of_keys("keyheat_hot_key"), ("orange", 1)),
+            stat(
+                "Hot keys", "Keys over a rate threshold now.", "short", count_of_keys("keyheat_hot_key"), ("orange", 1)
+            ),
             stat(
                 "Big keys",
                 "Keys over a size threshold.",
@@ -119,7 +125,9 @@ def overview() -> Json:
             ),
             stat("Commands", "Of all chosen servers.", "ops", f"sum{chosen(COMMANDS)}"),
             stat("Latency, p99", "From a request's last byte to its reply's first.", "s", latency(0.99, "")),
-            stat("Servers", "Chosen servers that an agent sees.", "short", f"count(count by (where) {placed(servers())})"),
+            stat(
+                "Servers", "Chosen servers that an agent sees.", "short", f"count(count by (where) {placed(servers())})"
+            ),
             stat(
                 "Packets lost",
                 "By the agent that loses the most. Above zero, its counts are low.",
@@ -135,7 +143,13 @@ def overview() -> Json:
                 "Each key that is over a rate threshold. Only warning and critical notify anyone.",
                 "suffix:x",
                 f"max by (key, reason, severity, where) {placed(peaks)}",
-                {"key": "Key", "reason": "Reason", "severity": "Severity", "where": "Server", "Value": "Peak over threshold"},
+                {
+                    "key": "Key",
+                    "reason": "Reason",
+                    "severity": "Severity",
+                    "where": "Server",
+                    "Value": "Peak over threshold",
+                },
                 key=DRILL,
                 severity=SEVERITY,
             ),
@@ -149,8 +163,20 @@ def overview() -> Json:
             ),
         ],
         [
-            keys_table("Hottest keys", "Over the last minute, from a tenth of a threshold.", "ops", "keyheat_key_ops_per_second", "Accesses"),
-            keys_table("Heaviest keys", "Bytes in and out, over the last minute.", "binBps", "keyheat_key_bytes_per_second", "Traffic"),
+            keys_table(
+                "Hottest keys",
+                "Over the last minute, from a tenth of a threshold.",
+                "ops",
+                "keyheat_key_ops_per_second",
+                "Accesses",
+            ),
+            keys_table(
+                "Heaviest keys",
+                "Bytes in and out, over the last minute.",
+                "binBps",
+                "keyheat_key_bytes_per_second",
+                "Traffic",
+            ),
         ],
         [
             graph(
@@ -198,7 +224,7 @@ def overview() -> Json:
             ),
             graph(
                 "Commands",
-                "The ten most used.",
+                "The ten most used, as seen: sampling is not made up for.",
                 "ops",
                 {"{{command}}": f"topk(10, sum by (command) {chosen(rate('keyheat_commands_total'))})"},
             ),
@@ -249,7 +275,13 @@ def one_key() -> Json:
             stat("Accesses", minute, "ops", f"sum{chosen(ops)}"),
             stat("Traffic", minute, "binBps", f"sum{chosen(traffic)}"),
             stat("Hit ratio", "Reads that did not prove it absent.", "percentunit", hit_ratio("key", "key", KEY)),
-            stat("Peak over threshold", "Of its worst finding.", "suffix:x", f"max{chosen(own('hot_key'))}", ("orange", 1)),
+            stat(
+                "Peak over threshold",
+                "Of its worst finding.",
+                "suffix:x",
+                f"max{chosen(own('hot_key'))}",
+                ("orange", 1),
+            ),
             stat("Size", only_big, "bytes", f"max{chosen(sizes)}"),
             stat("Elements", only_big, "short", f"max{chosen(elements)}"),
         ],
@@ -290,7 +322,9 @@ def one_key() -> Json:
                 "Latency of its servers, p99",
                 "Of all their commands. If it rose with the key's load, the key is hurting others.",
                 "s",
-                {"{{where}}": f"{latency(0.99, 'where, ')} and on (where) ({placed(ops)} or {placed(own('finding_info'))})"},
+                {
+                    "{{where}}": f"{latency(0.99, 'where, ')} and on (where) ({placed(ops)} or {placed(own('finding_info'))})"
+                },
             ),
         ],
     )

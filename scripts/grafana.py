@@ -63,7 +63,9 @@ def table(title: str, description: str, unit: str, query: str, columns: dict[str
         "sortBy": [{"displayName": columns["Value"], "desc": True}],
     }
     defaults = {"noValue": "-", "custom": {"align": "auto", "inspect": True}}
-    panel = _panel("table", title, description, [{"expr": query, "instant": True, "format": "table"}], options, defaults)
+    panel = _panel(
+        "table", title, description, [{"expr": query, "instant": True, "format": "table"}], options, defaults
+    )
     order = {label: number for number, label in enumerate(columns)}
     panel["transformations"] = [
         {"id": "organize", "options": {"excludeByName": {"Time": True}, "indexByName": order, "renameByName": columns}}
@@ -90,7 +92,9 @@ def dashboard(uid: str, title: str, description: str, variables: list[Json], *li
     panels: list[Json] = []
     top = 0
     for line in lines:
-        parts: Sequence[Json] = [{"type": "row", "title": line, "collapsed": False, "panels": []}] if isinstance(line, str) else line
+        parts: Sequence[Json] = (
+            [{"type": "row", "title": line, "collapsed": False, "panels": []}] if isinstance(line, str) else line
+        )
         height, width = {"row": 1, "stat": 3}.get(parts[0]["type"], 8), 24 // len(parts)
         for number, part in enumerate(parts):
             place = {"x": number * width, "y": top, "w": width, "h": height}

@@ -69,7 +69,9 @@ def cluster(port: int = 0, runs_pods: bool = False) -> Iterator[Cluster]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         started, port = Cluster(folder, secrets.token_hex()), port or free_port()
         key, certificate, config = folder / "key", folder / "certificate", folder / "config"
-        request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1,IP:{API_ADDRESS}"
+        request = (
+            f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1,IP:{API_ADDRESS}"
+        )
         openssl = [program("openssl"), *request.split(), "-keyout", str(key), "-out", str(certificate)]
         subprocess.run(openssl, check=True, capture_output=True)
         (folder / "tokens").write_text(f"{started.token},admin,admin,system:masters\n")

@@ -25,7 +25,11 @@ def test_it_installs_in_a_clean_tree_and_finds_every_problem(group, server, tmp_
     sh(f"cp -a {images.BASE.find()} {tree}")
     copy_packages(tree / "mnt")
     subprocess.run(["chroot", tree, "sh", "-c", INSTALL], check=True)
-    for path in ("usr/share/man/man1/keyheat.1.gz", "usr/share/doc/keyheat/runbooks.md", "usr/share/keyheat/prometheus-rules.yaml"):
+    for path in (
+        "usr/share/man/man1/keyheat.1.gz",
+        "usr/share/doc/keyheat/runbooks.md",
+        "usr/share/keyheat/prometheus-rules.yaml",
+    ):
         assert (tree / path).stat().st_size > 1000
 
     drill.prepare(server)
@@ -44,7 +48,9 @@ def test_the_service_under_systemd():
         def found():
             guest("redis-benchmark -n 2000 -c 1 -P 100 -q get session:ada@example.com")
             report = json.loads(guest("curl -sf 127.0.0.1:9479/api/v1/report"))
-            return [(each["key"], report["capture"]["source"]) for each in report["findings"] if each.get("rule") == "few"]
+            return [
+                (each["key"], report["capture"]["source"]) for each in report["findings"] if each.get("rule") == "few"
+            ]
 
         def service(name):
             return guest(f"systemctl show --value --property={name} keyheat").strip()

@@ -1,12 +1,21 @@
 """The project's own tooling and manual."""
+import os
 import re
 import subprocess
 
-from helpers import keyheat
+import pytest
+import yaml
+from helpers import keyheat, sh
 
 from scripts.check_includes import violations
 from testbed import pcap
 from testbed.machine import ROOT
+
+
+def commands():
+    names = re.findall(r"^  ([a-z]+)  ", keyheat("--help").stdout, re.M)
+    assert "run" in names
+    return names
 
 
 def test_include_check_catches_an_upward_include(tmp_path):
@@ -15,16 +24,58 @@ def test_include_check_catches_an_upward_include(tmp_path):
     assert violations(tmp_path) == ["parser/a.h may not include tables/store.h"]
 
 
-def test_install_gives_one_binary(tmp_path):
-    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", tmp_path], check=True, stdout=subprocess.DEVNULL)
-    assert [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()] == ["bin/keyheat"]
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("prefix")
+    sh(f"cmake --install {ROOT}/build --prefix {prefix}")
+    return prefix
+
+
+def test_install_gives_the_binary_its_man_page_and_completion(installed):
+    assert sorted(path.relative_to(installed).as_posix() for path in installed.rglob("*") if path.is_file()) == [
+        "bin/keyheat",
+        "share/bash-completion/completions/keyheat",
+        "share/man/man1/keyheat.1.gz",
+    ]
+
+
+def test_the_man_page_has_all_of_the_help(installed):
+    command = ["man", "--warnings", "--no-hyphenation", "--local-file", installed / "share/man/man1/keyheat.1.gz"]
+    page = subprocess.run(command, capture_output=True, text=True, env={"PATH": os.defpath, "MANWIDTH": "1000"})
+    assert page.stderr == ""
+    for name in commands():
+        assert set(keyheat(name, "--help").stdout.split()) - set(page.stdout.split()) <= {"Usage:"}
+
+
+@pytest.mark.parametrize(
+    "typed, offered",
+    [
+        ("an", "analyze"),
+        ("run --si", "--side"),
+        ("run --side =", "server client"),
+        ("run --key-names = h", "hashed"),
+        ("run --side c", "client"),
+        ("analyze --si", ""),
+        ("analyze ''", ""),
+        ("analyze --rules = ''", ""),
+    ],
+)
+def test_completion(installed, typed, offered):
+    script = f"""source {installed}/share/bash-completion/completions/keyheat
+        COMP_WORDS=(keyheat {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _keyheat; echo "${{COMPREPLY[*]}}" """
+    assert sh("bash", input=script).strip() == offered
+
+
+def test_the_packages_rules_file_is_the_manuals_defaults():
+    defaults = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/rules.md").read_text(), re.S)[1]
+    assert yaml.safe_load((ROOT / "packaging/rules.yaml").read_text()) == yaml.safe_load(defaults)
 
 
 def test_the_manual_has_every_flag_and_metric():
     manual = "".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
     flags = {
         flag
-        for command in ("run", "analyze", "scan")
+        for command in commands()
         for flag in re.findall(r"^  (--[a-z-]+)", keyheat(command, "--help").stdout, re.M)
     }
     metrics = set(re.findall(r'Definition k\w+{\s*"(\w+)"', (ROOT / "exporter/metrics.cc").read_text()))

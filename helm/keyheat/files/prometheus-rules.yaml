@@ -20,17 +20,25 @@ groups:
         expr: |
           label_join(keyheat:server:keyspace{side="server", server_pod!=""}, "member", "/", "server_pod", "server")
           or ignoring (member) label_join(keyheat:server:keyspace, "member", "/", "instance", "server")
-      - record: keyheat:finding:info
+      # A hot finding's value is its peak over its threshold.
+      - record: keyheat:finding:peak
         expr: |
           topk by (instance, server, key, reason) (1,
-            max by (instance, server, key, reason, severity, pattern, advice) (keyheat_finding_info))
+            max by (instance, server, key, reason, severity, pattern, advice) (
+              keyheat_finding_info * on (job, instance, server, key, reason) group_left () keyheat_hot_key
+              or keyheat_finding_info))
+      # A fleet's finding is of no one server, and counts once however many agents report it.
+      - record: keyheat:finding:info
+        expr: |
+          keyheat:finding:peak
           * on (instance, server) group_left (side, keyspace, server_namespace, server_workload, server_pod) keyheat:server:info
+          or label_join(
+            max without (instance) (topk by (server, key, reason) (1, keyheat:finding:peak unless on (instance, server) keyheat:server:info)),
+            "keyspace", "", "server")
 
       # The agent judges severity: `info` until a rate has lasted 10 s, and always for share.
       - alert: KeyheatHotKey
-        expr: |
-          max without (pattern, advice) (keyheat:finding:info{reason=~"qps|share|rule"})
-          * on (instance, server, key, reason) group_left () max by (instance, server, key, reason) (keyheat_hot_key)
+        expr: max without (pattern, advice) (keyheat:finding:info{reason=~"qps|share|rule"})
         labels: {kind: hot}
         annotations:
           summary: &summary >-
@@ -38,17 +46,16 @@ groups:
             {{ $labels.reason }} peaked at {{ printf "%.1f" $value }} times its threshold
           key: &key "{{ $labels.key }}"
           client: &client >-
-            {{ range printf "topk(1, keyheat_finding_client_share{instance=%q, server=%q, key=%q, reason=%q})" $labels.instance $labels.server $labels.key $labels.reason | query -}}
+            {{ $agent := and $labels.instance (printf "instance=%q," $labels.instance) -}}
+            {{ range printf "topk(1, keyheat_finding_client_share{%s server=%q, key=%q, reason=%q})" $agent $labels.server $labels.key $labels.reason | query -}}
             {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ .Labels.client }}{{ end }}
-            {{- with .Labels.client_name }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
+            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
           advice: &advice >-
             {{ range printf "keyheat:finding:info{instance=%q, server=%q, key=%q, reason=%q}" $labels.instance $labels.server $labels.key $labels.reason | query -}}
             {{ .Labels.advice }}{{ end }}
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheathotkey
       - alert: KeyheatKeyBandwidth
-        expr: |
-          max without (pattern, advice) (keyheat:finding:info{reason="bandwidth"})
-          * on (instance, server, key, reason) group_left () max by (instance, server, key, reason) (keyheat_hot_key)
+        expr: max without (pattern, advice) (keyheat:finding:info{reason="bandwidth"})
         labels: {kind: hot}
         annotations:
           summary: *summary
@@ -57,9 +64,7 @@ groups:
           advice: *advice
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatkeybandwidth
       - alert: KeyheatMissStorm
-        expr: |
-          max without (pattern, advice) (keyheat:finding:info{reason="misses"})
-          * on (instance, server, key, reason) group_left () max by (instance, server, key, reason) (keyheat_hot_key)
+        expr: max without (pattern, advice) (keyheat:finding:info{reason="misses"})
         labels: {kind: hot}
         annotations:
           summary: *summary
@@ -84,7 +89,7 @@ groups:
           client: >-
             {{ range printf "topk(1, keyheat_finding_client_share and on (instance, server, key, reason) keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'})" $labels.keyspace $labels.pattern | query -}}
             {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ .Labels.client }}{{ end }}
-            {{- with .Labels.client_name }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
+            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
           advice: >-
             {{ with printf "keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'}" $labels.keyspace $labels.pattern | query -}}
             {{ . | sortByLabel "key" | first | label "advice" }}{{ else }}Split or trim these keys, and delete them with UNLINK, not DEL.{{ end }}
@@ -132,7 +137,7 @@ groups:
         expr: |
           max by (keyspace, member) (
             (
-              sum without (command) (rate(keyheat_commands_total[5m]))
+              sum without (command) (rate(keyheat_commands_total[5m]) or rate(keyheat_unseen_commands_total[5m]))
               and on (instance, server) (
                 max_over_time(keyheat_pattern_ops_per_second{op="write"}[15m]) > 0
                 or max_over_time(keyheat_key_ops_per_second{op="write"}[15m]) > 0)

@@ -1,0 +1,256 @@
+# Unit tests of every rule: promtool test rules monitoring/prometheus-rules.test.yaml
+rule_files: [../helm/keyheat/files/prometheus-rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a hot key names its pod, its client and the advice, and is one alert while those change
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server", server_namespace="shop", server_workload="redis", server_pod="redis-0"}', values: 1x5}
+      - {series: 'keyheat_hot_key{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps"}', values: 2x5}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", severity="warning", advice="Cache it."}', values: 1 1 stale}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", severity="warning", advice="Shard it."}', values: _ _ 1 1 stale}
+      - {series: 'keyheat_finding_client_share{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", client="10.0.0.7", client_namespace="shop", client_pod="web-1", client_name="checkout"}', values: 0.9 0.9 stale}
+      - {series: 'keyheat_finding_client_share{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", client="10.0.0.8"}', values: _ _ 0.5 0.5 stale}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: KeyheatHotKey
+        exp_alerts:
+          - exp_labels: &hot
+              {instance: a, server: "s:1", side: server, keyspace: shop/redis, server_namespace: shop, server_workload: redis,
+               server_pod: redis-0, key: 'p"}{{ 1 }}\xff', reason: qps, severity: warning, kind: hot}
+            exp_annotations:
+              summary: &summary 'Hot key p"}{{ 1 }}\xff on shop/redis-0: qps peaked at 2.0 times its threshold'
+              key: 'p"}{{ 1 }}\xff'
+              client: shop/web-1 (checkout), 90%
+              advice: Cache it.
+              runbook_url: &hot_runbook file:///usr/share/doc/keyheat/runbooks.md#keyheathotkey
+      - eval_time: 3m
+        alertname: KeyheatHotKey
+        exp_alerts:
+          - exp_labels: *hot
+            exp_annotations: {summary: *summary, key: 'p"}{{ 1 }}\xff', client: "10.0.0.8, 50%", advice: Shard it., runbook_url: *hot_runbook}
+      - {eval_time: 4m, alertname: KeyheatHotKey}
+
+  - name: each reason has its own alert, and share pages nobody
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server"}', values: "1"}
+      - {series: 'keyheat_hot_key{instance="a", server="s:1", key="k", reason="share"}', values: "3"}
+      - {series: 'keyheat_hot_key{instance="a", server="s:1", key="k", reason="bandwidth"}', values: "4"}
+      - {series: 'keyheat_hot_key{instance="a", server="s:1", key="k", reason="misses"}', values: "5"}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="k", reason="share", severity="info", advice="A"}', values: "1"}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="k", reason="bandwidth", severity="critical", advice="B"}', values: "1"}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="k", reason="misses", severity="warning", advice="C"}', values: "1"}
+      - {series: 'keyheat_finding_client_share{instance="a", server="s:1", key="k", reason="misses", client="10.0.0.9", client_library="jedis"}', values: "1"}
+      - {series: 'keyheat_finding_client_share{instance="other", server="s:1", key="k", reason="share", client="10.9.9.9"}', values: "1"}
+    alert_rule_test:
+      - alertname: KeyheatHotKey
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", key: k, kind: hot, reason: share, severity: info}
+            exp_annotations: {summary: "Hot key k on s:1: share peaked at 3.0 times its threshold", key: k, client: unknown, advice: A, runbook_url: *hot_runbook}
+      - alertname: KeyheatKeyBandwidth
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", key: k, kind: hot, reason: bandwidth, severity: critical}
+            exp_annotations: {summary: "Hot key k on s:1: bandwidth peaked at 4.0 times its threshold", key: k, client: unknown, advice: B,
+                              runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatkeybandwidth"}
+      - alertname: KeyheatMissStorm
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", key: k, kind: hot, reason: misses, severity: warning}
+            exp_annotations: {summary: "Hot key k on s:1: misses peaked at 5.0 times its threshold", key: k, client: "10.0.0.9 (jedis), 100%", advice: C,
+                              runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatmissstorm"}
+
+  - name: a fleet's finding is one alert
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_hot_key{instance="a", server="fleet", key="k", reason="rule"}', values: "2"}
+      - {series: 'keyheat_hot_key{instance="b", server="fleet", key="k", reason="rule"}', values: "2"}
+      - {series: 'keyheat_finding_info{instance="a", server="fleet", key="k", reason="rule", severity="warning", advice="A"}', values: "1"}
+      - {series: 'keyheat_finding_info{instance="b", server="fleet", key="k", reason="rule", severity="warning", advice="A"}', values: "1"}
+      - {series: 'keyheat_finding_client_share{instance="b", server="fleet", key="k", reason="rule", client="10.0.0.9"}', values: "0.5"}
+    alert_rule_test:
+      - alertname: KeyheatHotKey
+        exp_alerts:
+          - exp_labels: {server: fleet, keyspace: fleet, key: k, kind: hot, reason: rule, severity: warning}
+            exp_annotations: {summary: "Hot key k on fleet: rule peaked at 2.0 times its threshold", key: k, client: "10.0.0.9, 50%", advice: A, runbook_url: *hot_runbook}
+
+  - name: big keys are one alert for each pattern over all replicas, and page nobody
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server", keyspace="carts"}', values: 1x9}
+      - {series: 'keyheat_server_info{instance="b", server="s:2", side="server", keyspace="carts"}', values: 1x9}
+      - {series: 'keyheat_pattern_big_keys{instance="a", server="s:1", pattern="cart:*"}', values: 50x9}
+      - {series: 'keyheat_pattern_big_keys{instance="b", server="s:2", pattern="cart:*"}', values: 40x9}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="cart:7", pattern="cart:*", reason="elements", severity="info", advice="Trim it."}', values: 1x9}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="blob:1", pattern="blob:*", reason="elements", severity="info", advice="No."}', values: 1x9}
+      - {series: 'keyheat_finding_client_share{instance="a", server="s:1", key="cart:7", reason="elements", client="10.0.0.7"}', values: 1x9}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KeyheatBigKey}
+      - eval_time: 5m
+        alertname: KeyheatBigKey
+        exp_alerts:
+          - exp_labels: {keyspace: carts, side: server, pattern: "cart:*", kind: big, severity: info}
+            exp_annotations: {summary: "Big keys like cart:* in carts: at least 50", key: "cart:7", client: "10.0.0.7, 100%", advice: Trim it.,
+                              runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatbigkey"}
+
+  - name: replicas add up; unrelated servers, the two sides, and two views of one pod do not
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server", server_namespace="shop", server_workload="redis", server_pod="redis-0"}', values: 1x3}
+      - {series: 'keyheat_server_info{instance="b", server="s:2", side="server", server_namespace="shop", server_workload="redis", server_pod="redis-1"}', values: 1x3}
+      - {series: 'keyheat_server_info{instance="pcap", server="s:1", side="server", server_namespace="shop", server_workload="redis", server_pod="redis-0"}', values: 1x3}
+      - {series: 'keyheat_server_info{instance="c", server="s:1", side="client", server_namespace="shop", server_workload="redis", server_pod="redis-0"}', values: 1x3}
+      - {series: 'keyheat_server_info{instance="d", server="127.0.0.1:6379", side="server"}', values: 1x3}
+      - {series: 'keyheat_server_info{instance="e", server="127.0.0.1:6379", side="server"}', values: 1x3}
+      - {series: 'keyheat_key_ops_per_second{instance="a", server="s:1", key="spread", op="read"}', values: 1900x3}
+      - {series: 'keyheat_key_ops_per_second{instance="a", server="s:1", key="spread", op="write"}', values: 100x3}
+      - {series: 'keyheat_key_ops_per_second{instance="b", server="s:2", key="spread", op="read"}', values: 1500x3}
+      - {series: 'keyheat_key_ops_per_second{instance="a", server="s:1", key="echoed", op="read"}', values: 2000x3}
+      - {series: 'keyheat_key_ops_per_second{instance="b", server="s:2", key="echoed", op="read"}', values: 400x3}
+      - {series: 'keyheat_key_ops_per_second{instance="pcap", server="s:1", key="echoed", op="read"}', values: 2000x3}
+      - {series: 'keyheat_key_ops_per_second{instance="c", server="s:1", key="echoed", op="read"}', values: 2000x3}
+      - {series: 'keyheat_key_ops_per_second{instance="d", server="127.0.0.1:6379", key="local", op="read"}', values: 2000x3}
+      - {series: 'keyheat_key_ops_per_second{instance="e", server="127.0.0.1:6379", key="local", op="read"}', values: 2000x3}
+      - {series: 'keyheat_key_ops_per_second{instance="a", server="s:1", key="alone", op="read"}', values: 9000x3}
+      - {series: 'keyheat_key_misses_per_second{instance="a", server="s:1", key="gone"}', values: 300x3}
+      - {series: 'keyheat_key_misses_per_second{instance="b", server="s:2", key="gone"}', values: 250x3}
+      - {series: 'keyheat_key_bytes_per_second{instance="a", server="s:1", key="wide", direction="out"}', values: 5000000x3}
+      - {series: 'keyheat_key_bytes_per_second{instance="b", server="s:2", key="wide", direction="out"}', values: 6000000x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: KeyheatSummedHotKey
+        exp_alerts:
+          - exp_labels: {keyspace: shop/redis, side: server, key: spread, reason: qps, kind: hot, severity: warning}
+            exp_annotations:
+              summary: "Hot key spread in shop/redis: qps adds up to 3.5k a second over its servers"
+              key: spread
+              client: spread out; most to redis-0/s:1, 2k a second
+              advice: &spread Cache the key in the clients if it is mostly read, or shard it if it is mostly written.
+              runbook_url: &summed_runbook file:///usr/share/doc/keyheat/runbooks.md#keyheatsummedhotkey
+          - exp_labels: {keyspace: shop/redis, side: server, key: wide, reason: bandwidth, kind: hot, severity: warning}
+            exp_annotations: {summary: "Hot key wide in shop/redis: bandwidth adds up to 11M a second over its servers", key: wide,
+                              client: "spread out; most to redis-1/s:2, 6M a second", advice: *spread, runbook_url: *summed_runbook}
+          - exp_labels: {keyspace: shop/redis, side: server, key: gone, reason: misses, kind: hot, severity: warning}
+            exp_annotations: {summary: "Hot key gone in shop/redis: misses adds up to 550 a second over its servers", key: gone,
+                              client: "spread out; most to redis-0/s:1, 300 a second", runbook_url: *summed_runbook,
+                              advice: "The key is absent. Store the absence for a short time, and let one caller rebuild it."}
+
+  - name: a shard with twice the others' load is skewed; a primary beside idle replicas is not
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server", keyspace="cluster"}', values: 1x20}
+      - {series: 'keyheat_server_info{instance="a", server="s:2", side="server", keyspace="cluster"}', values: 1x20}
+      - {series: 'keyheat_server_info{instance="a", server="s:3", side="server", keyspace="cluster"}', values: 1x20}
+      - {series: 'keyheat_server_info{instance="a", server="s:4", side="server", keyspace="replicated"}', values: 1x20}
+      - {series: 'keyheat_server_info{instance="a", server="s:5", side="server", keyspace="replicated"}', values: 1x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:1", command="get"}', values: 0+360000x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:2", command="get"}', values: 0+120000x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:3", command="get"}', values: 0+12000x20}
+      - {series: 'keyheat_unseen_commands_total{instance="a", server="s:3"}', values: 0+108000x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:4", command="get"}', values: 0+360000x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:5", command="ping"}', values: 0+60x20}
+      - {series: 'keyheat_pattern_ops_per_second{instance="a", server="s:1", pattern="u:*", op="write"}', values: 9x20}
+      - {series: 'keyheat_pattern_ops_per_second{instance="a", server="s:2", pattern="u:*", op="write"}', values: 9x20}
+      - {series: 'keyheat_pattern_ops_per_second{instance="a", server="s:3", pattern="u:*", op="write"}', values: 9x20}
+      - {series: 'keyheat_pattern_ops_per_second{instance="a", server="s:4", pattern="u:*", op="write"}', values: 9x20}
+      - {series: 'keyheat_pattern_ops_per_second{instance="a", server="s:5", pattern="u:*", op="write"}', values: 0x20}
+      - {series: 'keyheat_key_ops_per_second{instance="a", server="s:1", key="u:1", op="read"}', values: 2500x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: KeyheatShardSkew}
+      - eval_time: 20m
+        alertname: KeyheatShardSkew
+        exp_alerts:
+          - exp_labels: {keyspace: cluster, member: "a/s:1", kind: skew, severity: info}
+            exp_annotations:
+              summary: a/s:1 takes 3.0 times the commands of the other shards of cluster
+              key: "u:1"
+              advice: If one key leads, treat it as a hot key. Otherwise look for a crowded hash tag, or move slots.
+              runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatshardskew
+
+  - name: an agent is down under any job's name; another target that took its address is not one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="pods", instance="a", pod="agent"}', values: 1 0x9}
+      - {series: 'keyheat_agent_info{job="pods", instance="a", pod="agent", version="1", source="ebpf", side="server"}', values: 1 stale}
+      - {series: 'up{job="pods", instance="a", pod="stranger"}', values: 0x9}
+      - {series: 'up{job="keyheat", instance="never"}', values: 0x9}
+      - {series: 'up{job="keyheat", instance="restarted"}', values: 1 0 0 1x9}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KeyheatAgentDown}
+      - eval_time: 8m
+        alertname: KeyheatAgentDown
+        exp_alerts:
+          - exp_labels: {job: pods, instance: a, pod: agent, kind: agent, severity: warning}
+            exp_annotations:
+              summary: The agent at a does not answer, so its host is not watched
+              advice: &read_log The last line of its log names the cause and the fix.
+              runbook_url: &down_runbook file:///usr/share/doc/keyheat/runbooks.md#keyheatagentdown
+          - exp_labels: {job: keyheat, instance: never, kind: agent, severity: warning}
+            exp_annotations: {summary: "The agent at never does not answer, so its host is not watched", advice: *read_log, runbook_url: *down_runbook}
+
+  - name: no server anywhere, or no agent at all; one server is enough
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_servers{instance="a"}', values: 0x40 stale}
+      - {series: 'keyheat_servers{instance="b"}', values: 0x19 1x20 stale}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: KeyheatNoServers
+        exp_alerts: &blind
+          - exp_labels: {kind: agent, severity: warning}
+            exp_annotations:
+              summary: No agent sees any Redis or Valkey server
+              advice: Check that the agents are scraped. A Redis outside these hosts needs --side=client, and TLS needs --tls.
+              runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatnoservers
+      - {eval_time: 39m, alertname: KeyheatNoServers}
+      - {eval_time: 60m, alertname: KeyheatNoServers, exp_alerts: *blind}
+
+  - name: losing a tenth of the packets fires; a thousandth, or a detector's limit, does not
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_capture_packets_total{instance="a"}', values: 0+9000x15}
+      - {series: 'keyheat_capture_dropped_total{instance="a", reason="kernel_buffer"}', values: 0+1000x15}
+      - {series: 'keyheat_capture_packets_total{instance="b"}', values: 0+9000x15}
+      - {series: 'keyheat_capture_dropped_total{instance="b", reason="kernel_buffer"}', values: 0+9x15}
+      - {series: 'keyheat_capture_dropped_total{instance="b", reason="tracker_limit"}', values: 0+9000x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: KeyheatLosingTraffic}
+      - eval_time: 15m
+        alertname: KeyheatLosingTraffic
+        exp_alerts:
+          - exp_labels: {instance: a, kind: agent, severity: warning}
+            exp_annotations:
+              summary: The agent at a loses 10% of its packets, so its counts are low
+              advice: Give it more CPU or --workers, or use --sample.
+              runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatlosingtraffic
+
+  - name: TLS fires unless it is being read
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_unreadable_bytes_total{instance="a", server="s:1"}', values: 0+999x20}
+      - {series: 'keyheat_unreadable_bytes_total{instance="a", server="s:2"}', values: 0+999x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:2", command="get"}', values: 0+9x20}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: KeyheatUnreadableTLS
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", kind: agent, severity: warning}
+            exp_annotations:
+              summary: s:1 speaks TLS, so the agent at a sees none of its keys
+              advice: Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
+              runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatunreadabletls
+
+  - name: a refused rules file fires for half an hour
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_rules_reload_failures_total{instance="a"}', values: 0 0 1x40}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: KeyheatRulesRefused}
+      - eval_time: 3m
+        alertname: KeyheatRulesRefused
+        exp_alerts:
+          - exp_labels: {instance: a, kind: agent, severity: warning}
+            exp_annotations:
+              summary: The agent at a refused a change of its rules file
+              advice: Its log has the line and the cause. It keeps the old rules, but it would not start with this file.
+              runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatrulesrefused
+      - {eval_time: 40m, alertname: KeyheatRulesRefused}

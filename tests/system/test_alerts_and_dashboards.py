@@ -1,0 +1,253 @@
+"""The shipped rules, Alertmanager example and dashboards, with a real agent, Prometheus and Alertmanager."""
+import json
+import re
+import threading
+import urllib.parse
+import urllib.request
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from helpers import sh
+from published_types import type_errors
+from test_monitoring import service
+
+from scripts import generate_dashboards
+from testbed import drill
+from testbed.kubernetes import CHART
+from testbed.machine import ROOT, free_port, wait_for
+from testbed.servers import agent, fetch
+
+RULES = CHART / "files/prometheus-rules.yaml"
+UNIT_TESTS = ROOT / "monitoring/prometheus-rules.test.yaml"
+BOARDS = [json.loads(path.read_text()) for path in sorted(generate_dashboards.FOLDER.iterdir())]
+PANELS = [panel for board in BOARDS for panel in board["panels"] if panel["type"] != "row"]
+ODD_KEY, ODD_KEY_SHOWN = b'sale:"}{{.}}$side|(\xff\\', r'sale:"}{{.}}$side|(\xff\\'
+
+
+def test_every_alert_has_a_passing_unit_test_and_a_runbook():
+    sh(f"promtool test rules {UNIT_TESTS}")
+    alerts = {
+        rule["alert"]: rule
+        for group in yaml.safe_load(RULES.read_text())["groups"]
+        for rule in group["rules"]
+        if "alert" in rule
+    }
+    cases = [case for test in yaml.safe_load(UNIT_TESTS.read_text())["tests"] for case in test["alert_rule_test"]]
+    assert {case["alertname"] for case in cases if case.get("exp_alerts")} == set(alerts)
+    assert set(re.findall(r"^## (\w+)", (ROOT / "docs/runbooks.md").read_text(), re.M)) == set(alerts)
+    assert all(
+        rule["annotations"]["runbook_url"].endswith(f"runbooks.md#{name.lower()}") for name, rule in alerts.items()
+    )
+
+
+@pytest.mark.parametrize("clients, fires", [(30, True), (14, False)])
+def test_client_side_agents_add_up_without_the_servers_view(tmp_path, clients, fires):
+    views = [(f"app{number}", "client", 200) for number in range(clients)] + [("redis", "server", 2800)]
+    series = [
+        {
+            "series": f'keyheat_{metric}{{instance="{instance}", server="10.0.0.5:6379", {labels}}}',
+            "values": f"{value}x2",
+        }
+        for instance, side, rate in views
+        for metric, labels, value in [
+            ("server_info", f'side="{side}", keyspace="one"', 1),
+            ("key_ops_per_second", 'key="k", op="read"', rate),
+        ]
+    ]
+    check = {
+        "expr": 'count by (side) (ALERTS{alertname="KeyheatSummedHotKey", alertstate="firing"})',
+        "eval_time": "1m",
+    }
+    check["exp_samples"] = [{"labels": '{side="client"}', "value": 1}] if fires else []
+    unit = {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+    (tmp_path / "test.json").write_text(json.dumps({"rule_files": [str(RULES)], "tests": [unit]}))
+    assert "SUCCESS" in sh(f"promtool test rules {tmp_path}/test.json")
+
+
+def test_rules_and_dashboards_name_only_metrics_that_the_manual_has():
+    used = set(re.findall(r"keyheat_\w+", RULES.read_text() + json.dumps(BOARDS)))
+    manual = "".join(
+        path.read_text() for path in (ROOT / "docs").glob("*.md") if path.stem not in ("install", "runbooks")
+    )
+    assert [
+        name
+        for name in used
+        if not re.search(f"`(keyheat_)?{re.sub('^keyheat_(capture_)?|_bucket$|_total$', '', name)}|`{name}", manual)
+    ] == []
+
+
+@pytest.fixture
+def alertmanager(tmp_path):
+    """The example, with short waits, and a webhook as its receiver."""
+    messages = []
+
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Webhook) as webhook:
+        threading.Thread(target=webhook.serve_forever, daemon=True).start()
+        example = (ROOT / "monitoring/alertmanager.yaml").read_text().replace(":5001", f":{webhook.server_port}")
+        (tmp_path / "am.yml").write_text(re.sub(r"(group_wait|group_interval): \w+", r"\1: 1s", example))
+        flags = [f"--config.file={tmp_path}/am.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="]
+        with service("prometheus-alertmanager", free_port(), *flags) as url:
+            yield SimpleNamespace(url=url, messages=messages)
+        webhook.shutdown()
+
+
+def test_one_incident_is_one_notification(alertmanager):
+    def alert(name, severity="warning", **labels):
+        return {
+            "labels": {
+                "alertname": f"Keyheat{name}",
+                "severity": severity,
+                "keyspace": "shop/redis",
+                "side": "server",
+                **labels,
+            }
+        }
+
+    told = [alert("HotKey", "critical", key="a"), alert("MissStorm", key="b")]
+    down = [alert("AgentDown", kind="agent", instance=name, keyspace="") for name in "xy"]
+    untold = [
+        alert("KeyBandwidth", key="a"),
+        alert("SummedHotKey", key="b"),
+        alert("SummedHotKey", key="a", side="client", keyspace="10.96.0.9:6379"),
+        alert("BigKey", "info"),
+        alert("NoServers", kind="agent", keyspace=""),
+    ]
+    request = urllib.request.Request(
+        f"{alertmanager.url}/api/v2/alerts",
+        json.dumps(told + down + untold).encode(),
+        {"Content-Type": "application/json"},
+    )
+    fetch(request)
+
+    def is_settled():
+        audible = json.loads(fetch(f"{alertmanager.url}/api/v2/alerts?inhibited=false&receiver=redis-owners"))
+        return len(alertmanager.messages) >= 2 and len(audible) == 4
+
+    wait_for(is_settled, "the notifications", 60)
+    assert sorted(
+        sorted(each["labels"]["alertname"][7:] for each in message["alerts"]) for message in alertmanager.messages
+    ) == [["AgentDown", "AgentDown"], ["HotKey", "MissStorm"]]
+
+
+@pytest.fixture
+def site(server, ebpf, alertmanager, tmp_path):
+    rules = tmp_path / "rules.yaml"
+    rules.write_text('{hold: 10m, rules: [{name: sale, prefix: "sale:", count: 20, window: 10s, hold: 10m}]}')
+    drill.prepare(server)
+    with ExitStack() as stack:
+        watcher = stack.enter_context(agent(*ebpf, f"--rules={rules}"))
+        config = {
+            "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
+            "rule_files": [str(RULES)],
+            "scrape_configs": [{"job_name": "keyheat", "static_configs": [{"targets": [watcher.url[7:]]}]}],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.url[7:]]}]}]},
+        }
+        (tmp_path / "prometheus.yml").write_text(json.dumps(config))
+        flags = [
+            f"--config.file={tmp_path}/prometheus.yml",
+            f"--storage.tsdb.path={tmp_path}/data",
+            "--rules.alert.resend-delay=5s",
+        ]
+        url = stack.enter_context(service("prometheus", free_port(), *flags))
+
+        def ask(path, **parameters):
+            return json.loads(fetch(f"{url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
+
+        yield SimpleNamespace(rules=rules, ask=ask, messages=alertmanager.messages)
+
+
+def test_a_hot_key_reaches_a_webhook_and_resolves(site, server):
+    with server.client("127.0.0.11") as client:
+        client.pipeline([("CLIENT", "SETNAME", "checkout"), ("SET", "blob:1", "x" * 20_000), ("SET", ODD_KEY, 1)])
+        client.pipeline([("GET", ODD_KEY)] * 39)
+    [firing] = wait_for(lambda: site.messages, "the notification", 90)[0]["alerts"]
+    assert (firing["status"], firing["labels"]["alertname"], firing["labels"]["severity"]) == (
+        "firing",
+        "KeyheatHotKey",
+        "warning",
+    )
+    notes = firing["annotations"]
+    assert (notes["key"], notes["client"]) == (ODD_KEY_SHOWN, "127.0.0.11 (checkout), 100%") and "local cache" in notes[
+        "advice"
+    ]
+    [big] = wait_for(
+        lambda: [each for each in site.ask("alerts")["alerts"] if each["labels"]["kind"] == "big"], "the big key"
+    )
+    assert (big["annotations"]["key"], big["annotations"]["client"]) == ("blob:1", "127.0.0.11 (checkout), 100%")
+
+    site.rules.write_text("{}")
+    wait_for(lambda: len(site.messages) > 1, "the resolution", 90)
+    assert [(each["status"], each["fingerprint"]) for each in site.messages[1]["alerts"]] == [
+        ("resolved", firing["fingerprint"])
+    ]
+    assert {rule["health"] for group in site.ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
+
+
+def filled(query, **chosen):
+    """As Grafana's `regex` format does it. What is not chosen is "All"."""
+
+    def value(found):
+        return re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", chosen[found[1]]) if found[1] in chosen else ".*"
+
+    return re.sub(r"\$\{(\w+):regex\}", value, query.replace("$__rate_interval", "1m"))
+
+
+def test_every_dashboard_query_returns_data(site, server):
+    chosen = {"side": "server", "server": f"127.0.0.1:{server.port}", "key": ODD_KEY_SHOWN}
+    drill.run(server)
+    with server.client() as client:
+        client.pipeline([("RPUSH", ODD_KEY, *["x" * 400] * 3100), ("LRANGE", ODD_KEY, 0, -1)])
+
+        def answer(query):
+            client.pipeline([("LINDEX", ODD_KEY, 0)] * 20 + [("GET", "user:1:profile")])
+            found = site.ask("query", query=filled(query, **chosen))["result"]
+            return found if all(each["value"][1] != "NaN" for each in found) else None
+
+        for panel in PANELS:
+            for target in panel["targets"]:
+                labels = set(wait_for(lambda: answer(target["expr"]), panel["title"], 60)[0]["metric"])
+                assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= labels, panel["title"]
+                for step in panel.get("transformations", []):
+                    assert labels <= set(step["options"]["renameByName"]) <= labels | {"Value", "client_name"}, panel[
+                        "title"
+                    ]
+                if "keyheat_server_info" in target["expr"] and "vector(0)" not in target["expr"]:
+                    assert site.ask("query", query=filled(target["expr"], side="client"))["result"] == [], panel[
+                        "title"
+                    ]
+
+    for variable in BOARDS[0]["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"], **chosen)).groups()
+        found = site.ask("series", **{"match[]": series})
+        assert chosen.get(variable["name"]) in [each.get(label) for each in found]
+
+
+def test_the_dashboards_are_fresh_and_fit_grafanas_types(tmp_path):
+    assert all(path.read_text() == text for path, text in generate_dashboards.files().items())
+
+    def of(module, name):
+        return f'import("@grafana/grafana-foundation-sdk/{module}").{name}'
+
+    checks = [(of("dashboard", "Dashboard"), board) for board in BOARDS]
+    for panel in PANELS:
+        assert panel["description"] and "unit" in json.dumps(panel["fieldConfig"])
+        checks += [
+            (of("prometheus", "Dataquery") + "[]", panel["targets"]),
+            (of(panel["type"], "Options"), panel["options"]),
+        ]
+        if custom := panel["fieldConfig"]["defaults"].get("custom"):
+            checks.append((of(panel["type"], "FieldConfig"), custom))
+        for setting in (each for override in panel["fieldConfig"]["overrides"] for each in override["properties"]):
+            is_custom, _, name = setting["id"].rpartition(".")
+            checks.append((of("table" if is_custom else "dashboard", f'FieldConfig["{name}"]'), setting["value"]))
+    [only] = type_errors(tmp_path, [*checks, (of("prometheus", "Dataquery"), {"expr": "1", "misspelt": True})])
+    assert "misspelt" in only
