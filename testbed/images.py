@@ -85,7 +85,7 @@ class _Builder:
 def _base(folder: Path) -> None:
     (downloads := FOLDER / "downloads").mkdir(exist_ok=True)
     _run("debootstrap", "--variant=minbase", f"--cache-dir={downloads}", "bookworm", folder)
-    _in_tree(folder, "apt-get clean; printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d")
+    _in_tree(folder, "apt-get clean; rm /var/lib/apt/lists/*_*; printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d")
     (folder / "usr/sbin/policy-rc.d").chmod(0o755)
 
 
