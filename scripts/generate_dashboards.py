@@ -264,6 +264,7 @@ def one_key() -> Json:
     ops, traffic = own("key_ops_per_second"), own("key_bytes_per_second")
     sizes, elements = own("big_key_bytes"), own("big_key_elements")
     named = f'{{__name__=~"keyheat_key_ops_per_second|keyheat_finding_info", {_FILTERS[-1]}}}'
+    its_servers = f"({placed(ops)} or {placed(own('finding_info'))})"
     minute = "Averaged over a minute."
     only_big = "Known only while the key is over a size threshold."
     return dashboard(
@@ -322,9 +323,7 @@ def one_key() -> Json:
                 "Latency of its servers, p99",
                 "Of all their commands. If it rose with the key's load, the key is hurting others.",
                 "s",
-                {
-                    "{{where}}": f"{latency(0.99, 'where, ')} and on (where) ({placed(ops)} or {placed(own('finding_info'))})"
-                },
+                {"{{where}}": f"{latency(0.99, 'where, ')} and on (where) {its_servers}"},
             ),
         ],
     )

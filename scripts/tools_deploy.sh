@@ -7,6 +7,7 @@ if command -v micromamba >/dev/null && [[ ! -d ${cache:?}/kubernetes/bin ]]; the
   micromamba create -q -y -p "$cache/kubernetes" -c conda-forge kubernetes-{server,node,client}=1.34 kubernetes-helm etcd >/dev/null
 fi
 if [[ ${1:-} == --full ]] && ((EUID == 0)); then
-  need_packages debootstrap debian-archive-keyring buildah e2fsprogs qemu-system-x86 busybox-static cpio kmod redis-tools
+  need_packages debootstrap debian-archive-keyring buildah e2fsprogs qemu-system-{x86,arm} busybox-static cpio kmod redis-tools
   /usr/bin/python3 -B -m testbed.images
+  /usr/bin/python3 -B -m testbed.arm64
 fi

@@ -1,7 +1,7 @@
 """Builds what the slow deployment tests run: clean Debian trees, the package, the images and a guest's disk.
 
-`python3 -m testbed.images` needs root and the package mirror. The tests have no network, so they only look the results up.
-KEYHEAT_PACKAGE names a ready .deb, which saves the compilation.
+`python3 -m testbed.images` needs root and the package mirror. The tests have no network, so they only look the
+results up. KEYHEAT_PACKAGE names a ready .deb, which saves the compilation.
 """
 import hashlib
 import os
@@ -18,17 +18,17 @@ FOLDER = CACHE / "deploy"
 BASE_IMAGE = "docker.io/library/debian:12-slim"
 GUEST_PACKAGES = "systemd dbus qemu-guest-agent containerd runc containernetworking-plugins iproute2 bpftool curl"
 # Of the files that git tracks, these do not reach the package.
-_UNPACKAGED = ["tests", "testbed", "bench", "helm/keyheat/templates", "helm/keyheat/values*"]
+_UNPACKAGED = ("tests/", "testbed/", "bench/", "helm/keyheat/templates/", "helm/keyheat/values")
 
 
-def _run(name: str, *words: Any) -> str:
+def run(name: str, *words: Any) -> str:
     command = [program(name), *map(str, words)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-def _in_tree(tree: Path, script: str) -> None:
+def in_tree(tree: Path, script: str) -> None:
     prelude = "export DEBIAN_FRONTEND=noninteractive LC_ALL=C; mount -t proc proc /proc; "
-    _run("unshare", "--mount", "--pid", "--fork", "--root", tree, "sh", "-ec", prelude + script)
+    run("unshare", "--mount", "--pid", "--fork", "--root", tree, "sh", "-ec", prelude + script)
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Product:
 
     def find(self) -> Path:
         if not (place := self.place).exists():
-            raise FileNotFoundError(f"{place} is missing or out of date; run: python3 -m testbed.images")
+            raise FileNotFoundError(f"{place} is missing or out of date; run scripts/test.sh --full")
         return place
 
     def make(self) -> Path:
@@ -67,11 +67,11 @@ class _Builder:
         self.commit(BASE.make(), BASE_IMAGE, "--env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin")
 
     def __call__(self, *words: Any) -> str:
-        return _run("buildah", *self.store, *words)
+        return run("buildah", *self.store, *words)
 
     def commit(self, tree: Path, name: str, *settings: str) -> None:
         container = self("from", "scratch")
-        _run("cp", "-a", f"{tree}/.", self("mount", container))
+        run("cp", "-a", f"{tree}/.", self("mount", container))
         self("config", *settings, container)
         self("commit", "--quiet", "--rm", container, name)
 
@@ -84,17 +84,19 @@ class _Builder:
 
 def _base(folder: Path) -> None:
     (downloads := FOLDER / "downloads").mkdir(exist_ok=True)
-    _run("debootstrap", "--variant=minbase", f"--cache-dir={downloads}", "bookworm", folder)
-    _in_tree(folder, "apt-get clean; rm /var/lib/apt/lists/*_*; printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d")
+    run("debootstrap", "--variant=minbase", f"--cache-dir={downloads}", "bookworm", folder)
+    in_tree(folder, "apt-get clean; rm /var/lib/apt/lists/*_*; printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d")
     (folder / "usr/sbin/policy-rc.d").chmod(0o755)
 
 
+def committed_source() -> str:
+    entries = run("git", "-C", ROOT, "ls-tree", "-r", "HEAD").splitlines()
+    return "".join(entry for entry in entries if not entry.split("\t")[1].startswith(_UNPACKAGED))
+
+
 def _package_inputs() -> str:
-    if ready := os.environ.get("KEYHEAT_PACKAGE"):
-        return hashlib.sha256(Path(ready).read_bytes()).hexdigest()
-    skipped = tuple(pattern.rstrip("*") for pattern in _UNPACKAGED)
-    entries = _run("git", "-C", ROOT, "ls-tree", "-r", "HEAD").splitlines()
-    return "".join(entry for entry in entries if not entry.split("\t")[1].startswith(skipped))
+    ready = os.environ.get("KEYHEAT_PACKAGE")
+    return hashlib.sha256(Path(ready).read_bytes()).hexdigest() if ready else committed_source()
 
 
 def _package(folder: Path) -> None:
@@ -103,7 +105,7 @@ def _package(folder: Path) -> None:
         shutil.copy(ready, folder)
         return
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-        _run("git", "clone", "--quiet", ROOT, f"{scratch}/clone")
+        run("git", "clone", "--quiet", ROOT, f"{scratch}/clone")
         _Builder(scratch).build("--target", "package", "--output", folder, f"{scratch}/clone")
 
 
@@ -117,8 +119,8 @@ def _image(folder: Path) -> None:
 def _depends(folder: Path) -> None:
     """What apt would fetch to install the package in the clean tree."""
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-        _run("cp", "-a", f"{BASE.make()}/.", f"{PACKAGE.make()}/.", scratch)
-        _in_tree(Path(scratch), "apt-get update; apt-get install -y --download-only --no-install-recommends /*.deb")
+        run("cp", "-a", f"{BASE.make()}/.", f"{PACKAGE.make()}/.", scratch)
+        in_tree(Path(scratch), "apt-get update; apt-get install -y --download-only --no-install-recommends /*.deb")
         for archive in Path(scratch).glob("var/cache/apt/archives/*.deb"):
             shutil.copy(archive, folder)
 
@@ -128,8 +130,8 @@ def _redis_image(folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
         (tree := Path(scratch, "tree")).mkdir()
         programs = [program(name) for name in ("redis-check-rdb", "redis-cli", "redis-benchmark")]
-        libraries = {word for word in _run("ldd", *programs).split() if word[0] == "/" and word[-1] != ":"}
-        _run("cp", "--parents", "--dereference", *programs, *libraries, tree)
+        libraries = {word for word in run("ldd", *programs).split() if word[0] == "/" and word[-1] != ":"}
+        run("cp", "--parents", "--dereference", *programs, *libraries, tree)
         shutil.copy(program("busybox"), tree / "usr/bin")
         for name in ("redis-server", "valkey-server"):
             (tree / "usr/bin" / name).symlink_to("redis-check-rdb")
@@ -142,13 +144,13 @@ def _redis_image(folder: Path) -> None:
 
 def _guest(folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-        _run("cp", "-a", f"{BASE.make()}/.", f"{ROOT}/testbed/guest_root/.", scratch)
-        _in_tree(
+        run("cp", "-a", f"{BASE.make()}/.", f"{ROOT}/testbed/guest_root/.", scratch)
+        in_tree(
             Path(scratch),
             f"apt-get update; apt-get install -y --no-install-recommends {GUEST_PACKAGES} redis-tools; apt-get clean;"
             "systemctl enable testbed; systemctl disable containerd; rm /usr/sbin/policy-rc.d /var/lib/apt/lists/*_*",
         )
-        _run("mke2fs", "-q", "-t", "ext4", "-d", scratch, folder / "disk", "4G")
+        run("mke2fs", "-q", "-t", "ext4", "-d", scratch, folder / "disk", "4G")
 
 
 def _text_of(*patterns: str) -> str:
@@ -160,7 +162,7 @@ BASE = Product("base", lambda: "bookworm", _base)
 PACKAGE = Product("package", _package_inputs, _package)
 IMAGE = Product("image", lambda: _package_inputs() + _text_of("Dockerfile", "packaging/runtime_root.sh"), _image)
 DEPENDS = Product("depends", _package_inputs, _depends)
-REDIS_IMAGE = Product("redis", lambda: _run("redis-cli", "--version"), _redis_image)
+REDIS_IMAGE = Product("redis", lambda: run("redis-cli", "--version"), _redis_image)
 GUEST = Product("guest", lambda: GUEST_PACKAGES + _text_of("testbed/guest_root/**/*"), _guest)
 
 if __name__ == "__main__":

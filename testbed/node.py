@@ -62,5 +62,5 @@ def join(guest: Guest, cluster: Cluster) -> None:
     }.items():
         (guest.share / name).write_text(text)
     guest(_START)
-    wait_for(lambda: cluster.get("nodes")["items"], "the node to register", 300)
+    wait_for(lambda: bool(cluster.get("nodes")["items"]), "the node to register", 300)
     cluster.kubectl("wait", "--for=condition=Ready", f"node/{NAME}", "--timeout=300s")

@@ -2,9 +2,7 @@
 import json
 import re
 import threading
-import urllib.parse
 import urllib.request
-from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -12,18 +10,15 @@ import pytest
 import yaml
 from helpers import sh
 from published_types import type_errors
+from shipped_monitoring import BOARDS, PANELS, RULES, filled, prometheus
 from test_monitoring import service
 
 from scripts import generate_dashboards
 from testbed import drill
-from testbed.kubernetes import CHART
 from testbed.machine import ROOT, free_port, wait_for
 from testbed.servers import agent, fetch
 
-RULES = CHART / "files/prometheus-rules.yaml"
 UNIT_TESTS = ROOT / "monitoring/prometheus-rules.test.yaml"
-BOARDS = [json.loads(path.read_text()) for path in sorted(generate_dashboards.FOLDER.iterdir())]
-PANELS = [panel for board in BOARDS for panel in board["panels"] if panel["type"] != "row"]
 ODD_KEY, ODD_KEY_SHOWN = b'sale:"}{{.}}$side|(\xff\\', r'sale:"}{{.}}$side|(\xff\\'
 
 
@@ -143,25 +138,7 @@ def site(server, ebpf, alertmanager, tmp_path):
     rules = tmp_path / "rules.yaml"
     rules.write_text('{hold: 10m, rules: [{name: sale, prefix: "sale:", count: 20, window: 10s, hold: 10m}]}')
     drill.prepare(server)
-    with ExitStack() as stack:
-        watcher = stack.enter_context(agent(*ebpf, f"--rules={rules}"))
-        config = {
-            "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
-            "rule_files": [str(RULES)],
-            "scrape_configs": [{"job_name": "keyheat", "static_configs": [{"targets": [watcher.url[7:]]}]}],
-            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager.url[7:]]}]}]},
-        }
-        (tmp_path / "prometheus.yml").write_text(json.dumps(config))
-        flags = [
-            f"--config.file={tmp_path}/prometheus.yml",
-            f"--storage.tsdb.path={tmp_path}/data",
-            "--rules.alert.resend-delay=5s",
-        ]
-        url = stack.enter_context(service("prometheus", free_port(), *flags))
-
-        def ask(path, **parameters):
-            return json.loads(fetch(f"{url}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"))["data"]
-
+    with agent(*ebpf, f"--rules={rules}") as watcher, prometheus(tmp_path, watcher.url, alertmanager.url) as ask:
         yield SimpleNamespace(rules=rules, ask=ask, messages=alertmanager.messages)
 
 
@@ -190,15 +167,6 @@ def test_a_hot_key_reaches_a_webhook_and_resolves(site, server):
         ("resolved", firing["fingerprint"])
     ]
     assert {rule["health"] for group in site.ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
-
-
-def filled(query, **chosen):
-    """As Grafana's `regex` format does it. What is not chosen is "All"."""
-
-    def value(found):
-        return re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", chosen[found[1]]) if found[1] in chosen else ".*"
-
-    return re.sub(r"\$\{(\w+):regex\}", value, query.replace("$__rate_interval", "1m"))
 
 
 def test_every_dashboard_query_returns_data(site, server):

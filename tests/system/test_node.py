@@ -7,9 +7,10 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from shipped_monitoring import PANELS, filled, prometheus
 
 from testbed import kubernetes, node, virtual_machine
-from testbed.machine import wait_for
+from testbed.machine import running, wait_for
 
 pytestmark = [
     pytest.mark.slow,
@@ -147,6 +148,26 @@ def test_a_hot_key_names_its_server_and_client_pods(site):
         "checkout",
         site.pod("shop", "app=checkout")["metadata"]["name"],
     )
+
+
+def test_alerts_and_dashboards_name_the_pods(site, tmp_path):
+    notes = site.cluster.helm("get", "notes", "keyheat", "-n", "keyheat")
+    forward = [kubernetes.TOOLS / "kubectl", *re.search(r"kubectl (.* port-forward .*)", notes)[1].split()]
+    client = "shop/" + site.pod("shop", "app=checkout")["metadata"]["name"]
+    [query] = [panel["targets"][0]["expr"] for panel in PANELS if panel["title"] == "Who causes them"]
+    with running(forward, env={"KUBECONFIG": site.cluster.folder / "config", "HOME": tmp_path}):
+        with prometheus(tmp_path, "127.0.0.1:9479", period="3s") as ask:
+
+            def alerts():
+                site.hammer("deployment/checkout", "product:42")
+                found = [each for each in ask("alerts")["alerts"] if each["labels"]["alertname"] == "KeyheatHotKey"]
+                return [each for each in found if each["annotations"]["client"] == f"{client}, 100%"]
+
+            alert = patiently(alerts, "an alert that names the client")[0]
+            assert (alert["labels"]["keyspace"], alert["labels"]["server_pod"]) == ("shop/redis", "redis-0")
+            [row] = ask("query", query=filled(query, namespace="shop", workload="redis"))["result"]
+            assert (row["metric"]["where"], row["metric"]["who"]) == ("shop/redis-0", client)
+            assert ask("query", query=filled(query, workload="left"))["result"] == []
 
 
 def test_a_client_on_another_node_is_named(site):

@@ -66,8 +66,7 @@ def test_the_service_under_systemd():
         assert service("UnitFileState") == "enabled" and attached() != before
         status = guest(f"cat /proc/{service('MainPID')}/status")
         assert re.search(r"^Uid:\s+[1-9]", status, re.M) and re.search(r"^CapPrm:\s+0+$", status, re.M)
-        exposure = guest("systemd-analyze security --threshold=25 keyheat | tail -1")
-        print(exposure)
+        guest("systemd-analyze security --threshold=25 keyheat")
 
         guest("echo 'rules: [{name: few, prefix: \"session:\", count: 10, window: 10s}]' >/etc/keyheat/rules.yaml")
         guest("systemctl reload keyheat")
