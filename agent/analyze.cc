@@ -1,4 +1,5 @@
 // `keyheat analyze`: the agent's pipeline over capture files.
+#include "agent/history.h"
 #include "agent/output.h"
 #include "agent/settings.h"
 #include "agent/subcommands.h"
@@ -8,6 +9,7 @@
 #include "core/quantity.h"
 #include "exporter/json.h"
 #include "exporter/text.h"
+#include "ui/page.h"
 
 namespace keyheat {
 namespace {
@@ -27,8 +29,7 @@ struct Timed final : SegmentSink {
   Nanos last = 0;
 };
 
-Report analyse(const Arguments& paths, const PortFilter& ports, Rules rule_set) {
-  Hub hub({}, std::move(rule_set), 1);
+Report analyse(const Arguments& paths, const PortFilter& ports, Hub& hub) {
   SourceHints no_hints;
   Worker worker(hub, 0, ports, false, no_hints);
   Timed timed(worker);
@@ -51,12 +52,17 @@ Report analyse(const Arguments& paths, const PortFilter& ports, Rules rule_set) 
 }
 
 int analyze(const Arguments& paths) {
-  const bool json = wants_json();
+  const Format format = report_format();
   const PortFilter ports = port_filter();
-  const View view{name_policy(KeyNames::kFull)};
-  const Report report = analyse(paths, ports, rules());
-  if (!json) return print(report_text(report, view, top()));
+  // A page is made to be passed on.
+  const View view{name_policy(format == Format::kHtml ? KeyNames::kMasked : KeyNames::kFull)};
+  Hub hub({}, rules(), 1);
+  std::optional<History> history;
+  if (format == Format::kHtml) history.emplace(hub, false);
+  Report report = analyse(paths, ports, hub);
+  if (format == Format::kTable) return print(report_text(report, view, top()));
   for (const std::string& warning : warnings_of(report, false)) log("warning: {}", warning);
+  if (history) return print(ui::saved_page(history->board(std::move(report), view)));
   return print(report_json(report, view).dump(2) + "\n");
 }
 
@@ -66,7 +72,7 @@ Subcommand analyze_subcommand() {
   return {"analyze",
           "FILE...",
           "Report on pcap or pcapng files (plain or gzip; - is standard input).",
-          "keyheat analyze --top=10 incident.pcap",
+          "keyheat analyze --format=html incident.pcap >incident.html",
           {"format", "top", "rules", "ports", "exclude_ports", "key_names", "key_secret_file"},
           analyze};
 }

@@ -30,9 +30,7 @@ RedisTarget target_of(const Arguments& operands) {
   RedisTarget target = RedisTarget::from_url(operands.front());
   const char* inherited = secure_getenv("REDISCLI_AUTH");
   if (!FLAGS_password_file.empty()) {
-    target.password = read_file(FLAGS_password_file, "password file", 4096);
-    target.password.erase(target.password.find_last_not_of("\r\n") + 1);
-    if (target.password.starts_with("\ufeff")) target.password.erase(0, 3);
+    target.password = read_credential(FLAGS_password_file, "password file");
   } else if (target.password.empty() && inherited != nullptr) {
     target.password = inherited;
   }

@@ -18,14 +18,6 @@ namespace keyheat {
 namespace {
 
 constexpr size_t kLeastBytes = 8;
-constexpr size_t kMostBytes = 4096;
-
-std::string random_secret() {
-  std::string bytes(32, '\0');
-  if (getentropy(bytes.data(), bytes.size()) != 0)
-    throw Failure("cannot get random bytes: {}", error_text(errno));
-  return absl::BytesToHexString(bytes);
-}
 
 std::filesystem::path default_path() {
   const char* state = secure_getenv("XDG_STATE_HOME");
@@ -41,7 +33,7 @@ void create(const std::filesystem::path& path) {
   std::filesystem::create_directories(path.parent_path(), ignored);
   std::string draft = path.string() + ".XXXXXX";
   const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
-  const std::string line = random_secret() + "\n";
+  const std::string line = random_text() + "\n";
   const bool made = file && write(file.get(), line.data(), line.size()) == std::ssize(line) &&
                     fsync(file.get()) == 0 && (link(draft.c_str(), path.c_str()) == 0 || errno == EEXIST);
   const int code = errno;
@@ -49,10 +41,8 @@ void create(const std::filesystem::path& path) {
   if (!made) throw Failure("cannot make the key secret file {}: {}", escape(path.string()), error_text(code));
 }
 
-std::string load_or_create(const std::filesystem::path& path) {
-  if (access(path.c_str(), F_OK) != 0) create(path);
-  std::string secret = read_file(path, "key secret file", kMostBytes);
-  if (secret.starts_with("\ufeff")) secret.erase(0, 3);
+std::string load(const std::filesystem::path& path) {
+  std::string secret = read_credential(path, "key secret file");
   absl::StripAsciiWhitespace(&secret);
   if (secret.size() < kLeastBytes) {
     throw Failure("the key secret in {} has under {} bytes; write a longer one, or delete the file",
@@ -61,7 +51,25 @@ std::string load_or_create(const std::filesystem::path& path) {
   return secret;
 }
 
+std::string load_or_create(const std::filesystem::path& path) {
+  if (access(path.c_str(), F_OK) != 0) create(path);
+  return load(path);
+}
+
 }  // namespace
+
+std::string random_text() {
+  std::string bytes(32, '\0');
+  if (getentropy(bytes.data(), bytes.size()) != 0)
+    throw Failure("cannot get random bytes: {}", error_text(errno));
+  return absl::BytesToHexString(bytes);
+}
+
+std::optional<std::string> existing_key_secret(const std::string& path) {
+  if (!path.empty()) return load(path);
+  if (access(default_path().c_str(), R_OK) != 0) return std::nullopt;
+  return load(default_path());
+}
 
 std::string key_secret(const std::string& path) {
   if (!path.empty()) return load_or_create(path);
@@ -69,7 +77,7 @@ std::string key_secret(const std::string& path) {
     return load_or_create(default_path());
   } catch (const Failure& failure) {
     log("{}; masked names will change at each start, unless you give --key-secret-file", failure.what());
-    return random_secret();
+    return random_text();
   }
 }
 

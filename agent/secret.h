@@ -1,11 +1,17 @@
 // The secret that keys the hash in masked names.
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace keyheat {
 
 // Reads the file, which is made first if there is none. An empty path means the default place.
 std::string key_secret(const std::string& path);
+// Makes no file. A path that is named must be readable.
+std::optional<std::string> existing_key_secret(const std::string& path);
+
+// 256 random bits, in hexadecimal.
+std::string random_text();
 
 }  // namespace keyheat

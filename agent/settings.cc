@@ -16,10 +16,11 @@ DEFINE_string(
 DEFINE_string(exclude_ports, "15001,15006,4140,4143",
               "Never watch these ports. Mesh sidecars would repeat each command.");
 DEFINE_string(rules, "", "A YAML file of thresholds and rules, in place of the built-in ones.");
-DEFINE_string(key_names, "", "masked, full or hashed. The default is masked for `run`, and full otherwise.");
+DEFINE_string(key_names, "",
+              "masked, full or hashed. The default is masked for `run` and for HTML, and full otherwise.");
 DEFINE_string(key_secret_file, "",
               "The file that keys the hash in masked names. By default one is made at first use.");
-DEFINE_string(format, "table", "table or json.");
+DEFINE_string(format, "table", "table or json; for `analyze`, also html.");
 DEFINE_uint32(top, 20, "How many keys to show, by accesses and by bytes.");
 
 namespace keyheat {
@@ -56,8 +57,7 @@ PortFilter port_filter() {
   PortFilter ports{port_set("ports", FLAGS_ports), port_set("exclude-ports", FLAGS_exclude_ports)};
   ports.restricted = ports.only.any();
   // Naming a port outranks the default exclusions.
-  if (gflags::GetCommandLineFlagInfoOrDie("exclude_ports").is_default && ports.restricted &&
-      (ports.only & ~ports.excluded).none()) {
+  if (!is_given("exclude_ports") && ports.restricted && (ports.only & ~ports.excluded).none()) {
     ports.excluded.reset();
   }
   if (ports.restricted && (ports.only & ~ports.excluded).none())
@@ -65,15 +65,29 @@ PortFilter port_filter() {
   return ports;
 }
 
+KeyNames key_names(KeyNames by_default) {
+  return FLAGS_key_names.empty()
+             ? by_default
+             : static_cast<KeyNames>(choice("key-names", FLAGS_key_names, {"masked", "full", "hashed"}));
+}
+
 NamePolicy name_policy(KeyNames by_default) {
-  const KeyNames mode =
-      FLAGS_key_names.empty()
-          ? by_default
-          : static_cast<KeyNames>(choice("key-names", FLAGS_key_names, {"masked", "full", "hashed"}));
+  const KeyNames mode = key_names(by_default);
   return mode == KeyNames::kFull ? NamePolicy() : NamePolicy(mode, key_secret(FLAGS_key_secret_file));
 }
 
+std::optional<NamePolicy> secret_holder() {
+  std::optional<std::string> secret = existing_key_secret(FLAGS_key_secret_file);
+  if (!secret) return std::nullopt;
+  return NamePolicy(KeyNames::kMasked, *std::move(secret));
+}
+
+bool is_given(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
 bool wants_json() { return choice("format", FLAGS_format, {"table", "json"}) == 1; }
+Format report_format() {
+  return static_cast<Format>(choice("format", FLAGS_format, {"table", "json", "html"}));
+}
 size_t top() { return FLAGS_top; }
 const std::string& rules_path() { return FLAGS_rules; }
 
@@ -94,6 +108,14 @@ std::string read_file(const std::string& path, std::string_view what, size_t mos
     throw Failure("cannot read the {} {}: {}", what, escape(path), error_text(errno));
   if (text.size() > most_bytes)
     throw Failure("{} is larger than a {} may be ({} bytes)", escape(path), what, most_bytes);
+  return text;
+}
+
+std::string read_credential(const std::string& path, std::string_view what) {
+  constexpr std::string_view kByteOrderMark = "\ufeff";
+  std::string text = read_file(path, what, 4096);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  text.erase(text.find_last_not_of("\r\n") + 1);
   return text;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 
 #include "core/address.h"
 #include "core/name_policy.h"
@@ -12,8 +13,17 @@ namespace keyheat {
 // The place of `value` among `choices`. Throws a WrongCall if it has none.
 size_t choice(std::string_view flag, std::string_view value, std::initializer_list<std::string_view> choices);
 
+bool is_given(const char* flag);
+
 PortFilter port_filter();
+KeyNames key_names(KeyNames by_default);
 NamePolicy name_policy(KeyNames by_default);
+// A policy with the key secret, if this user can read one. It makes none.
+std::optional<NamePolicy> secret_holder();
+
+enum class Format : uint8_t { kTable, kJson, kHtml };
+Format report_format();
+// For the commands that have no HTML.
 bool wants_json();
 size_t top();
 
@@ -23,5 +33,7 @@ Rules rules();
 
 // `what` names the file's job, for the error.
 std::string read_file(const std::string& path, std::string_view what, size_t most_bytes);
+// A password or secret, without the byte order mark and line ends that an editor may have added.
+std::string read_credential(const std::string& path, std::string_view what);
 
 }  // namespace keyheat

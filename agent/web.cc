@@ -1,25 +1,81 @@
 // Binds the routes to the agent's state.
 #include "agent/web.h"
 
+#include <fmt/format.h>
+
+#include "agent/challenges.h"
+#include "agent/history.h"
 #include "exporter/json.h"
+#include "ui/page.h"
 
 namespace keyheat {
 namespace {
 
 constexpr Nanos kStalled = 30 * kSecond;
 
-HttpServer::Content content(Hub& hub, const View& view, const Web::Parts& parts) {
-  const auto json = [&view, parts](size_t top) { return report_json(parts.report(top), view).dump() + "\n"; };
-  const auto is_ready = [&hub] {
-    const Nanos judged_until = hub.judged_until();
-    return judged_until != 0 && monotonic_now() - judged_until < kStalled;
-  };
-  return {parts.metrics, json, is_ready, parts.events};
-}
+// All readers share one board. A costly one is kept for longer, so that making it takes about 1% of a core.
+class SharedBoard {
+ public:
+  template <typename Make>
+  HttpServer::Board get(Make make) {
+    const std::scoped_lock lock(mutex_);
+    if (monotonic_now() >= stale_at_) {
+      const Nanos before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+      board_ = {std::make_shared<const std::string>(make()), fmt::format("\"{}\"", unix_now())};
+      const Nanos cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
+      stale_at_ = monotonic_now() + std::clamp(100 * cost, kSecond / 2, 10 * kSecond);
+    }
+    return board_;
+  }
+
+ private:
+  std::mutex mutex_;
+  HttpServer::Board board_;
+  Nanos stale_at_ = 0;
+};
 
 }  // namespace
 
+class Web::Routes final : public HttpServer::Content {
+ public:
+  Routes(Hub& hub, const View& view, Parts parts)
+      : hub_(hub), view_(view), parts_(std::move(parts)), history_(hub, true), challenges_(view.names) {}
+
+  std::string metrics() override { return parts_.metrics(); }
+  std::string report(size_t top) override { return report_json(parts_.report(top), view_).dump() + "\n"; }
+  EventLog& events() override { return parts_.events; }
+  HttpServer::Page page() override { return {ui::live_page(), ui::live_page_policy()}; }
+  std::string challenge() override { return challenges_.issue(); }
+
+  bool is_ready() override {
+    const Nanos judged_until = hub_.judged_until();
+    return judged_until != 0 && monotonic_now() - judged_until < kStalled;
+  }
+
+  HttpServer::Board board(std::string_view answer) override {
+    const bool is_proven = view_.names.mode() != KeyNames::kFull && challenges_.accepts(answer);
+    return (is_proven ? real_board_ : board_).get([&] {
+      Report report = parts_.report(history_.top());
+      if (!is_ready()) report.warnings.emplace_back("the agent is not capturing; its log says why");
+      View view = view_;
+      if (is_proven) view.names = NamePolicy();
+      return history_.board(std::move(report), view);
+    });
+  }
+
+ private:
+  Hub& hub_;
+  const View& view_;
+  Parts parts_;
+  History history_;
+  Challenges challenges_;
+  SharedBoard board_;
+  SharedBoard real_board_;
+};
+
 Web::Web(const Listener& listener, Hub& hub, const View& view, const Parts& parts)
-    : http_(listener, content(hub, view, parts)) {}
+    : routes_(std::make_unique<Routes>(hub, view, parts)), http_(listener, *routes_) {}
+
+Web::~Web() = default;
 
 }  // namespace keyheat

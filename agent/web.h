@@ -18,8 +18,14 @@ class Web {
 
   // Make it before capture starts.
   Web(const Listener& listener, Hub& hub, const View& view, const Parts& parts);
+  Web(const Web&) = delete;
+  Web& operator=(const Web&) = delete;
+  ~Web();
 
  private:
+  class Routes;
+
+  std::unique_ptr<Routes> routes_;
   HttpServer http_;
 };
 

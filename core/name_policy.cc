@@ -51,6 +51,12 @@ std::string NamePolicy::show(std::string_view stored) const {
          absl::BytesToHexString(std::string(stored.substr(kWholeNameBytes)));
 }
 
+std::string NamePolicy::answer_to(std::string_view challenge) const {
+  // With a key of its own, whoever sets the challenge cannot learn the hash of a name.
+  const NamePolicy prover(mode_, keyed_hash("keyheat proof", 32));
+  return std::string(challenge) + ":" + prover.keyed_hash(challenge, 32);
+}
+
 std::string_view NamePolicy::mode_name() const {
   constexpr std::array<std::string_view, 3> kNames{"masked", "full", "hashed"};
   return kNames[static_cast<size_t>(mode_)];

@@ -16,7 +16,10 @@ class NamePolicy {
 
   // Patterns go through here too.
   std::string show(std::string_view stored) const;
+  KeyNames mode() const { return mode_; }
   std::string_view mode_name() const;
+  // CHALLENGE:PROOF, which shows that the secret is known and tells nothing of it or of any masked name.
+  std::string answer_to(std::string_view challenge) const;
 
  private:
   std::string keyed_hash(std::string_view bytes, size_t digest_bytes) const;

@@ -3,8 +3,10 @@
 
 #include <atomic>
 #include <functional>
+#include <memory>
 
 #include "core/handle.h"
+#include "exporter/connections.h"
 #include "exporter/event_log.h"
 
 struct MHD_Daemon;
@@ -14,6 +16,7 @@ namespace keyheat {
 struct Listener {
   Descriptor socket;
   std::string address;  // With the port that the kernel chose, if it was 0.
+  bool is_loopback = false;
 };
 
 // Takes HOST:PORT.
@@ -21,20 +24,35 @@ Listener listen_on(const std::string& address);
 
 class HttpServer {
  public:
-  static constexpr unsigned kMostConnections = 256;
   static constexpr int kMostEventReaders = 64;
+  static constexpr int kMostReportReaders = 128;
   static constexpr size_t kDefaultTop = 20;
   static constexpr size_t kLargestTop = 100'000;
 
-  // Called from many threads at once.
-  struct Content {
-    std::function<std::string()> metrics;
-    std::function<std::string(size_t top)> report;
-    std::function<bool()> is_ready;
-    EventLog& events;
+  struct Page {
+    std::string html;
+    std::string policy;  // Its content security policy.
+  };
+  struct Board {
+    std::shared_ptr<const std::string> json;
+    std::string tag;  // Its ETag.
   };
 
-  HttpServer(const Listener& listener, Content content);
+  // Called from many threads at once.
+  class Content {
+   public:
+    virtual ~Content() = default;
+    virtual std::string metrics() = 0;
+    virtual std::string report(size_t top) = 0;
+    virtual bool is_ready() = 0;
+    virtual EventLog& events() = 0;
+    virtual Page page() = 0;
+    virtual std::string challenge() = 0;
+    // It has real names if `answer` is the right one to a challenge.
+    virtual Board board(std::string_view answer) = 0;
+  };
+
+  HttpServer(const Listener& listener, Content& content);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   // Closes the event log, to end its readers.
@@ -43,7 +61,11 @@ class HttpServer {
  private:
   struct Exchange;
 
-  Content content_;
+  Content& content_;
+  std::string loopback_name_;  // The host that it listens on, if that is a loopback one.
+  Connections connections_;
+  std::mutex report_mutex_;
+  std::atomic<int> report_readers_ = 0;
   std::atomic<int> event_readers_ = 0;
   MHD_Daemon* daemon_ = nullptr;
 };

@@ -2,11 +2,11 @@
 #include "exporter/text.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
 
 #include <map>
 
 #include "core/quantity.h"
+#include "exporter/text_layout.h"
 #include "exporter/text_table.h"
 
 namespace keyheat {
@@ -14,39 +14,14 @@ namespace {
 
 constexpr size_t kShownCommands = 8;
 constexpr size_t kShownClients = 5;
-constexpr size_t kWidth = 100;
 
 std::string count(uint64_t value) { return count_text(static_cast<double>(value)); }
 std::string size(uint64_t value) { return size_text(static_cast<double>(value)); }
-std::string percent(double share) { return fmt::format("{:.0f}%", share * 100); }
-
-std::string labelled(std::string_view label, const std::string& sentence) {
-  constexpr size_t kIndent = 9;
-  std::string text = fmt::format("    {:<4}", label);
-  size_t column = kIndent;
-  for (const std::string& word : std::vector<std::string>(absl::StrSplit(sentence, ' '))) {
-    if (column > kIndent && column + word.size() > kWidth) {
-      text += "\n" + std::string(kIndent - 1, ' ');
-      column = kIndent;
-    }
-    text += " " + word;
-    column += word.size() + 1;
-  }
-  return text + "\n";
-}
 
 std::string why_text(const Finding& finding, const View& view) {
-  std::string text = fmt::format("{}: {}", reason_name(finding.reason), measure_text(finding));
-  if (finding.size) {
-    text += ", " + (finding.module_type.empty() ? std::string(type_name(finding.size->type))
-                                                : escape(finding.module_type));
-    if (finding.database > 0) text += fmt::format(" in db {}", finding.database);
-    if (finding.growing) text += ", growing";
-    if (finding.expiry == Fact::Expiry::kNone) text += ", no expiry";
-    return text;
-  }
-  return fmt::format("{}, from {} for {:.1f} s", text,
-                     time_text(view.unix_seconds(finding.first_seen)).substr(11),
+  std::string text = fmt::format("{}: {}", reason_name(finding.reason), evidence_text(finding));
+  if (finding.size) return text;
+  return fmt::format("{}, from {} for {:.1f} s", text, clock_text(view.unix_seconds(finding.first_seen)),
                      to_seconds(finding.last_seen - finding.first_seen));
 }
 
@@ -56,11 +31,12 @@ std::string who_text(const Finding& finding) {
   for (const auto& client : finding.clients) {
     if (clients.size() < 3)
       clients.push_back(
-          fmt::format("{} {}", client_text(client.address, client.info), percent(client.share)));
+          fmt::format("{} {}", client_text(client.address, client.info), percent_text(client.share)));
   }
   for (const auto& [command, share] : finding.commands) {
     if (commands.size() < 3)
-      commands.push_back(fmt::format("{} {}", absl::AsciiStrToUpper(std::string(command)), percent(share)));
+      commands.push_back(
+          fmt::format("{} {}", absl::AsciiStrToUpper(std::string(command)), percent_text(share)));
   }
   return fmt::format("{}; with {}", fmt::join(clients, ", "), fmt::join(commands, ", "));
 }
@@ -105,7 +81,7 @@ std::string server_text(const ServerSummary& server, const View& view) {
     if (summary.is_one_key()) continue;
     const auto& [pattern, counts] = summary;
     const std::optional<double> ratio = counts.hit_ratio();
-    patterns.add({count(counts.accesses), ratio ? percent(*ratio) : "-", size(counts.bytes_in),
+    patterns.add({count(counts.accesses), ratio ? percent_text(*ratio) : "-", size(counts.bytes_in),
                   size(counts.bytes_out), view.names.show(pattern)});
   }
   TextTable clients({"COMMANDS", "IN", "OUT", "CLIENT"});
@@ -118,6 +94,20 @@ std::string server_text(const ServerSummary& server, const View& view) {
 }
 
 }  // namespace
+
+std::string percent_text(double share) { return fmt::format("{:.0f}%", share * 100); }
+std::string clock_text(double unix_seconds) { return time_text(unix_seconds).substr(11); }
+
+std::string evidence_text(const Finding& finding) {
+  std::string text = measure_text(finding);
+  if (!finding.size) return text;
+  text += ", " + (finding.module_type.empty() ? std::string(type_name(finding.size->type))
+                                              : escape(finding.module_type));
+  if (finding.database > 0) text += fmt::format(" in db {}", finding.database);
+  if (finding.growing) text += ", growing";
+  if (finding.expiry == Fact::Expiry::kNone) text += ", no expiry";
+  return text;
+}
 
 std::string findings_text(const Findings& findings, const View& view, size_t top) {
   std::vector<std::vector<const Finding*>> keys;

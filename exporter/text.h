@@ -5,6 +5,12 @@
 
 namespace keyheat {
 
+std::string percent_text(double share);
+// Such as "14:02:11.480Z".
+std::string clock_text(double unix_seconds);
+// What was measured and, of a big key, what else is known.
+std::string evidence_text(const Finding& finding);
+
 // Shows `top` keys of each kind.
 std::string findings_text(const Findings& findings, const View& view, size_t top);
 std::string report_text(const Report& report, const View& view, size_t top);

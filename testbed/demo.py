@@ -1,38 +1,37 @@
 """Runs the drill under the live agent or, where that cannot run, analyses a capture of it."""
 import os
+import select
 import subprocess
+import sys
 import tempfile
-import textwrap
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from testbed import drill, pcap
-from testbed.machine import KEYHEAT, cgroup
+from testbed.machine import KEYHEAT, cgroup, wait_for
 from testbed.resp import Client
 from testbed.servers import Agent, Redis, agent, redis
 
 
-def show(report: Any) -> None:
-    for finding in report["findings"]:
-        client = finding["clients"][0]
-        print(f"\n{finding['kind'].upper()} {finding['key']}")
-        print(f"    why  {finding['reason']} {finding['value']:,} (threshold {finding['threshold']:,})")
-        print(f"    who  {client['client']} ({client['name']}) {client['share']:.0%}")
-        print(textwrap.fill(finding["advice"], 100, initial_indent="    do   ", subsequent_indent=" " * 9))
-    print(f"\n{'ACCESSES':>10}  KEY")
-    for key in report["servers"][0]["keys"]:
-        print(f"{key['accesses']:>10,}  {key['key']}")
-
-
 def live(server: Redis, watcher: Agent) -> None:
-    print(f"The agent watches a private Redis on port {server.port}, and nothing else. Running a 3 s drill.")
-    drill.run(server)
-    time.sleep(0.3)
-    show(watcher.report(top=5))
-    print(f"\nPrometheus would scrape {watcher.url}/metrics, which has among others:")
-    print("\n".join(line for line in watcher.get("/metrics").splitlines() if line.startswith("keyheat_hot_key")))
+    print(f"The agent watches a private Redis on port {server.port}, and nothing else. Starting a drill.\n", flush=True)
+    top = [str(KEYHEAT), "top", f"--agent={watcher.url}", f"--key-secret-file={watcher.folder}/secret"]
+    with drill.going_on(server):
+        time.sleep(3)
+        wait_for(lambda: len(watcher.report()["findings"]) >= len(drill.VERDICTS), "the drill's findings")
+        subprocess.run([*top, "--once", "--top=5"], check=True)
+        print(f"\nPrometheus would scrape {watcher.url}/metrics, which has among others:")
+        print("\n".join(line for line in watcher.get("/metrics").splitlines() if line.startswith("keyheat_hot_key")))
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            print("\nOn a terminal, the demo goes on to show the live page and `keyheat top`.")
+            return
+        print(f"\nThe drill goes on, and the live page is at {watcher.url}/")
+        with suppress(KeyboardInterrupt, EOFError):
+            print("Press Enter for `keyheat top`, or Ctrl-C to end. It ends by itself in 10 minutes.", flush=True)
+            if select.select([sys.stdin], [], [], 600)[0]:
+                input()
+                subprocess.run(top, check=True)
 
 
 def from_capture() -> None:
@@ -47,7 +46,13 @@ def from_capture() -> None:
     with redis() as server, tempfile.TemporaryDirectory() as folder:
         drill.prepare(server)
         drill.run(server, record)
-        subprocess.run([KEYHEAT, "analyze", "--top=5", pcap.write(Path(folder, "drill.pcap"), packets)], check=True)
+        capture = pcap.write(Path(folder, "drill.pcap"), packets)
+        subprocess.run([KEYHEAT, "analyze", "--top=5", capture], check=True)
+        if not sys.stdout.isatty():
+            return
+        with tempfile.NamedTemporaryFile(prefix="keyheat-demo-", suffix=".html", delete=False) as page:
+            subprocess.run([KEYHEAT, "analyze", "--format=html", "--key-names=full", capture], check=True, stdout=page)
+        print(f"\nThe same as a page: file://{page.name}")
 
 
 def main() -> None:

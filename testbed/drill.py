@@ -1,8 +1,10 @@
 """An incident drill: skewed background load that hides one of each problem, each with its own client."""
 import random
+import threading
 import time
-from contextlib import ExitStack
-from typing import Callable, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import count, takewhile
+from typing import Callable, Iterator, Sequence
 
 from testbed.resp import Client, Word
 from testbed.servers import Redis
@@ -46,14 +48,18 @@ def _commands(step: int, chance: random.Random) -> dict[str, Sequence[Sequence[W
         commands["checkout"] = [("GET", "product:42")] * 120
         commands["reports"] = [("GET", "report:daily")]
         commands["search"] = [("GET", "coupon:expired")] * 18
-        commands["importer"] = [("RPUSH", "import:queue", *range(50))]
+        commands["importer"] = [("RPUSH", "import:queue", *range(50 if step < _STEPS else 1))]
     if step == _STEPS // 2:
         commands["importer"] = [("HGETALL", "catalog:all")]
     return commands
 
 
-def run(server: Redis, on_connect: Callable[[Client], None] = lambda client: None) -> None:
-    """Takes three seconds."""
+def run(
+    server: Redis,
+    on_connect: Callable[[Client], None] = lambda client: None,
+    goes_on: Callable[[], bool] = lambda: False,
+) -> None:
+    """Takes three seconds, and then for as long as `goes_on`."""
     chance = random.Random(1)
     with ExitStack() as stack:
         clients = {name: stack.enter_context(server.client(address)) for name, address in CLIENTS.items()}
@@ -61,7 +67,23 @@ def run(server: Redis, on_connect: Callable[[Client], None] = lambda client: Non
             on_connect(client)
             client("CLIENT", "SETNAME", name)
         start = time.monotonic()
-        for step in range(_STEPS):
+        for step in takewhile(lambda step: step < _STEPS or goes_on(), count()):
             for name, commands in _commands(step, chance).items():
                 clients[name].pipeline(commands)
             time.sleep(max(0.0, start + (step + 1) * _STEP - time.monotonic()))
+
+
+@contextmanager
+def going_on(server: Redis) -> Iterator[None]:
+    """The drill, in the background, for ten minutes at most."""
+    over = threading.Event()
+    deadline = time.monotonic() + 600
+    thread = threading.Thread(
+        target=lambda: run(server, goes_on=lambda: not over.is_set() and time.monotonic() < deadline)
+    )
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

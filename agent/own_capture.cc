@@ -1,0 +1,54 @@
+// The agent's hub and workers, with nobody to tell of news.
+#include "agent/own_capture.h"
+
+#include <gflags/gflags.h>
+
+#include "core/failure.h"
+#include "core/quantity.h"
+
+DEFINE_string(duration, "3s", "How long a capture of this command's own watches before it reports.");
+
+namespace keyheat {
+
+Nanos watch_duration() {
+  const std::optional<double> seconds = parse_seconds(FLAGS_duration);
+  if (!seconds || *seconds < 1 || *seconds > 60)
+    throw WrongCall("--duration must be from 1s to 60s, such as 10s");
+  return static_cast<Nanos>(*seconds * kSecond);
+}
+
+OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, Rules rules)
+    : options_(std::move(options)),
+      source_(std::move(source)),
+      hub_({true, options_.side, options_.sample}, std::move(rules), options_.feeds),
+      history_(hub_, true),
+      threads_(*source_, options_, hub_, [this](std::string failure) {
+        const std::scoped_lock lock(failure_mutex_);
+        failure_ = std::move(failure);
+      }) {}
+
+void OwnCapture::throw_if_broken() {
+  const std::scoped_lock lock(failure_mutex_);
+  if (!failure_.empty()) throw Failure("{}", failure_);
+}
+
+void OwnCapture::watch_for(Nanos duration) {
+  for (const Nanos until = monotonic_now() + duration; hub_.judged_until() < until; throw_if_broken()) {
+    std::this_thread::sleep_for(std::chrono::nanoseconds(kTick / 4));
+    hub_.with_analysis(std::mem_fn(&Analysis::take_news));
+  }
+}
+
+Report OwnCapture::report(size_t top) {
+  throw_if_broken();
+  hub_.with_analysis(std::mem_fn(&Analysis::take_news));
+  Report report = hub_.report(top);
+  report.source = source_->name();
+  report.scope = source_->scope();
+  source_->add_warnings(report.warnings);
+  return report;
+}
+
+std::string OwnCapture::board(const View& view) { return history_.board(report(history_.top()), view); }
+
+}  // namespace keyheat

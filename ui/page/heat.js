@@ -1,0 +1,104 @@
+// The heat map: a row for each leading key, and a cell for each column of the timeline.
+import { addressWith, chosen, filtered, isOpen, keyLink } from "./address.js";
+import { make, name, tag } from "./dom.js";
+import { MEASURES, clock, duration } from "./format.js";
+import { section } from "./section.js";
+
+/** @type {Measure[]} */
+export const HEAT_MEASURES = ["accesses", "bytes", "misses"];
+const LEVELS = 8;
+const LEAST_LIVE_COLUMNS = 30;
+
+export const heatMeasure = () => HEAT_MEASURES.find((measure) => measure === chosen("measure")) ?? "accesses";
+
+/**
+ * One path for each level. A square root keeps the background visible beside a hot key.
+ * @param {number[]} values @param {number} peak @param {number} columns
+ */
+function strip(values, peak, columns, style = "level") {
+  const paths = Array(LEVELS + 1).fill("");
+  values.forEach((value, column) => {
+    paths[Math.ceil(Math.sqrt(value / peak) * LEVELS)] += `M${columns - values.length + column} 0h1v1h-1z`;
+  });
+  return make(
+    "svg.strip",
+    { viewBox: `0 0 ${columns} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    paths.map((d, level) => level > 0 && d && make(`path.${style}.l${level}`, { d })),
+  );
+}
+
+/** @param {Board} board */
+const columnsOf = (board) => Math.max(board.timeline.dropped.length, board.live ? LEAST_LIVE_COLUMNS : 1);
+
+/** @param {Board} board @param {number} column */
+const timeOf = ({ timeline }, column) => timeline.from + column * timeline.step;
+
+/** @param {Board} board */
+function axis(board) {
+  const columns = columnsOf(board);
+  const first = board.timeline.dropped.length - columns;
+  const span = columns * board.timeline.step;
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => tag("span", clock(timeOf(board, first + part * columns), span)));
+  return tag("div.heat-row.faint", make("span", { id: "pointed" }), tag("div.axis", ticks), tag("span.number", "peak"));
+}
+
+/** @param {Board} board */
+export function heat(board) {
+  const measure = heatMeasure();
+  const { text } = MEASURES[measure];
+  const all = board.keys.flatMap((key) => {
+    const values = key.history?.[measure] ?? [];
+    return values.length ? [{ ...key, values, peak: Math.max(...values) }] : [];
+  });
+  const rows = filtered(all, (row) => [row.key]).sort((a, b) => b.peak - a.peak);
+  const peak = rows[0]?.peak ?? 0;
+  const { dropped, step } = board.timeline;
+  const columns = columnsOf(board);
+  const tabs = HEAT_MEASURES.map((one) =>
+    make("a", { href: addressWith({ measure: one }), "aria-current": one === measure && "true" }, MEASURES[one].title),
+  );
+  const scale = Array.from({ length: LEVELS }, (_, level) => ((level + 0.5) / LEVELS) ** 2);
+  const drawRow = (/** @type {typeof all[0]} */ row) =>
+    make(
+      "div.heat-row",
+      { "data-row": "", "aria-current": isOpen(row) && "true" },
+      tag("div.label", keyLink(row, "heat"), board.servers.length > 1 && tag("span.faint", name(row.server))),
+      strip(row.values, peak, columns),
+      tag("span.number", row.mark + text(row.peak)),
+    );
+  return section({
+    id: "heat",
+    title: "Keys over time",
+    notes: [
+      tag("nav.tabs", tabs),
+      peak > 0 && tag("span.legend.faint", `a cell is ${duration(step)} · 0`, strip(scale, 1, LEVELS), rows[0].mark + text(peak)),
+    ],
+    rows,
+    unfiltered: all.length,
+    first: 10,
+    empty: board.keys.length ? `No leading key has ${measure} in the time shown.` : board.empty.keys,
+    draw: (shown) =>
+      tag(
+        "div.heat",
+        shown.map(drawRow),
+        dropped.some(Boolean) &&
+          tag("div.heat-row", tag("span.loss", "packets dropped"), strip(dropped, Math.max(...dropped), columns, "lost")),
+        axis(board),
+      ),
+  });
+}
+
+/** The time and value of the cell under the pointer. @param {Board} board @param {MouseEvent} event */
+export function pointedCell(board, { target, clientX }) {
+  const cells = target instanceof Element ? target.closest(".heat-row .strip") : null;
+  const id = cells?.parentElement?.querySelector("a.key")?.getAttribute("data-id");
+  const key = id && board.keys.find((one) => id === `heat\n${one.server}\n${one.key}`);
+  if (!cells || !key) return "";
+  const { left, width } = cells.getBoundingClientRect();
+  const columns = columnsOf(board);
+  const column = Math.floor(((clientX - left) / width) * columns) - (columns - board.timeline.dropped.length);
+  const value = key.history?.[heatMeasure()][column];
+  if (value === undefined) return "";
+  const time = clock(timeOf(board, column), columns * board.timeline.step);
+  return `${time}  ${key.mark}${MEASURES[heatMeasure()].text(value)}`;
+}

@@ -1,0 +1,134 @@
+// Keys, patterns, clients and servers as tables that sort, and the capture's health.
+import { addressWith, chosen, filtered, keyLink, link } from "./address.js";
+import { bar, sparkline } from "./chart.js";
+import { make, name, tag } from "./dom.js";
+import { serverName } from "./findings.js";
+import { count, duration, keySize, percent, size } from "./format.js";
+import { section } from "./section.js";
+
+/**
+ * @template Row
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(row: Row) => import("./dom.js").Child | import("./dom.js").Child[]} cell
+ * @property {(row: Row) => number} [weight] Makes it a column of numbers, which sorts.
+ * @property {boolean} [sortsFirst]
+ */
+
+/**
+ * @template {Load} Row
+ * @param {string} title @param {(row: Row) => number | null} valueOf
+ * @returns {Column<Row>}
+ */
+const numbers = (title, valueOf, text = count, sortsFirst = false) => ({
+  title,
+  sortsFirst,
+  weight: (row) => valueOf(row) ?? -1,
+  cell: (row) => (valueOf(row) === null ? "–" : row.mark + text(valueOf(row) ?? 0)),
+});
+
+/**
+ * @template {Load} Row
+ * @param {Board} board
+ * @param {{id: string, title: string, empty: string, all: Row[], wordsOf: (row: Row) => string[]}} list
+ * @param {Column<Row>[]} columns
+ */
+function table(board, { id, title, empty, all, wordsOf }, columns) {
+  const choice = `${id}-by`;
+  const order =
+    columns.find((column) => column.weight && column.title === chosen(choice)) ??
+    columns.find((column) => column.sortsFirst);
+  const weight = order?.weight ?? (() => 0);
+  const cellTag = (/** @type {string} */ kind, /** @type {Column<Row>} */ column) =>
+    column.weight ? `${kind}.number` : kind;
+  const heading = (/** @type {Column<Row>} */ column) =>
+    make(
+      cellTag("th", column),
+      { scope: "col", "aria-sort": column === order && "descending" },
+      column.weight ? make("a", { href: addressWith({ [choice]: column.title }) }, column.title) : column.title,
+    );
+  const line = (/** @type {Row} */ row) =>
+    make("tr", { "data-row": "" }, columns.map((column) => tag(cellTag("td", column), column.cell(row))));
+  return section({
+    id,
+    title,
+    notes: [all.length > 0 && tag("span.faint", `averages over ${duration(Math.max(board.to - board.from, 1))}`)],
+    rows: filtered(all, wordsOf).sort((a, b) => weight(b) - weight(a)),
+    unfiltered: all.length,
+    first: 8,
+    empty,
+    draw: (rows) => tag("div.scroll", tag("table", tag("thead", tag("tr", columns.map(heading))), tag("tbody", rows.map(line)))),
+  });
+}
+
+/** With one server, it goes without saying. @param {Board} board @param {Load} row */
+const onServer = (board, row) => board.servers.length > 1 && tag("span.faint", " ", name(row.server));
+
+/** @param {Load[]} rows */
+function loadBars(rows) {
+  const peak = Math.max(1e-9, ...rows.map((row) => row.rate));
+  return { title: "Load", cell: (/** @type {Load} */ row) => bar(row.rate / peak) };
+}
+
+/** @param {Board} board */
+export const keys = (board) =>
+  table(board, { id: "keys", title: "Keys", empty: board.empty.keys, all: board.keys, wordsOf: (key) => [key.key] }, [
+    { title: "Key", cell: (key) => [keyLink(key, "keys"), onServer(board, key)] },
+    { title: "Trend", cell: (key) => sparkline(key.history?.accesses ?? []) },
+    numbers(board.live ? "Now/s" : "Peak/s", (key) => key.now, count, true),
+    numbers("Accesses/s", (key) => key.rate),
+    numbers("Writes/s", (key) => key.writes),
+    numbers("Misses/s", (key) => key.misses),
+    numbers("Bytes/s", (key) => key.bytes, size),
+    { title: "Size", cell: keySize, weight: (key) => key.size || key.elements },
+  ]);
+
+/** @param {Board} board */
+export const patterns = (board) =>
+  table(
+    board,
+    { id: "patterns", title: "Patterns", empty: board.empty.keys, all: board.patterns, wordsOf: (row) => [row.pattern] },
+    [
+      { title: "Pattern", cell: (row) => [name(row.pattern), onServer(board, row)] },
+      loadBars(board.patterns),
+      numbers("Accesses/s", (row) => row.rate, count, true),
+      numbers("Bytes/s", (row) => row.bytes, size),
+      numbers("Hits", (row) => row.hit_ratio, percent),
+    ],
+  );
+
+/** @param {Board} board */
+export const clients = (board) =>
+  table(
+    board,
+    { id: "clients", title: "Clients", empty: board.empty.traffic, all: board.clients, wordsOf: (row) => [row.name, row.about] },
+    [
+      { title: "Client", cell: (row) => [name(row.name), tag("span.faint", " ", row.about && name(row.about)), onServer(board, row)] },
+      loadBars(board.clients),
+      numbers("Commands/s", (row) => row.rate, count, true),
+      numbers("Bytes/s", (row) => row.bytes, size),
+    ],
+  );
+
+/** @param {Board} board */
+export const servers = (board) =>
+  table(
+    board,
+    { id: "servers", title: "Servers", empty: board.empty.traffic, all: board.servers, wordsOf: (row) => [row.place] },
+    [
+      { title: "Server", cell: (row) => link({ server: row.server }, serverName(row)) },
+      { title: "Trend", cell: (row) => sparkline(row.history) },
+      numbers("Commands/s", (row) => row.rate, count, true),
+      numbers("Errors/s", (row) => row.errors),
+      numbers("Latency", (row) => row.latency, (seconds) => `${(seconds * 1000).toFixed(2)} ms`),
+    ],
+  );
+
+/** @param {Board} board */
+export const health = (board) =>
+  make(
+    "section",
+    { id: "health" },
+    tag("div.title", tag("h2", "Capture health"), tag("span.faint", board.live ? "since the agent started" : "of the whole file")),
+    tag("dl.facts", board.health.map(([fact, value]) => tag("div", tag("dt", fact), tag("dd", value)))),
+  );

@@ -1,0 +1,16 @@
+// Runs a screen on the terminal until the user quits.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "ui/screen.h"
+
+namespace keyheat::ui {
+
+// Called about once a second, on a thread of its own. Throws a Failure if it can get no board.
+using NextSheets = std::function<Sheets(const std::stop_token&)>;
+
+void run_on_terminal(Screen& screen, const NextSheets& next);
+
+}  // namespace keyheat::ui
