@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, footprint, overhead
+from bench import decode, footprint, overhead, sources
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -15,6 +15,8 @@ SUITES = {
     "workers": decode.workers,
     "bystanders": footprint.bystanders,
     "footprint": footprint.footprint,
+    "tls": sources.tls,
+    "dpdk": sources.dpdk,
     "scan": footprint.scan,
 }
 

@@ -8,17 +8,9 @@
 enum {
   LARGE_VALUE = 4096,
   LEAST_SKIP = 1024,
-  RECORD_OVERHEAD = BPF_RINGBUF_HDR_SZ + sizeof(struct tap_record),
-  LARGEST_RECORD = 4096,
-  LARGEST_PIECE = LARGEST_RECORD - RECORD_OVERHEAD,
   MOST_PIECES = 136, /* BIG TCP packets reach 512 KB. */
   MOST_TOKENS = 160,
 };
-
-static __always_inline void count_drop(__u32 ring) {
-  struct tap_control* settings = get_control();
-  if (settings && ring < TAP_MAX_RINGS) __sync_fetch_and_add(&settings->dropped[ring], 1);
-}
 
 /* A reservation's size must be a constant, so records come in a few sizes, each of whole cache lines. */
 static __always_inline int send_sized(struct __sk_buff* skb, const struct packet* packet, void* ring,

@@ -1,12 +1,17 @@
-/* Embeds the compiled tap in the binary. */
+/* Embeds the compiled programs in the binary. */
+  .macro embed name, file
   .section .rodata
   .balign 8
-  .globl keyheat_tap_object
-keyheat_tap_object:
-  .incbin "tap.bpf.o"
+  .globl \name
+\name:
+  .incbin "\file"
 1:
   .balign 4
-  .globl keyheat_tap_object_bytes
-keyheat_tap_object_bytes:
-  .long 1b - keyheat_tap_object
+  .globl \name\()_bytes
+\name\()_bytes:
+  .long 1b - \name
+  .endm
+
+  embed keyheat_tap_object, tap.bpf.o
+  embed keyheat_tls_object, tls.bpf.o
   .section .note.GNU-stack, "", %progbits

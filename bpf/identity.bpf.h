@@ -2,6 +2,7 @@
 /* Who is at each end of a socket. Headers cannot tell: NAT rewrites them, and pods share addresses. */
 #pragma once
 
+#include "bpf/ends.bpf.h"
 #include "bpf/packet.bpf.h"
 
 /* The few kernel fields that are read; libbpf relocates them for the running kernel. */
@@ -29,22 +30,6 @@ struct sock {
   struct socket* sk_socket;
 };
 #pragma clang attribute pop
-
-enum { FAMILY_IPV4 = 2 };
-
-struct ends {
-  __u32 local[4];
-  __u32 remote[4];
-  __u16 local_port;
-  __u16 remote_port;
-  __u32 netns;
-};
-
-static __always_inline void map_ipv4(__u32* to, __u32 address) {
-  to[0] = to[1] = 0;
-  to[2] = bpf_htonl(0xffff);
-  to[3] = address;
-}
 
 static __always_inline bool read_ends(struct __sk_buff* skb, struct bpf_sock* sk, const struct packet* packet,
                                       struct ends* ends) {
@@ -74,17 +59,6 @@ static __always_inline bool read_ends(struct __sk_buff* skb, struct bpf_sock* sk
     }
   }
   return true;
-}
-
-static __always_inline __u64 flow_of(const struct ends* ends) {
-  const __u32* words = (const __u32*)ends;
-  __u64 hash = 0;
-#pragma unroll
-  for (unsigned i = 0; i < sizeof *ends / 4; i++) {
-    hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15ULL;
-    hash ^= hash >> 32;
-  }
-  return hash;
 }
 
 /* Every process has its own credentials structure, so a socket's tells which process made it. */
@@ -161,19 +135,8 @@ static __always_inline bool find_route(struct __sk_buff* skb, const struct ends*
                                        struct tap_route* route) {
   struct owner owner = {};
   const bool serves = find_owner(skb, ends, &owner);
-  route->netns = ends->netns;
-  if (client_side) {
-    __builtin_memcpy(route->client, ends->local, 16);
-    __builtin_memcpy(route->server, ends->remote, 16);
-    route->client_port = ends->local_port;
-    route->server_port = ends->remote_port;
-    return !serves;
-  }
-  __builtin_memcpy(route->client, ends->remote, 16);
-  __builtin_memcpy(route->server, ends->local, 16);
-  route->client_port = ends->remote_port;
-  route->server_port = ends->local_port;
-  if (!serves) return false;
+  orient(ends, client_side, route);
+  if (client_side || !serves) return client_side && !serves;
   route->cgroup = owner.cgroup;
   route->process = owner.credentials;
   __u32* first = bpf_map_lookup_elem(&server_addresses, &owner);

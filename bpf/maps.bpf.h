@@ -2,13 +2,7 @@
 /* The tap's state. */
 #pragma once
 
-#include <linux/bpf.h>
-#include <stdbool.h>
-
-#include <bpf/bpf_endian.h>
-#include <bpf/bpf_helpers.h>
-
-#include "bpf/tap.h"
+#include "bpf/ring.bpf.h"
 
 enum stage {
   STAGE_TRIAL,   /* Might be Redis; the first reply decides. */
@@ -44,15 +38,6 @@ struct owner {
   __u32 port;
 };
 
-/* The settings, and what the agent has learnt about ports. */
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, 1);
-  __uint(key_size, sizeof(__u32));
-  __uint(value_size, sizeof(struct tap_control));
-} control SEC(".maps");
-
 /* Only sockets that looked like Redis have an entry, and it dies with the socket. */
 struct {
   __uint(type, BPF_MAP_TYPE_SK_STORAGE);
@@ -68,20 +53,3 @@ struct {
   __type(key, struct owner);
   __type(value, __u32[4]);
 } server_addresses SEC(".maps");
-
-/* One ring for each worker, chosen by connection so that a reply never overtakes its request. */
-struct ring {
-  __uint(type, BPF_MAP_TYPE_RINGBUF);
-  __uint(max_entries, 65536);
-};
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-  __uint(max_entries, TAP_MAX_RINGS);
-  __type(key, __u32);
-  __array(values, struct ring);
-} rings SEC(".maps");
-
-static __always_inline struct tap_control* get_control(void) {
-  __u32 zero = 0;
-  return bpf_map_lookup_elem(&control, &zero);
-}

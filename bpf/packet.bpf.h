@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* Reads a packet's TCP header, and judges from a few bytes whether it could hold a command. */
+/* Reads a packet's TCP header, and bytes of its payload. */
 #pragma once
 
 #include <linux/if_ether.h>
@@ -7,6 +7,7 @@
 #include <linux/in6.h>
 
 #include "bpf/maps.bpf.h"
+#include "bpf/resp.bpf.h"
 
 enum { TCP_FIN = 1, TCP_RST = 4, TCP_PSH = 8 };
 
@@ -65,36 +66,7 @@ static __always_inline bool peek(struct __sk_buff* skb, const struct packet* pac
   return load_payload(skb, packet, at, to, count > size ? size : count, size);
 }
 
-static __always_inline bool is_digit(__u8 c) { return (__u8)(c - '0') < 10; }
-
-static __always_inline bool is_resp_type(__u8 c) {
-  const __u64 marks = 1ULL << '+' | 1ULL << '-' | 1ULL << ':' | 1ULL << '$' | 1ULL << '*' | 1ULL << '%' |
-                      1ULL << '>' | 1ULL << '=' | 1ULL << ',' | 1ULL << '#' | 1ULL << '!' | 1ULL << '(';
-  return c < 64 ? marks >> c & 1 : c == '_' || c == '~' || c == '|';
-}
-
-enum opening { OPENS_NOTHING, OPENS_INLINE, OPENS_ARRAY };
-
-/* Stateless, so other protocols cost these few instructions and no memory. */
 static __always_inline enum opening opening_of(struct __sk_buff* skb, const struct packet* packet) {
   __u8 head[16] = {};
-  if (!peek(skb, packet, 0, head, sizeof head)) return OPENS_NOTHING;
-  if (head[0] == '*') {
-    for (int i = 1; i < 9; i++) {
-      if (is_digit(head[i])) continue;
-      /* A short packet may end anywhere in the header. */
-      if (i + 3 > packet->length) return OPENS_INLINE;
-      return i > 1 && head[i] == '\r' && head[i + 1] == '\n' && head[i + 2] == '$' ? OPENS_ARRAY
-                                                                                   : OPENS_NOTHING;
-    }
-    return OPENS_NOTHING;
-  }
-  for (int i = 0; i < 15; i++) {
-    if ((__u8)((head[i] | 32) - 'a') < 26) continue;
-    if (i < 3) break;
-    if (head[i] == '\r' || head[i] == '\n') return OPENS_INLINE;
-    if (head[i] != ' ' || head[i + 1] == '/') break; /* "GET /" is HTTP. */
-    return OPENS_INLINE;
-  }
-  return OPENS_NOTHING;
+  return peek(skb, packet, 0, head, sizeof head) ? opening_in(head, packet->length) : OPENS_NOTHING;
 }

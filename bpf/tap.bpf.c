@@ -8,7 +8,6 @@ char program_license[] SEC("license") = "GPL";
 enum {
   TRIAL_PACKETS = 64,
   DORMANT_SECONDS = 5,
-  TICKS_SHIFT = 30, /* Nanoseconds to roughly seconds. */
 };
 
 static __always_inline struct bpf_sock* socket_of(struct __sk_buff* skb) {
@@ -22,12 +21,9 @@ __noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct c
   struct bpf_sock* sk = socket_of(skb);
   if (!packet || !connection || !settings || !sk) return 0;
   struct ends ends = {};
-  struct {
-    struct tap_record header;
-    struct tap_route route;
-  } message = {};
+  struct tap_route route = {};
   if (!read_ends(skb, sk, packet, &ends)) return 0;
-  if (!find_route(skb, &ends, settings->client_side, &message.route)) {
+  if (!find_route(skb, &ends, settings->client_side, &route)) {
     /* A connection that is already followed outlives its listener. */
     if (connection->flow) return 1;
     connection->stage = STAGE_FAR_END;
@@ -39,20 +35,15 @@ __noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct c
     connection->stage = STAGE_FAR_END;
     return 0;
   }
-  message.route.via_proxy = connection->via_proxy;
+  route.via_proxy = connection->via_proxy;
   if (!connection->flow && !(packet->record.flags & TAP_FROM_SERVER) &&
       starts_stream(sk, packet, settings->client_side)) {
     connection->flags = TAP_FRESH;
   }
   connection->flow = flow_of(&ends);
-  message.header.flow = connection->flow;
-  message.header.time_ns = packet->record.time_ns;
-  message.header.flags = TAP_ROUTE;
-  __u32 index = (connection->flow >> 32) % settings->rings;
-  void* ring = bpf_map_lookup_elem(&rings, &index);
-  if (ring && !bpf_ringbuf_output(ring, &message, sizeof message, BPF_RB_NO_WAKEUP)) return 1;
+  if (announce((connection->flow >> 32) % settings->rings, connection->flow, packet->record.time_ns, &route))
+    return 1;
   connection->flags &= ~TAP_FRESH;
-  count_drop(index);
   return 0;
 }
 

@@ -5,7 +5,8 @@
 #include <linux/types.h>
 
 enum {
-  TAP_MAX_RINGS = 64,
+  TAP_MAX_WORKERS = 64,
+  TAP_MAX_RINGS = TAP_MAX_WORKERS + 1, /* The one after the workers' is for TLS. */
   TAP_FLOW_SLOTS = 4096,
   TAP_SLICE_PERIOD_NS = 100000000,
 };
@@ -60,7 +61,7 @@ struct tap_route {
   __u64 cgroup;  /* This and `process` are the server's, and 0 on the client side. */
   __u64 process; /* The same for all of its sockets. */
   __u32 via_proxy;
-  __u32 reserved;
+  __u32 pid; /* Of a process whose TLS is probed. */
 };
 
 /* Each period has one slice, placed at random so that periodic traffic cannot hide from it. */

@@ -36,8 +36,8 @@ void EbpfFeed::Marks<T>::lapse() {
   }
 }
 
-EbpfFeed::EbpfFeed(Descriptor ring, size_t index, tap_control& control)
-    : ring_(std::move(ring)), index_(index), control_(control) {
+EbpfFeed::EbpfFeed(Descriptor ring, size_t index, tap_control& control, TlsServers* tls, uint32_t weight)
+    : ring_(std::move(ring)), index_(index), control_(control), tls_(tls), weight_(weight) {
   const auto on_sample = [](void* feed, void* record, size_t /*bytes*/) {
     return static_cast<EbpfFeed*>(feed)->on_record(*static_cast<const tap_record*>(record));
   };
@@ -51,9 +51,11 @@ Route EbpfFeed::route_of(const tap_record& record) const {
               told.netns,
               true,
               told.via_proxy != 0,
+              false,
               told.cgroup};
   // Clients in many pods reach one remote server.
   if (control_.client_side != 0 && !route.ends[1].address.is_loopback()) route.netns = 0;
+  if (tls_ != nullptr) route.ends[1] = tls_->name(told, route, static_cast<Nanos>(record.time_ns));
   return route;
 }
 
@@ -92,11 +94,13 @@ Feed::Level EbpfFeed::drain(SegmentSink& sink, Health& health) {
 }
 
 void EbpfFeed::redis_on(uint16_t port) {
-  if (!replace(control_.ports[port], TAP_PORT_UNKNOWN, TAP_PORT_REDIS))
+  if (!is_tls() && !replace(control_.ports[port], TAP_PORT_UNKNOWN, TAP_PORT_REDIS))
     replace(control_.ports[port], TAP_PORT_MUTED, TAP_PORT_REDIS);
 }
 
-void EbpfFeed::foreign_on(uint16_t port) { muted_ports_.set(control_.ports[port], TAP_PORT_MUTED, kSecond); }
+void EbpfFeed::foreign_on(uint16_t port) {
+  if (!is_tls()) muted_ports_.set(control_.ports[port], TAP_PORT_MUTED, kSecond);
+}
 
 // The tap looks once a second, and remembers.
 void EbpfFeed::ignore(uint64_t flow) {

@@ -7,15 +7,21 @@
 
 #include "bpf/tap.h"
 #include "capture/source.h"
+#include "capture/tls_servers.h"
 #include "core/handle.h"
 
 namespace keyheat {
 
 class EbpfFeed final : public Feed {
  public:
-  EbpfFeed(Descriptor ring, size_t index, tap_control& control);
+  // `tls` is null without --tls.
+  EbpfFeed(Descriptor ring, size_t index, tap_control& control, TlsServers* tls, uint32_t weight);
 
   Level drain(SegmentSink& sink, Health& health) override;
+  uint32_t weight() const override { return weight_; }
+  bool reads_tls_of(const ServerId& server) override {
+    return tls_ != nullptr && tls_->is_read(server, monotonic_now());
+  }
   void redis_on(uint16_t port) override;
   void foreign_on(uint16_t port) override;
   void ignore(uint64_t flow) override;
@@ -38,12 +44,16 @@ class EbpfFeed final : public Feed {
     std::deque<Mark> marks_;
   };
 
+  // What the probes see says nothing of the packets on a port.
+  bool is_tls() const { return index_ == control_.rings; }
   int on_record(const tap_record& record);
   Route route_of(const tap_record& record) const;
 
   Descriptor ring_;
   size_t index_;
   tap_control& control_;
+  TlsServers* tls_;
+  uint32_t weight_;
   Handle<ring_buffer, ring_buffer__free> reader_;
   Marks<uint8_t> muted_ports_;
   Marks<uint8_t> whole_flows_;

@@ -10,6 +10,7 @@
 #include "capture/ebpf_feed.h"
 #include "capture/privileges.h"
 #include "capture/sampling.h"
+#include "capture/tls_processes.h"
 #include "core/key_name.h"
 
 // From bpf/embed.S.
@@ -54,9 +55,10 @@ class EbpfSource final : public Source {
     object_.reset(bpf_object__open_mem(keyheat_tap_object, keyheat_tap_object_bytes, nullptr));
     if (!object_ || bpf_object__load(object_.get()) != 0) fail("load");
     configure(options);
-    const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / options.feeds), kLeastRingBytes);
-    while (feeds_.size() < options.feeds)
-      add_ring(static_cast<uint32_t>(std::min(ring_bytes, kRingBytesInAll / 2)));
+    if (options.tls_weight != 0) tls_servers_.emplace();
+    const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / control_->rings), kLeastRingBytes);
+    while (feeds_.size() < control_->rings) add_ring(std::min(ring_bytes, kRingBytesInAll / 2), 1);
+    if (options.tls_weight != 0) probe_tls(options);
     // Replies first, so that no request is seen without its reply.
     const bool serves = options.side == Side::kServer;
     attach(serves ? "keyheat_egress" : "keyheat_ingress");
@@ -67,6 +69,9 @@ class EbpfSource final : public Source {
   std::string_view name() const override { return "ebpf"; }
   std::string scope() const override { return "cgroup " + escape(cgroup_.path); }
   std::string cgroup_root() const override { return cgroup_.path; }
+  void add_warnings(std::vector<std::string>& warnings) const override {
+    if (tls_processes_) tls_processes_->add_warnings(warnings);
+  }
 
  private:
   int map(const char* name) const { return bpf_object__find_map_fd_by_name(object_.get(), name); }
@@ -75,7 +80,7 @@ class EbpfSource final : public Source {
     void* memory = mmap(nullptr, sizeof(tap_control), PROT_READ | PROT_WRITE, MAP_SHARED, map("control"), 0);
     if (memory == MAP_FAILED) fail("configure");
     control_.reset(static_cast<tap_control*>(memory));
-    control_->rings = static_cast<uint32_t>(options.feeds);
+    control_->rings = static_cast<uint32_t>(options.feeds - (options.tls_weight != 0 ? 1 : 0));
     control_->client_side = options.side == Side::kClient ? 1 : 0;
     control_->slice_ns = slice_ns(options.sample);
     for (size_t number = 0; number <= UINT16_MAX; ++number) {
@@ -85,12 +90,22 @@ class EbpfSource final : public Source {
     }
   }
 
-  void add_ring(uint32_t bytes) {
+  void probe_tls(const SourceOptions& options) {
+    add_ring(options.tls_weight > 1 ? kLeastRingBytes : kRingBytesInAll / 2, options.tls_weight);
+    uprobes_.emplace(map("control"), map("rings"));
+    tls_processes_.emplace(
+        TlsProcesses::Options{cgroup_.path, options.side, slice_ns(options.sample / options.tls_weight)},
+        *uprobes_, *tls_servers_, control_->dropped[control_->rings]);
+  }
+
+  void add_ring(size_t bytes, uint32_t weight) {
     const auto index = static_cast<uint32_t>(feeds_.size());
-    const int number = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "keyheat_ring", 0, 0, bytes, nullptr);
+    const int number =
+        bpf_map_create(BPF_MAP_TYPE_RINGBUF, "keyheat_ring", 0, 0, static_cast<uint32_t>(bytes), nullptr);
     Descriptor ring(number);
     if (!ring || bpf_map_update_elem(map("rings"), &index, &number, BPF_ANY) != 0) fail("make a ring for");
-    feeds_.push_back(std::make_unique<EbpfFeed>(std::move(ring), index, *control_));
+    feeds_.push_back(std::make_unique<EbpfFeed>(std::move(ring), index, *control_,
+                                                tls_servers_ ? &*tls_servers_ : nullptr, weight));
   }
 
   void attach(const char* program) {
@@ -102,6 +117,9 @@ class EbpfSource final : public Source {
   Cgroup cgroup_;
   Handle<bpf_object, bpf_object__close> object_;
   Handle<tap_control, unmap_control> control_;
+  std::optional<TlsServers> tls_servers_;
+  std::optional<Uprobes> uprobes_;
+  std::optional<TlsProcesses> tls_processes_;
   std::vector<std::unique_ptr<EbpfFeed>> feeds_;
   std::vector<Handle<bpf_link, bpf_link__destroy>> links_;
 };

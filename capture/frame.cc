@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include <utility>
+
 namespace keyheat {
 namespace {
 
@@ -119,7 +121,7 @@ class Walk {
     if ((u16(6) & 0x3fff) != 0) return Stat::kFragment;
     const size_t header_bytes = (u8(0) & 15) * 4;
     const size_t protocol = u8(9);
-    addresses_ = at_ + 12;
+    route_.tunnelled = std::exchange(addresses_, at_ + 12) != nullptr;
     is_v4_ = true;
     limit(u16(2));
     return skip(header_bytes) ? transport(protocol) : Stat::kMalformed;
@@ -129,7 +131,7 @@ class Walk {
     if (captured_ < 40 || u8(0) >> 4 != 6) return Stat::kMalformed;
     size_t next = u8(6);
     const size_t declared = u16(4);
-    addresses_ = at_ + 8;
+    route_.tunnelled = std::exchange(addresses_, at_ + 8) != nullptr;
     is_v4_ = false;
     skip(40);
     limit(declared);

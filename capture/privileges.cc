@@ -25,9 +25,14 @@ std::string missing_capabilities(std::initializer_list<int> needed) {
   return names;
 }
 
-void drop_capabilities() {
-  const Capabilities none(cap_init());
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(none.get()) != 0) {
+void drop_capabilities(std::initializer_list<int> kept) {
+  const Capabilities few(cap_init());
+  for (const int capability : kept) {
+    if (!missing_capabilities({capability}).empty()) continue;
+    for (const cap_flag_t set : {CAP_PERMITTED, CAP_EFFECTIVE})
+      cap_set_flag(few.get(), set, 1, &capability, CAP_SET);
+  }
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(few.get()) != 0) {
     throw Failure("cannot drop capabilities: {}; allow capset and prctl in the seccomp profile",
                   error_text(errno));
   }

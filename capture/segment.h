@@ -15,7 +15,8 @@ struct Route {
   uint32_t netns = 0;
   bool oriented = false;   // Whether ends[1] is known to be the server.
   bool via_proxy = false;  // ends[0] is a mesh sidecar, not the real client.
-  uint64_t cgroup = 0;     // The server's.
+  bool tunnelled = false;
+  uint64_t cgroup = 0;  // The server's.
 };
 
 struct Segment {

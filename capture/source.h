@@ -27,6 +27,8 @@ class Feed : public SourceHints {
   virtual Level drain(SegmentSink& sink, Health& health) = 0;
   // How long a packet may take to become readable.
   virtual Nanos delay() const { return kMillisecond; }
+  // How long it may be left alone. A longer pause means fewer wake-ups, each with cold caches.
+  virtual Nanos longest_pause() const { return 25 * kMillisecond; }
   // How many segments each stands for, beyond what SourceOptions::sample says.
   virtual uint32_t weight() const { return 1; }
 };
@@ -36,6 +38,8 @@ struct SourceOptions {
   Side side = Side::kServer;
   size_t feeds = 1;
   double sample = 1;
+  // With TLS, the last feed has the probes' plain text, and watches one part in this many of the sample.
+  uint32_t tls_weight = 0;
   std::string cgroup;  // Empty for the host's root.
   std::string interface = "any";
 };

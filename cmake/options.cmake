@@ -1,4 +1,5 @@
 # Build options and compiler flags.
+option(KEYHEAT_DPDK "Build the DPDK source" OFF)
 option(KEYHEAT_TESTS "Build the tests and the benchmark tools" OFF)
 option(KEYHEAT_WERROR "Treat warnings as errors" OFF)
 option(KEYHEAT_LTO "Optimise at link time; turn it off for quicker rebuilds" ON)

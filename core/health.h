@@ -17,6 +17,7 @@ enum class Stat : uint8_t {
   kProtocolErrors,
   // Dropped, by reason.
   kKernelBuffer,
+  kDevice,
   kUnknownConnection,
   kConnectionLimit,
   kServerLimit,
@@ -37,8 +38,9 @@ struct StatName {
   std::string_view name;
 };
 
-inline constexpr std::array<StatName, 6> kDropReasons{{
+inline constexpr std::array<StatName, 7> kDropReasons{{
     {Stat::kKernelBuffer, "kernel_buffer"},
+    {Stat::kDevice, "device"},
     {Stat::kUnknownConnection, "unknown_connection"},
     {Stat::kConnectionLimit, "connection_limit"},
     {Stat::kServerLimit, "server_limit"},
@@ -77,8 +79,8 @@ class Health {
   // Traffic that never reached a table. The detectors' own limits lose no count, so they are not in it.
   uint64_t dropped() const {
     const Health& self = *this;
-    return self[Stat::kKernelBuffer] + self[Stat::kUnknownConnection] + self[Stat::kConnectionLimit] +
-           self[Stat::kServerLimit];
+    return self[Stat::kKernelBuffer] + self[Stat::kDevice] + self[Stat::kUnknownConnection] +
+           self[Stat::kConnectionLimit] + self[Stat::kServerLimit];
   }
 
  private:

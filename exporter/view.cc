@@ -98,8 +98,10 @@ std::vector<std::string> warnings_of(const Report& report, bool is_live) {
   const Health& health = report.health;
   for (const ServerSummary& server : report.servers) {
     if (server.encrypted_bytes_in_span == 0) continue;
-    warnings.push_back(fmt::format("{} carries TLS, which is unreadable: {} were not decoded", server.label,
-                                   size_text(static_cast<double>(server.encrypted_bytes_in_span))));
+    warnings.push_back(
+        fmt::format("{} carries TLS, which is unreadable: {} were not decoded; `run --tls` reads it if the "
+                    "process uses OpenSSL with symbols, which Go, Java and stripped static programs do not",
+                    server.label, size_text(static_cast<double>(server.encrypted_bytes_in_span))));
   }
   if (report.servers.empty())
     warnings.push_back(is_live ? no_server_text(report.side, report.scope) : other_traffic_text(health));
@@ -108,10 +110,11 @@ std::vector<std::string> warnings_of(const Report& report, bool is_live) {
     for (const auto& [stat, name] : kDropReasons) {
       if (stat <= Stat::kServerLimit && health[stat] > 0) reasons.push_back(name);
     }
-    warnings.push_back(
-        fmt::format("{} packets were dropped{} ({}), so counts may be low{}", health.dropped(),
-                    is_live ? " since the start" : "", fmt::join(reasons, ", "),
-                    health[Stat::kKernelBuffer] > 0 ? "; give the agent more CPU or --workers" : ""));
+    warnings.push_back(fmt::format("{} packets were dropped{} ({}), so counts may be low{}", health.dropped(),
+                                   is_live ? " since the start" : "", fmt::join(reasons, ", "),
+                                   health[Stat::kKernelBuffer] + health[Stat::kDevice] > 0
+                                       ? "; give the agent more CPU or --workers"
+                                       : ""));
   }
   if (health[Stat::kGapBytes] > 0 && !is_live) {
     warnings.push_back(fmt::format("{} of Redis traffic are missing from the capture, so counts may be low",

@@ -9,6 +9,7 @@ ALLOWED["scan"] = ALLOWED["detect"] | {"scan"}
 ALLOWED["http"] = {"core", "http"}
 ALLOWED["kube"] = ALLOWED["capture"] | {"http", "kube"}
 ALLOWED["exporter"] |= {"http", "kube"}
+ALLOWED["dpdk"] = ALLOWED["capture"] | {"dpdk"}
 ALLOWED["ui"] = ALLOWED["exporter"] | {"ui"}
 ALLOWED["store"] = {"core", "store"}
 ALLOWED["scan"] |= {"store"}

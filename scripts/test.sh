@@ -14,7 +14,7 @@ step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }
 
 step "Tools"
 need_packages ccache libgtest-dev libclang-rt-dev python3-pytest python3-redis redis-tools tcpdump wireshark-common \
-  iproute2 nftables openssl libyaml-0-2
+  iproute2 nftables openssl libyaml-0-2 libdpdk-dev
 command -v npm >/dev/null || need_packages npm
 unpack_packages "$cache/unpacked" prometheus prometheus-alertmanager nutcracker
 [[ -e $cache/unpacked/usr/bin/promtool ]] || unpack_packages "$cache/unpacked" promtool
@@ -23,6 +23,8 @@ if command -v micromamba >/dev/null; then
   for package in "redis-server>=8" "valkey-server>=9" "redis-py>=5"; do
     [[ -d $cache/${package%>*}/bin ]] || micromamba create -q -y -p "$cache/${package%>*}" -c conda-forge "$package" >/dev/null
   done
+  [[ -d $cache/redis-openssl1/bin ]] ||
+    micromamba create -q -y -p "$cache/redis-openssl1" -c conda-forge redis-server=6.2 openssl=1.1.1 >/dev/null
 fi
 if [[ ${1:-} == --full ]]; then
   need_packages qemu-system-x86 busybox-static cpio kmod
@@ -43,10 +45,11 @@ scripts/lint.sh
 
 step "ASan and UBSan"
 cmake -S . -B build-asan -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ -DKEYHEAT_TESTS=ON -DKEYHEAT_WERROR=ON \
-  -DKEYHEAT_SANITIZE=address,undefined -DKEYHEAT_FUZZ=ON >/dev/null
+  -DKEYHEAT_SANITIZE=address,undefined -DKEYHEAT_FUZZ=ON -DKEYHEAT_DPDK=ON >/dev/null
 cmake --build build-asan --parallel "$(nproc)" --target keyheat unit_tests fuzz_frames fuzz_resp
 build-asan/tests/unit_tests --gtest_brief=1 --gtest_filter='-Slow*'
-KEYHEAT_BINARY=$PWD/build-asan/keyheat /usr/bin/python3 -B -m pytest -q tests/system/test_{files,key_positions,scan,monitoring}.py
+KEYHEAT_BINARY=$PWD/build-asan/keyheat KEYHEAT_HAS_DPDK=1 \
+  /usr/bin/python3 -B -m pytest -q tests/system/test_{dpdk,files,key_positions,scan,monitoring}.py
 
 step "Fuzzing"
 scripts/fuzz.sh "$fuzz_seconds"

@@ -42,10 +42,10 @@ def check(source: Path, flags: list[str]) -> bool:
 
 def main() -> None:
     PASSES.mkdir(parents=True, exist_ok=True)
-    sources = {
-        ROOT
-        / "bpf/tap.bpf.c": ["-target", "bpf", f"-I{ROOT}", f"-I/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
-    }
+    multiarch = sysconfig.get_config_var("MULTIARCH")
+    target = "arm64" if multiarch.startswith("aarch64") else "x86"
+    bpf_flags = ["-target", "bpf", f"-I{ROOT}", f"-I/usr/include/{multiarch}", f"-D__TARGET_ARCH_{target}"]
+    sources = dict.fromkeys(ROOT.glob("bpf/*.c"), bpf_flags)
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         if entry["file"].endswith(".cc"):
             # The rest of the flags are GCC's own.

@@ -1,5 +1,6 @@
 """A small RESP client that can pipeline, choose its source address, and record what it sends and gets."""
 import socket
+import ssl
 from typing import Any, Callable, Optional, Sequence, Union
 
 Word = Union[str, bytes, int]
@@ -19,8 +20,12 @@ def bulk(value: bytes) -> bytes:
 
 
 class Client:
-    def __init__(self, port: int, host: str = "127.0.0.1", source: Optional[str] = None) -> None:
+    def __init__(self, port: int, host: str = "127.0.0.1", source: Optional[str] = None, tls: bool = False) -> None:
         self.socket = socket.create_connection((host, port), 30, (source, 0) if source else None)
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            self.socket = context.wrap_socket(self.socket)
         self.on_bytes: Callable[[bool, bytes], None] = lambda from_client, data: None
         self._buffer = b""
         self._at = 0

@@ -16,15 +16,17 @@ NEWER_SERVERS = {
     "redis8": CACHE / "redis-server/bin/redis-server",
     "valkey9": CACHE / "valkey-server/bin/valkey-server",
 }
+OPENSSL1_SERVER = CACHE / "redis-openssl1/bin/redis-server"
 
 
 @dataclass
 class Redis:
     port: int
     pid: int
+    tls: bool = False
 
     def client(self, source: Optional[str] = None) -> Client:
-        return Client(self.port, source=source)
+        return Client(self.port, source=source, tls=self.tls)
 
 
 @contextmanager
@@ -33,7 +35,7 @@ def redis(
 ) -> Iterator[Redis]:
     port = port or free_port()
     with tempfile.TemporaryDirectory() as folder:
-        binary = NEWER_SERVERS.get(flavour, Path(folder, "redis-server"))
+        binary = (NEWER_SERVERS | {"openssl1": OPENSSL1_SERVER}).get(flavour, Path(folder, "redis-server"))
         if flavour == "system":
             # The server is this program under another name. Its own package would start a service.
             binary.symlink_to(program("redis-check-rdb"))
@@ -58,6 +60,19 @@ def redis(
         with running(command, group) as server:
             wait_for(lambda: "eady to accept" in log.read_text(), "Redis to start")
             yield Redis(port, server.pid)
+
+
+@contextmanager
+def tls_redis(
+    group: Optional[Path], *options: Any, port: int = 0, plain_port: int = 0, **others: Any
+) -> Iterator[Redis]:
+    port = port or free_port()
+    with tempfile.NamedTemporaryFile() as pem:
+        request = f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout {pem.name} -out {pem.name}"
+        subprocess.run(request.split(), check=True, capture_output=True)
+        tls = f"--port {plain_port} --tls-port {port} --tls-cert-file {pem.name} --tls-key-file {pem.name}"
+        with redis(group, *tls.split(), "--tls-auth-clients", "no", *options, port=port, **others) as server:
+            yield Redis(port, server.pid, tls=True)
 
 
 def fetch(url: str) -> str:
