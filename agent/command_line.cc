@@ -92,11 +92,21 @@ int dispatch(std::span<const Subcommand> subcommands, const Arguments& arguments
 }  // namespace
 
 int run_command_line(std::span<const Subcommand> subcommands, const Arguments& arguments) {
+  // On whichever thread: there is no way to go on and still be right.
+  std::set_new_handler([] {
+    write_log_line("keyheat: out of memory; allow it 128 MiB, or 192 MiB with 200,000 connections\n");
+    _exit(1);
+  });
   try {
     return dispatch(subcommands, arguments);
   } catch (const WrongCall& error) {
     log("{}", error.what());
     return 2;
+  } catch (const std::system_error& error) {
+    const bool is_thread = error.code() == std::errc::resource_unavailable_try_again;
+    log("{}{}", is_thread ? "cannot start a thread; raise the limit on memory or on processes: " : "",
+        error.what());
+    return 1;
   } catch (const std::exception& error) {
     log("{}", error.what());
     return 1;

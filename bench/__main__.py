@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, footprint, overhead, sources
+from bench import decode, footprint, growth, overhead, sources
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -17,6 +17,7 @@ SUITES = {
     "footprint": footprint.footprint,
     "tls": sources.tls,
     "dpdk": sources.dpdk,
+    "growth": growth.growth,
     "scan": footprint.scan,
 }
 

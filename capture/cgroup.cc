@@ -37,6 +37,13 @@ std::string host_root() {
 
 }  // namespace
 
+void Cgroup::check() const {
+  if (faccessat(descriptor.get(), "cgroup.procs", F_OK, 0) == 0 || errno != ENOENT) return;
+  throw Failure(
+      "the cgroup {} has been removed; start the agent again, or give --cgroup one above it that stays",
+      escape(path));
+}
+
 Cgroup open_cgroup(const std::string& path) {
   Cgroup cgroup{path.empty() ? host_root() : path, Descriptor()};
   cgroup.descriptor = Descriptor(open(cgroup.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

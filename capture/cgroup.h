@@ -16,6 +16,9 @@ class ScopeFailure : public Failure {
 };
 
 struct Cgroup {
+  // Throws a Failure if it has been removed. A new one at its path is not the one that is watched.
+  void check() const;
+
   std::string path;
   Descriptor descriptor;
 };

@@ -32,7 +32,9 @@ void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
     throw Failure("cannot {} the eBPF tap: missing {}; run as root, grant them, or use --source=pcap", step,
                   missing);
   }
-  if (code == ENOMEM) throw Failure("cannot {} the eBPF tap: out of memory; allow the agent 128 MiB", step);
+  // libbpf says only that it has no types of the kernel, whatever kept it from reading them.
+  if (code == ENOMEM || (code == ESRCH && access("/sys/kernel/btf/vmlinux", R_OK) == 0))
+    throw Failure("cannot {} the eBPF tap: out of memory; allow the agent 128 MiB", step);
   if (code == EPERM) {
     throw Failure(
         "cannot {} the eBPF tap: not permitted; a seccomp profile, a user namespace or an exclusive program "
@@ -69,6 +71,7 @@ class EbpfSource final : public Source {
   std::string_view name() const override { return "ebpf"; }
   std::string scope() const override { return "cgroup " + escape(cgroup_.path); }
   std::string cgroup_root() const override { return cgroup_.path; }
+  void check() const override { cgroup_.check(); }
   void add_warnings(std::vector<std::string>& warnings) const override {
     if (tls_processes_) tls_processes_->add_warnings(warnings);
   }

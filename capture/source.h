@@ -52,6 +52,8 @@ class Source {
   virtual std::string scope() const = 0;
   // The folder of the cgroups that routes name; empty if they name none.
   virtual std::string cgroup_root() const { return ""; }
+  // Throws a Failure if its scope is gone.
+  virtual void check() const {}
   // Appends what it cannot see at present, each with its fix. Any thread may call it.
   virtual void add_warnings(std::vector<std::string>& /*warnings*/) const {}
 };

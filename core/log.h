@@ -1,16 +1,15 @@
-// One-line messages on standard error. A stream that cannot be written loses the line and nothing else.
+// One-line messages on standard error. A stream that is broken or stuck loses the line and nothing else.
 #pragma once
 
 #include <fmt/format.h>
 
-#include <cstdio>
-
 namespace keyheat {
+
+void write_log_line(std::string_view line);
 
 template <typename... Args>
 void log(fmt::format_string<Args...> format, Args&&... args) {
-  const std::string line = "keyheat: " + fmt::format(format, std::forward<Args>(args)...) + "\n";
-  (void)std::fwrite(line.data(), 1, line.size(), stderr);
+  write_log_line("keyheat: " + fmt::format(format, std::forward<Args>(args)...) + "\n");
 }
 
 }  // namespace keyheat

@@ -1,5 +1,6 @@
 // Big keys as findings. A flood of them is announced over several ticks.
 #include "detect/big_keys.h"
+#include "detect/worst.h"
 
 namespace keyheat {
 
@@ -37,14 +38,21 @@ void BigKeys::end(uint64_t hash, Key& key, size_t mark, std::string_view cause) 
   ended = {};
 }
 
+void BigKeys::queue(uint64_t hash, uint16_t server) {
+  std::deque<uint64_t>& hashes = unannounced_[servers_[server].held.size() <= kServersShare ? 0 : 1];
+  if (hashes.size() < 2 * kMostKeys) hashes.push_back(hash);
+}
+
 void BigKeys::announce() {
-  for (; !unannounced_.empty() && news_left_ > 0; unannounced_.pop_front()) {
-    const auto entry = keys_.find(unannounced_.front());
-    for (size_t index = 0; entry != keys_.end() && index < kBigReasons; ++index) {
-      Mark& mark = entry->second.marks[index];
-      if (mark.first_seen == 0 || std::exchange(mark.announced, true)) continue;
-      news_.push_back(finding(entry->first, entry->second, index));
-      news_left_ -= std::min<size_t>(news_left_, 1);
+  for (std::deque<uint64_t>& hashes : unannounced_) {
+    for (; !hashes.empty() && news_left_ > 0; hashes.pop_front()) {
+      const auto entry = keys_.find(hashes.front());
+      for (size_t index = 0; entry != keys_.end() && index < kBigReasons; ++index) {
+        Mark& mark = entry->second.marks[index];
+        if (mark.first_seen == 0 || std::exchange(mark.announced, true)) continue;
+        news_.push_back(finding(entry->first, entry->second, index));
+        news_left_ -= std::min<size_t>(news_left_, 1);
+      }
     }
   }
   news_left_ = kMostNewsInATick;
@@ -56,24 +64,23 @@ size_t BigKeys::list(std::vector<Finding>& findings) const {
     const Keys::value_type* entry;
     size_t mark;
   };
-  std::vector<Item> all;
+  std::vector<Ranked<Item>> all;
   for (const auto& entry : keys_) {
     for (size_t index = 0; index < kBigReasons; ++index) {
       const Mark& mark = entry.second.marks[index];
       if (mark.first_seen == 0) continue;
       all.push_back(
-          {mark.peak / big_threshold(kAllBigReasons[index], watches_[entry.second.server].rules->thresholds),
-           &entry, index});
+          {{mark.peak / big_threshold(kAllBigReasons[index], watches_[entry.second.server].rules->thresholds),
+            &entry, index},
+           entry.second.server});
     }
   }
-  const size_t shown = std::min(all.size(), Finding::kMostOfAKind);
-  std::ranges::nth_element(
-      all, all.begin() + static_cast<ptrdiff_t>(shown), [](const Item& a, const Item& b) {
-        return a.excess != b.excess ? a.excess > b.excess : a.entry->second.name < b.entry->second.name;
-      });
-  for (const Item& item : std::span(all).first(shown))
+  const size_t cut = keep_worst(all, [](const Item& a, const Item& b) {
+    return a.excess != b.excess ? a.excess > b.excess : a.entry->second.name < b.entry->second.name;
+  });
+  for (const auto& [item, server, place] : all)
     findings.push_back(finding(item.entry->first, item.entry->second, item.mark));
-  return all.size() - shown + counted_.size();
+  return cut + counted_;
 }
 
 }  // namespace keyheat

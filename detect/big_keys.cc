@@ -29,7 +29,7 @@ void BigKeys::observe(const Batch& batch, const Merged& merged) {
     const bool may_be_big = row.most_bytes > std::min(limits.string_bytes, limits.total_bytes) ||
                             row.most_elements > limits.elements;
     const bool is_known = (!keys_.empty() && keys_.contains(row.hash)) ||
-                          (!counted_.empty() && counted_.contains(counted_id(row.hash, server->index())));
+                          (counted_ > 0 && servers_[server->index()].counted.contains(row.hash));
     watched_[index] = may_be_big || is_known ? 1 : 0;
   }
   for (const Batch::Touch& touch : batch.touches) {
@@ -49,23 +49,23 @@ void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged&
   const uint16_t server = merged.servers[row.server]->index();
   const Fact& fact = touch.fact;
   const Nanos time = batch.time(touch.time) - (touch.seconds - 1) * kSecond;
-  const Flushed& flushed = flushed_[server];
+  const OfServer& own = servers_[server];
   auto entry = keys_.find(row.hash);
   if (entry == keys_.end() && (time < merged.before[touch.key].replaced_at ||
-                               (time < flushed.time && may_be_same(flushed.database, touch.database))))
+                               (time < own.flushed_at && may_be_same(own.flushed, touch.database))))
     return;
 
   if (fact.change == Change::kRenamedTo) {
     if (entry != keys_.end() && may_be_same(entry->second.database, touch.database))
       remove(entry, "overwritten");
-    counted_.erase(counted_id(row.hash, server));
+    uncount(row.hash, server);
     if (!renamed || renamed->server != server || keys_.contains(row.hash) ||
         watches_[server].rules->ignores(batch.name(row)))
       return;
     renamed->name = batch.name(row);
     renamed->marks = {};
     watched_[touch.key] = 1;
-    return review(keys_.emplace(row.hash, *std::move(renamed)).first, "", time);
+    return review(hold(row.hash, *std::move(renamed)), "", time);
   }
   if (entry == keys_.end()) entry = admit(batch, touch, server, time);
   if (entry == keys_.end()) return;
@@ -96,16 +96,31 @@ BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& t
   const double over = excess(server, known);
   if (over == 0 || watches_[server].rules->ignores(batch.name(row))) {
     const bool settles = fact.replaces() || fact.exact_bytes;
-    if (settles) counted_.erase(counted_id(row.hash, server));
+    if (settles) uncount(row.hash, server);
     return keys_.end();
   }
-  if (keys_.size() >= kMostKeys && over > floors_[server]) make_room();
-  if (over <= floors_[server]) {
-    if (counted_.size() < kMostCounted) counted_.insert(counted_id(row.hash, server));
+  if (keys_.size() >= kMostKeys && over > servers_[server].floor) make_room();
+  if (over <= servers_[server].floor) {
+    count(row.hash, server);
     return keys_.end();
   }
-  counted_.erase(counted_id(row.hash, server));
-  return keys_.try_emplace(row.hash, Key{.name = std::string(batch.name(row)), .server = server}).first;
+  uncount(row.hash, server);
+  return hold(row.hash, {.name = std::string(batch.name(row)), .server = server});
+}
+
+BigKeys::Keys::iterator BigKeys::hold(uint64_t hash, Key key) {
+  servers_[key.server].held.insert(hash);
+  servers_[key.server].is_unchanged = false;
+  return keys_.emplace(hash, std::move(key)).first;
+}
+
+void BigKeys::drop(Keys::iterator entry) {
+  servers_[entry->second.server].held.erase(entry->first);
+  keys_.erase(entry);
+}
+
+void BigKeys::count(uint64_t hash, uint16_t server) {
+  if (counted_ < kMostCounted && servers_[server].counted.insert(hash).second) ++counted_;
 }
 
 double BigKeys::excess(uint16_t server, const KnownSize& known) const {
@@ -130,14 +145,14 @@ void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
     shown = value;
     if (mark.first_seen == 0) {
       mark.first_seen = time;
-      if (unannounced_.size() < 2 * kMostKeys) unannounced_.push_back(entry->first);
+      queue(entry->first, key.server);
       ++changes_;
     }
     const bool is_exact = key.known.is_exact(kAllBigReasons[index]);
     if (value >= mark.peak) mark.peak_is_exact = is_exact || (value == mark.peak && mark.peak_is_exact);
     mark.peak = std::max(mark.peak, value);
   }
-  if (shown == 0) return keys_.erase(entry);
+  if (shown == 0) return drop(entry);
   std::vector<Finding::Point>& history = key.history;
   if (!history.empty() && history.back().value == shown) return;
   if (history.size() > 1 && history.back().time - history[history.size() - 2].time < kSecond)
@@ -148,18 +163,24 @@ void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
 
 void BigKeys::remove(Keys::iterator entry, std::string_view cause) {
   for (size_t index = 0; index < kBigReasons; ++index) end(entry->first, entry->second, index, cause);
-  keys_.erase(entry);
+  drop(entry);
 }
 
 void BigKeys::flush(uint16_t server, Database database, Nanos time) {
-  flushed_[server] = {time, database};
-  floors_[server] = 0;
-  absl::erase_if(counted_, [&](uint64_t id) { return id % Store::kMostServers == server; });
-  for (auto entry = keys_.begin(); entry != keys_.end();) {
-    const Key& key = entry->second;
-    key.server == server&& may_be_same(key.database, database) && key.told_at <= time
-        ? remove(entry++, "flushed")
-        : void(++entry);
+  OfServer& own = servers_[server];
+  own.flushed_at = time;
+  own.floor = 0;
+  forget_counted(own);
+  if (std::exchange(own.flushed, database) == database && own.is_unchanged) return;
+  own.is_unchanged = true;
+  for (const uint64_t hash : std::vector(own.held.begin(), own.held.end())) {
+    const auto entry = keys_.find(hash);
+    if (!may_be_same(entry->second.database, database)) continue;
+    if (entry->second.told_at <= time) {
+      remove(entry, "flushed");
+    } else {
+      own.is_unchanged = false;
+    }
   }
 }
 
@@ -177,8 +198,8 @@ void BigKeys::make_room() {
       ++entry;
       continue;
     }
-    floors_[key.server] = std::max(floors_[key.server], excess(key.server, key.known));
-    if (counted_.size() < kMostCounted) counted_.insert(counted_id(entry->first, key.server));
+    servers_[key.server].floor = std::max(servers_[key.server].floor, excess(key.server, key.known));
+    count(entry->first, key.server);
     remove(entry++, "displaced");
   }
 }
@@ -186,14 +207,16 @@ void BigKeys::make_room() {
 void BigKeys::on_tick(Nanos now, bool ages) {
   now_ = now;
   announce();
-  if (keys_.size() < kMostKeys / 2 && now % kSecond == 0) std::ranges::fill(floors_, 0);
+  if (keys_.size() < kMostKeys / 2 && now % kSecond == 0) {
+    for (OfServer& server : servers_) server.floor = 0;
+  }
   if (!ages || now % (60 * kSecond) != 0) return;
   for (auto entry = keys_.begin(); entry != keys_.end();) {
     entry->second.evidence.fade(0.9);
     now - entry->second.seen_at > kLongestUnseen ? remove(entry++, "aged") : void(++entry);
   }
-  if (now - counted_since_ > kLongestUnseen) {
-    if (std::exchange(counted_since_, now) != 0) counted_.clear();
+  if (now - counted_since_ > kLongestUnseen && std::exchange(counted_since_, now) != 0) {
+    for (OfServer& server : servers_) forget_counted(server);
   }
 }
 
@@ -202,8 +225,10 @@ void BigKeys::apply_rules() {
     const Key& key = entry->second;
     watches_[key.server].rules->ignores(key.name) ? remove(entry++, "rules") : review(entry++, "rules", now_);
   }
-  counted_.clear();
-  std::ranges::fill(floors_, 0);
+  for (OfServer& server : servers_) {
+    forget_counted(server);
+    server.floor = 0;
+  }
 }
 
 }  // namespace keyheat

@@ -46,6 +46,15 @@ class BigKeys {
     std::vector<Finding::Point> history;
   };
   using Keys = absl::node_hash_map<uint64_t, Key, Prehashed>;
+  // Kept apart, so that a flush costs nothing for the keys of other servers.
+  struct OfServer {
+    absl::flat_hash_set<uint64_t, Prehashed> held;
+    absl::flat_hash_set<uint64_t, Prehashed> counted;
+    double floor = 0;  // The excess that earns a place.
+    Nanos flushed_at = 0;
+    Database flushed = kUnknownDatabase;
+    bool is_unchanged = false;  // No key has been taken in since that flush.
+  };
 
   // In big_keys.cc: following the facts.
   void apply(const Batch& batch, const Batch::Touch& touch, const Merged& merged);
@@ -54,34 +63,28 @@ class BigKeys {
   void review(Keys::iterator entry, std::string_view cause, Nanos time);
   void remove(Keys::iterator entry, std::string_view cause);
   void make_room();
+  Keys::iterator hold(uint64_t hash, Key key);
+  void drop(Keys::iterator entry);
+  void count(uint64_t hash, uint16_t server);
+  void uncount(uint64_t hash, uint16_t server) { counted_ -= servers_[server].counted.erase(hash); }
+  void forget_counted(OfServer& server) { counted_ -= std::exchange(server.counted, {}).size(); }
   double excess(uint16_t server, const KnownSize& known) const;
-  static uint64_t counted_id(uint64_t hash, uint16_t server) {
-    return hash - hash % Store::kMostServers + server;
-  }
 
   // In big_findings.cc: telling of them.
   void end(uint64_t hash, Key& key, size_t mark, std::string_view cause);
+  void queue(uint64_t hash, uint16_t server);
   void announce();
   Finding finding(uint64_t hash, const Key& key, size_t mark) const;
-
-  struct CountedHash {
-    size_t operator()(uint64_t id) const { return std::rotr(id, 10); }
-  };
-  struct Flushed {
-    Nanos time = 0;
-    Database database = kUnknownDatabase;
-  };
 
   const ServerWatches& watches_;
   News& news_;
   uint64_t& changes_;
   Keys keys_;
-  absl::flat_hash_set<uint64_t, CountedHash> counted_;
-  std::vector<double> floors_ = std::vector<double>(Store::kMostServers);  // The excess that earns a place.
-  std::vector<Flushed> flushed_ = std::vector<Flushed>(Store::kMostServers);
+  std::vector<OfServer> servers_ = std::vector<OfServer>(Store::kMostServers);
+  size_t counted_ = 0;
   std::optional<Key> renamed_;
-  std::vector<uint8_t> watched_;  // By the rows of the batch at hand.
-  std::deque<uint64_t> unannounced_;
+  std::vector<uint8_t> watched_;                     // By the rows of the batch at hand.
+  std::array<std::deque<uint64_t>, 2> unannounced_;  // Those of servers with few, and the rest.
   size_t news_left_ = kMostNewsInATick;
   Nanos now_ = 0;
   Nanos counted_since_ = 0;

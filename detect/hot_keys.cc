@@ -1,6 +1,8 @@
 // A key below the floors in every tick stays far below each threshold, so it needs no tracker.
 #include "detect/hot_keys.h"
 
+#include "detect/worst.h"
+
 namespace keyheat {
 namespace {
 
@@ -140,16 +142,18 @@ void HotKeys::apply_rules(const Judging& judging) {
 }
 
 size_t HotKeys::list(std::vector<Finding>& findings) const {
-  std::vector<std::pair<const Finding*, const Tracker*>> all;
+  using Item = std::pair<const Finding*, const Tracker*>;
+  std::vector<Ranked<Item>> all;
   for (const auto& entry : trackers_) {
-    entry.second.visit_findings([&](const Finding& finding) { all.emplace_back(&finding, &entry.second); });
+    const Tracker& tracker = entry.second;
+    tracker.visit_findings(
+        [&](const Finding& finding) { all.push_back({{&finding, &tracker}, tracker.server()}); });
   }
-  const size_t shown = std::min(all.size(), Finding::kMostOfAKind);
-  std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(shown),
-                           [](const auto& a, const auto& b) { return is_worse(*a.first, *b.first); });
-  for (const auto& [finding, tracker] : std::span(all).first(shown))
-    findings.push_back(tracker->completed(*finding, watches_[tracker->server()]));
-  return all.size() - shown;
+  const size_t cut =
+      keep_worst(all, [](const Item& a, const Item& b) { return is_worse(*a.first, *b.first); });
+  for (const auto& [item, server, place] : all)
+    findings.push_back(item.second->completed(*item.first, watches_[server]));
+  return cut;
 }
 
 }  // namespace keyheat

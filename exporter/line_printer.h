@@ -15,17 +15,19 @@ namespace keyheat {
 
 class LinePrinter {
  public:
-  // Close the log before this is destroyed.
   explicit LinePrinter(EventLog& log)
-      : reader_(log.reader()), thread_([this, &log](const std::stop_token& stop) { run(log, stop); }) {}
+      : log_(log), reader_(log.reader()), thread_([this](const std::stop_token& stop) { run(stop); }) {}
+  LinePrinter(const LinePrinter&) = delete;
+  LinePrinter& operator=(const LinePrinter&) = delete;
+  ~LinePrinter() { log_.close(); }
 
   uint64_t lost() const { return lost_; }
 
  private:
-  void run(EventLog& log, const std::stop_token& stop) {
+  void run(const std::stop_token& stop) {
     std::string line;
     for (EventLog::Next next{}; next != EventLog::Next::kClosed;) {
-      next = log.next(reader_, line, std::chrono::seconds(60));
+      next = log_.next(reader_, line, std::chrono::seconds(60));
       lost_ += std::exchange(reader_.lost, 0);
       if (next != EventLog::Next::kLine || print(line + "\n", stop)) continue;
       ++lost_;
@@ -47,6 +49,7 @@ class LinePrinter {
     return true;
   }
 
+  EventLog& log_;
   EventLog::Reader reader_;
   std::atomic<uint64_t> lost_ = 0;
   std::jthread thread_;

@@ -26,6 +26,8 @@ if command -v micromamba >/dev/null; then
   [[ -d $cache/redis-openssl1/bin ]] ||
     micromamba create -q -y -p "$cache/redis-openssl1" -c conda-forge redis-server=6.2 openssl=1.1.1 >/dev/null
 fi
+source scripts/tools_views.sh
+source scripts/tools_deploy.sh
 if [[ ${1:-} == --full ]]; then
   need_packages qemu-system-x86 busybox-static cpio kmod
   kernel=$(apt-cache search --names-only '^linux-image-6\.1\..*[0-9]-amd64$' | cut -d' ' -f1 | sort -V | tail -1)
@@ -46,7 +48,7 @@ scripts/lint.sh
 step "ASan and UBSan"
 cmake -S . -B build-asan -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++ -DKEYHEAT_TESTS=ON -DKEYHEAT_WERROR=ON \
   -DKEYHEAT_SANITIZE=address,undefined -DKEYHEAT_FUZZ=ON -DKEYHEAT_DPDK=ON >/dev/null
-cmake --build build-asan --parallel "$(nproc)" --target keyheat unit_tests fuzz_frames fuzz_resp
+cmake --build build-asan --parallel "$(nproc)" --target keyheat unit_tests fuzzers
 build-asan/tests/unit_tests --gtest_brief=1 --gtest_filter='-Slow*'
 KEYHEAT_BINARY=$PWD/build-asan/keyheat KEYHEAT_HAS_DPDK=1 \
   /usr/bin/python3 -B -m pytest -q tests/system/test_{dpdk,files,key_positions,scan,monitoring}.py

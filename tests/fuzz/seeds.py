@@ -1,4 +1,5 @@
 """Writes the fuzz targets' first inputs into the folder that is its argument."""
+import subprocess
 import sys
 from pathlib import Path
 
@@ -28,3 +29,18 @@ for number, talk in enumerate(TALKS.replace("|;", "|\0").splitlines()):
     for target, data in inputs.items():
         Path(sys.argv[1], target).mkdir(parents=True, exist_ok=True)
         Path(sys.argv[1], target, f"seed{number}").write_bytes(data)
+
+RULES = b"""hot: {qps: 3k, share: 30%, bytes_per_second: 10MB}
+hold: 1m30s
+rules: [{name: a, prefix: "p:", count: 20, window: 2s}]
+servers: [{match: "*:6379", ignore: [{key: k}], patterns: ["u:*"]}]"""
+# The wrapper that the TLS probes look through, in the smallest object that has the two symbols.
+WRAPPER = """.globl SSL_read, SSL_write; .type SSL_read, @function; .type SSL_write, @function
+SSL_read: SSL_write: .byte 0x48, 0x83, 0xec, 0x18, 0x48, 0x89, 0xe1, 0x48, 0x63, 0xd2, 0xe8, 2, 0, 0, 0, 0x85, 0xc0, 0x55
+"""
+folder = Path(sys.argv[1], "text")
+folder.mkdir(exist_ok=True)
+subprocess.run(["as", "-o", folder / "object"], input=WRAPPER.encode(), check=True)
+name = "u:{a@b.co}:+1 555 010 9999:0f8c2b1e-55aa-4b6e-9d53-1c2d3e4f5a6b:eyJhbGci.eyJzdWIi.c2ln:é".encode()
+for kind, data in enumerate((name, b"1,500.5 KiB", RULES, (folder / "object").read_bytes())):
+    (folder / f"seed{kind}").write_bytes(bytes([kind]) + data)

@@ -1,14 +1,15 @@
 """What several test files need."""
+import ctypes
+import os
 import re
 import subprocess
 import time
 from collections import Counter
 
 from testbed import pcap
+from testbed.floods import START
 from testbed.machine import KEYHEAT, program
 from testbed.resp import encode
-
-START = 1_700_000_000
 
 
 def keyheat(*arguments, prefix=(), **options):
@@ -65,3 +66,13 @@ def capture_of(exchanges, server=("10.0.0.5", 6379), client=("10.0.1.7", 40000),
     for number, (command, reply) in enumerate(exchanges, 1):
         conversation.exchange(START + number * pause, encode(*command), reply, pause / 2)
     return packets
+
+
+def attached(group):
+    """How many programs are on the cgroup's ingress and egress hooks."""
+    counts = [ctypes.c_uint(0), ctypes.c_uint(0)]
+    folder = os.open(group, os.O_RDONLY)
+    for hook, count in enumerate(counts):
+        assert ctypes.CDLL("libbpf.so.1").bpf_prog_query(folder, hook, 0, None, None, ctypes.byref(count)) == 0
+    os.close(folder)
+    return [count.value for count in counts]

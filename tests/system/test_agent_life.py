@@ -1,6 +1,4 @@
 """Starting, refusing to start, and stopping."""
-import ctypes
-import os
 import re
 import signal
 import socket
@@ -9,23 +7,13 @@ import urllib.error
 from pathlib import Path
 
 import pytest
-from helpers import assert_keys, by_key, keyheat, settled
+from helpers import assert_keys, attached, by_key, keyheat, settled
 
 from testbed.machine import KEYHEAT, running, wait_for
 from testbed.servers import agent
 
 NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 QUIET = ["--listen=127.0.0.1:0", "--key-names=full"]
-
-
-def attached(group):
-    """How many programs are on the cgroup's ingress and egress hooks."""
-    counts = [ctypes.c_uint(0), ctypes.c_uint(0)]
-    folder = os.open(group, os.O_RDONLY)
-    for hook, count in enumerate(counts):
-        assert ctypes.CDLL("libbpf.so.1").bpf_prog_query(folder, hook, 0, None, None, ctypes.byref(count)) == 0
-    os.close(folder)
-    return [count.value for count in counts]
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])

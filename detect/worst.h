@@ -1,0 +1,43 @@
+// Chooses the findings of one kind that are listed.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "detect/finding.h"
+
+namespace keyheat {
+
+// How many of each server's findings come before the rest of any other's.
+inline constexpr size_t kServersShare = 20;
+
+template <typename Item>
+struct Ranked {
+  Item item;
+  uint16_t server = 0;
+  uint16_t place = kServersShare;  // Among its server's.
+};
+
+// Keeps the worst, but never lets one server's flood push out all of another's. Returns how many it cut.
+template <typename Item, typename IsWorse>
+size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
+  if (all.size() <= Finding::kMostOfAKind) return 0;
+  const auto comes_first = [&](const Ranked<Item>& a, const Ranked<Item>& b) {
+    return a.place != b.place ? a.place < b.place : is_worse_item(a.item, b.item);
+  };
+  std::ranges::sort(all, {}, &Ranked<Item>::server);
+  for (auto first = all.begin(); first != all.end();) {
+    const auto last = std::ranges::upper_bound(first, all.end(), first->server, {}, &Ranked<Item>::server);
+    const auto shown = std::min<ptrdiff_t>(last - first, kServersShare);
+    std::partial_sort(first, first + shown, last, comes_first);
+    for (uint16_t place = 0; place < shown; ++place) first[place].place = place;
+    first = last;
+  }
+  std::ranges::nth_element(all, all.begin() + Finding::kMostOfAKind, comes_first);
+  const size_t cut = all.size() - Finding::kMostOfAKind;
+  all.resize(Finding::kMostOfAKind);
+  return cut;
+}
+
+}  // namespace keyheat

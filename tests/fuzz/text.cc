@@ -1,0 +1,66 @@
+// Fuzzes what reads names, quantities, rules files and programs. The first byte says which.
+#include <sys/mman.h>
+
+#include "capture/tls_library.h"
+#include "core/failure.h"
+#include "core/name_policy.h"
+#include "core/quantity.h"
+#include "detect/rules.h"
+#include "tables/patterns.h"
+#include "tests/fuzz/pipeline.h"
+
+namespace keyheat {
+namespace {
+
+constexpr auto require = test::FuzzedPipeline::require;
+
+bool is_text(std::string_view shown) {
+  for (size_t length = 0; !shown.empty(); shown.remove_prefix(length)) {
+    if ((length = printable_prefix(shown)) == 0) return false;
+  }
+  return true;
+}
+
+void read_name(std::string_view name) {
+  static const NamePolicy masked(KeyNames::kMasked, "a secret");
+  require(unescape(escape(name)) == name);
+  const std::string stored = stored_name(name);
+  Patterns patterns;
+  patterns.add(stored, {.accesses = 1, .bytes_in = 1}, 0, true);
+  require(is_text(NamePolicy().show(stored)) && is_text(masked.show(stored)) &&
+          is_text(masked.show(patterns.pattern_of(stored))));
+  require(cluster_slot(stored).value_or(0) < 16384);
+}
+
+void read_quantity(std::string_view text) {
+  for (const auto parse : {parse_size, parse_count, parse_fraction, parse_seconds})
+    require(parse(text).value_or(0) >= 0);
+}
+
+void read_rules(const std::string& text) {
+  try {
+    require(parse_rules(text, "rules").for_server("10.0.0.5:6379")->thresholds.qps > 0);
+  } catch (const Failure& failure) {
+    require(is_text(failure.what()));
+  }
+}
+
+void read_program(std::string_view bytes) {
+  const Descriptor file(memfd_create("program", 0));
+  require(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+  require(probe_points(file.get()).size() != 1);
+}
+
+}  // namespace
+}  // namespace keyheat
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace keyheat;
+  if (size == 0) return 0;
+  const std::string_view text(reinterpret_cast<const char*>(data + 1), size - 1);
+  if (data[0] % 4 == 0) read_name(text);
+  if (data[0] % 4 == 1) read_quantity(text);
+  if (data[0] % 4 == 2) read_rules(std::string(text));
+  if (data[0] % 4 == 3) read_program(text);
+  return 0;
+}
