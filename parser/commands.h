@@ -87,6 +87,7 @@ enum class Role : uint8_t {
   kReplconf,
   kFlushDb,
   kFlushAll,
+  kSwapDb,
 };
 
 // The kinds of reply, as bits so that a command can allow several.

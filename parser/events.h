@@ -14,6 +14,8 @@ namespace keyheat {
 using CommandId = uint16_t;
 using Database = int16_t;
 inline constexpr Database kUnknownDatabase = -1;
+// SWAPDB is told as a flush of this one, which holds no key: caches are stale, but nothing was deleted.
+inline constexpr Database kNoDatabase = INT16_MAX;
 
 enum class Op : uint8_t { kNone, kRead, kWrite };
 
@@ -47,6 +49,7 @@ inline constexpr std::array<std::string_view, 28> kErrorClasses{
 struct Fact {
   enum class Change : uint8_t {
     kNone,
+    kNotRun,    // The server has refused the command, queued it, or not yet answered. It proves nothing.
     kSeen,      // It has this size, or at least this.
     kReplaced,  // The old value is gone, and the new one has this size, or at least this.
     kGrown,     // As kSeen, after a write that added to it.
@@ -80,7 +83,7 @@ struct Fact {
   }
   // Whether the old value is gone.
   bool replaces() const { return change == Change::kReplaced || change >= Change::kDeleted; }
-  bool tells() const { return change != Change::kNone || expiry != Expiry::kUnknown; }
+  bool tells() const { return change > Change::kNotRun || expiry != Expiry::kUnknown; }
 };
 
 // One key of one command. When the reply comes late, it is a second event, whose op is kNone.

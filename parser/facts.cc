@@ -215,7 +215,12 @@ Fact fact_of(const Request& request, const RequestKey& key, size_t index, const 
 [[gnu::flatten]] void infer(const Request& request, const RequestKey& key, size_t index, const Reply& reply,
                             Access& access) {
   const Role role = request.command->role;
-  if (reply.kind == kErrorReply || request.has(Request::kIncomplete)) return;
+  if (reply.kind == kErrorReply) [[unlikely]] {
+    // A script, which has no role, may have written before it failed.
+    if (role != Role::kPlain || reply.word == Reply::Word::kQueued) access.fact.change = Change::kNotRun;
+    return;
+  }
+  if (request.has(Request::kIncomplete)) return;
   // The commonest two, without a detour.
   if (role == Role::kGet && reply.kind == kBulkReply)
     return access.fact.set(string_of(saturated(reply.payload), Change::kSeen));

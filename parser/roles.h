@@ -111,6 +111,7 @@ inline constexpr auto kRoles = std::to_array<RoleRow>({
     {"replconf", Role::kReplconf, kAnyReply, KeyType::kUnknown, 1},
     {"flushdb", Role::kFlushDb, kStatusReply},
     {"flushall", Role::kFlushAll, kStatusReply},
+    {"swapdb", Role::kSwapDb, kStatusReply},
 });
 
 }  // namespace keyheat

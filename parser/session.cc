@@ -1,12 +1,24 @@
 // The protocol: which request a reply answers, and what each changes in the connection.
 #include "parser/session.h"
 
+#include "core/own_traffic.h"
+
 namespace keyheat {
+namespace {
+
+// Whether the request shows that its connection is a replica's, or a fleet member's to its store.
+bool is_no_load(RequestQueue& queue, const Request& request) {
+  return request.act == Request::Act::kAcknowledge ||
+         (request.act == Request::Act::kSetName && request.keys > 0 &&
+          queue.name(queue.keys(request)[0]) == kFleetClientName);
+}
+
+}  // namespace
 
 void Session::on_request(Request& request) {
-  if (request.act == Request::Act::kAcknowledge) [[unlikely]] {
-    state_->replicates = true;
-    return;
+  if (request.act != Request::Act::kNone) [[unlikely]] {
+    state_->replicates = state_->replicates || is_no_load(queue_, request);
+    if (state_->replicates) return;
   }
   request_sink(request).on_command(state_->peer, request.time, request.command->id, request.bytes);
   request.silent = !takes_reply(request);
@@ -116,7 +128,7 @@ const Request* Session::on_reply(const Reply& reply, const Arrival& arrival) {
 void Session::on_queued(const Reply& reply, const Arrival& arrival) {
   const Request& request = queue_.front();
   // As an error, it proves nothing.
-  tell_keys(queue_, request, {.bytes = reply.bytes, .kind = kErrorReply}, arrival);
+  tell_keys(queue_, request, {.bytes = reply.bytes, .kind = kErrorReply, .word = reply.word}, arrival);
   if (transaction_.size() < kMostUnanswered) transaction_.append(queue_, request);
   answer(request, reply, arrival, true);
   queue_.pop();
@@ -151,7 +163,7 @@ void Session::finish_executed(const Reply& reply, const Arrival& arrival) {
   const Request& request = transaction_.front();
   exec_.bytes += reply.bytes;
   const Role role = request.command->role;
-  if (reply.kind == kErrorReply || role == Role::kFlushDb || role == Role::kFlushAll) {
+  if (reply.kind == kErrorReply || role >= Role::kFlushDb) {
     answer(request, {.kind = reply.kind, .error = reply.error}, arrival, false);
   }
   if (reply.kind != kErrorReply) apply(transaction_, request);
@@ -181,6 +193,7 @@ void Session::answer(const Request& request, const Reply& reply, const Arrival& 
   if (request.command->role >= Role::kFlushDb && reply.kind == kStatusReply &&
       reply.word != Reply::Word::kQueued) {
     answer.flush = request.command->role == Role::kFlushAll ? Answer::Flush::kAll : Answer::Flush::kDatabase;
+    if (request.command->role == Role::kSwapDb) answer.database = kNoDatabase;
   }
   reply_sink().on_answer(state_->peer, answer);
 }
@@ -189,7 +202,7 @@ void Session::apply(RequestQueue& queue, const Request& request) {
   Peer& peer = state_->peer;
   switch (request.command->role) {
     case Role::kSelect:
-      state_->database = request.start >= 0 && request.start <= INT16_MAX
+      state_->database = request.start >= 0 && request.start < kNoDatabase
                              ? static_cast<Database>(request.start)
                              : kUnknownDatabase;
       break;

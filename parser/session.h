@@ -17,7 +17,7 @@ struct SessionState {
   bool replies_off = false;
   bool skips_reply = false;
   bool subscribed = false;
-  bool replicates = false;
+  bool replicates = false;  // Or talks to a fleet's store. Neither is followed.
 };
 
 constexpr uint16_t whole_seconds(Nanos duration) {
