@@ -38,6 +38,7 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
       rules_(rules),
       signals_(std::move(signals)),
       wakeups_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      fleet_(join_fleet()),
       hub_({true, setup_.options.side, setup_.options.sample}, setup_.rules, setup_.options.feeds,
            [this] { wake(); }),
       printer_(events_) {
@@ -49,10 +50,26 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
       log("cannot name pods: {}; going on with addresses", failure.what());
     }
   }
-  if (setup_.alerts_url.empty()) return;
-  alertmanager_.emplace(setup_.alerts_url, [this, instance = host_name()] {
-    return alerts_of(hub_.with_analysis(std::mem_fn(&Analysis::findings)).current, instance, setup_.view);
-  });
+  if (fleet_) {
+    hub_.add(*fleet_);
+    hub_.hurry();
+  }
+  if (!setup_.alerts_url.empty()) alertmanager_.emplace(setup_.alerts_url, [this] { return alerts(); });
+}
+
+std::unique_ptr<FleetPart> Agent::join_fleet() {
+  if (!setup_.fleet) return nullptr;
+  return std::make_unique<FleetPart>(
+      *setup_.fleet, FleetPart::Agent{setup_.options.side, setup_.options.sample, setup_.view.names,
+                                      setup_.rules, rules_.content(), [this] { wake(); }});
+}
+
+Alerts Agent::alerts() {
+  static const std::string kHost = host_name();
+  Alerts alerts = alerts_of(hub_.with_analysis(std::mem_fn(&Analysis::findings)).current, kHost, setup_.view);
+  // Every agent sends the fleet's with the same labels, so Alertmanager keeps one of each.
+  if (fleet_) alerts.merge(alerts_of(fleet_->findings().current, fleet_->label(), setup_.view));
+  return alerts;
 }
 
 void Agent::wake() { eventfd_write(wakeups_.get(), 1); }
@@ -62,12 +79,14 @@ Report Agent::report(size_t top) {
   report.source = setup_.source->name();
   report.scope = setup_.source->scope();
   setup_.source->add_warnings(report.warnings);
+  if (fleet_) fleet_->add_to(report);
   return report;
 }
 
 std::string Agent::metrics() {
-  const AgentMetrics own{KEYHEAT_VERSION, rules_.failures(), alertmanager_ ? alertmanager_->failures() : 0,
-                         printer_.lost()};
+  AgentMetrics own{KEYHEAT_VERSION, rules_.failures(), alertmanager_ ? alertmanager_->failures() : 0,
+                   printer_.lost()};
+  if (fleet_) own.others = fleet_->metrics();
   return metrics_text(report(kMostKeySeries), own, setup_.view);
 }
 
@@ -101,6 +120,7 @@ void Agent::run() {
       explain_silence();
     }
     name_servers();
+    if (fleet_) fleet_->log_changes();
     if (eventfd_t count = 0; eventfd_read(wakeups_.get(), &count) == 0) publish_news();
     const std::scoped_lock lock(failure_mutex_);
     if (!failure_.empty()) throw Failure("{}", failure_);
@@ -108,14 +128,16 @@ void Agent::run() {
 }
 
 void Agent::publish_news() {
-  for (const Finding& finding : hub_.with_analysis(std::mem_fn(&Analysis::take_news)))
-    events_.append(finding_json(finding, setup_.view).dump());
+  News news = hub_.with_analysis(std::mem_fn(&Analysis::take_news));
+  if (fleet_) std::ranges::move(fleet_->take_news(), std::back_inserter(news));
+  for (const Finding& finding : news) events_.append(finding_json(finding, setup_.view).dump());
   if (alertmanager_) alertmanager_->wake();
 }
 
 void Agent::reload(bool forced) {
   std::optional<Rules> fresh = rules_.poll(forced);
   if (!fresh) return;
+  if (fleet_) fleet_->on_rules_file(rules_.content().value_or(""), *fresh);
   hub_.with_analysis([&](Analysis& analysis) { analysis.set_rules(*std::move(fresh)); });
   wake();
 }

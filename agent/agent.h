@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/capture_threads.h"
+#include "agent/fleet_part.h"
 #include "agent/rules_watcher.h"
 #include "exporter/alertmanager.h"
 #include "exporter/http_server.h"
@@ -19,6 +20,7 @@ struct AgentSetup {
   Rules rules;
   std::string alerts_url;  // Empty for none.
   PodNames::Options pods;  // With no node, servers and clients keep their addresses.
+  std::optional<FleetSetup> fleet;
 };
 
 class Agent {
@@ -32,6 +34,7 @@ class Agent {
   void run();
 
  private:
+  std::unique_ptr<FleetPart> join_fleet();
   void wake();
   void publish_news();
   void reload(bool forced);
@@ -39,6 +42,7 @@ class Agent {
   void explain_silence();
   Report report(size_t top);
   std::string metrics();
+  Alerts alerts();
 
   AgentSetup setup_;
   RulesWatcher& rules_;
@@ -47,6 +51,7 @@ class Agent {
   std::mutex failure_mutex_;
   std::string failure_;
   std::optional<PodNames> pods_;
+  std::unique_ptr<FleetPart> fleet_;
   Hub hub_;
   EventLog events_;
   std::optional<Alertmanager> alertmanager_;

@@ -39,7 +39,7 @@ class CaptureThreads {
       pause =
           std::clamp(level == Feed::Level::kLight ? pause * 5 / 4 : pause / 2, kShortestPause, kLongestPause);
       if (level == Feed::Level::kBacklog) continue;
-      worker.advance_to(complete_until);
+      worker.catch_up(complete_until);
       const Nanos wake_at = std::min(complete_until + pause, tick_end(complete_until)) + feed.delay();
       std::this_thread::sleep_for(std::chrono::nanoseconds(wake_at - monotonic_now()));
     }

@@ -36,6 +36,9 @@ class Hub {
 
   // Call before the workers start. The observer must outlive them.
   void add(Observer& observer) { observers_.push_back(&observer); }
+  // Call before the workers start. They will hand over each time they have caught up, not once a tick.
+  void hurry() { is_hurried_ = true; }
+  bool is_hurried() const { return is_hurried_; }
 
   struct Progress {
     Nanos time = 0;  // All that came before has been handed over.
@@ -63,6 +66,7 @@ class Hub {
   std::vector<Progress> workers_;
   std::function<void()> on_change_;
   Nanos judged_until_ = 0;
+  bool is_hurried_ = false;
 };
 
 }  // namespace keyheat

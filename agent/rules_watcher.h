@@ -42,6 +42,10 @@ class RulesWatcher {
     }
   }
 
+  // Of the file that the latest rules came from, until the next poll.
+  std::optional<std::string> content() const {
+    return path_.empty() ? std::nullopt : std::optional(judged_.text);
+  }
   uint64_t failures() const { return failures_; }
 
  private:

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "agent/agent.h"
+#include "agent/fleet_flags.h"
 #include "agent/sources.h"
 #include "agent/subcommands.h"
 #include "capture/privileges.h"
@@ -13,6 +14,8 @@ DEFINE_string(node_name, "",
               "The Kubernetes node that this runs on. With it, servers and clients are named by pod.");
 DEFINE_string(service_account, "/var/run/secrets/kubernetes.io/serviceaccount",
               "The folder with the token and ca.crt for the Kubernetes API.");
+DEFINE_string(fleet_servers, "",
+              "With --fleet: the servers that share its keyspace, such as *:6379 or shop/redis-*.");
 
 namespace keyheat {
 namespace {
@@ -24,12 +27,24 @@ PodNames::Options pod_options() {
   return {.node = FLAGS_node_name, .account = FLAGS_service_account};
 }
 
+std::optional<FleetSetup> fleet_setup() {
+  const std::optional<FleetAddress> address = fleet_address();
+  const Selector servers(FLAGS_fleet_servers);
+  if (address.has_value() == servers.empty()) {
+    throw WrongCall(
+        "--fleet and --fleet-servers go together: the store, and the servers that share one keyspace, as in "
+        "--fleet=redis://store.internal:6379 --fleet-servers='*:6379'");
+  }
+  return address ? std::optional(FleetSetup{*address, servers}) : std::nullopt;
+}
+
 int run(const Arguments& /*operands*/) {
   // Each HTTP thread would otherwise keep an arena of freed memory.
   mallopt(M_ARENA_MAX, 2);  // NOLINT(concurrency-mt-unsafe): there is one thread so far
   AgentSetup setup{.options = source_options(),
                    .alerts_url = FLAGS_alertmanager.empty() ? "" : alerts_url(FLAGS_alertmanager),
-                   .pods = pod_options()};
+                   .pods = pod_options(),
+                   .fleet = fleet_setup()};
   Descriptor signals = Agent::catch_signals();
   RulesWatcher watcher(rules_path());
   setup.rules = watcher.load();
@@ -44,13 +59,14 @@ int run(const Arguments& /*operands*/) {
 }  // namespace
 
 Subcommand run_subcommand() {
-  return {"run",
-          "",
-          "Watch this host's Redis traffic, and serve metrics and findings.",
-          "sudo keyheat run --listen=0.0.0.0:9479",
-          with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager", "node_name",
-                             "service_account"}),
-          run};
+  return {
+      "run",
+      "",
+      "Watch this host's Redis traffic, and serve metrics and findings.",
+      "sudo keyheat run --listen=0.0.0.0:9479",
+      with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager",
+                                          "node_name", "service_account", "fleet_servers"})),
+      run};
 }
 
 }  // namespace keyheat

@@ -21,6 +21,11 @@ class Worker final : public SegmentSink {
 
   // Nothing older than `time` is still to come.
   void advance_to(Nanos time);
+  // All that has arrived has been read.
+  void catch_up(Nanos time) {
+    advance_to(time);
+    if (hub_.is_hurried()) recorder_.hand_over_early();
+  }
   // The capture has ended. Returns the end of its last tick.
   Nanos finish();
 

@@ -5,7 +5,7 @@
 
 #include "detect/finding.h"
 #include "detect/rules.h"
-#include "scan/redis_link.h"
+#include "store/redis_link.h"
 
 namespace keyheat {
 

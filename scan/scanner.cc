@@ -6,7 +6,7 @@
 #include "core/failure.h"
 #include "core/key_name.h"
 #include "detect/known_size.h"
-#include "scan/topology.h"
+#include "store/topology.h"
 
 namespace keyheat {
 namespace {

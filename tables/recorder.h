@@ -24,6 +24,10 @@ class Recorder final : public EventSink {
 
   // Hands over what there is, with the worker's counters, which it resets.
   void start_tick(Nanos start, Health& health);
+  // Hands over ahead of the tick's end, if any key has been touched.
+  void hand_over_early() {
+    if (!batch_->touches.empty()) hand_over();
+  }
 
  private:
   static constexpr size_t kKeySlots = 4 * Batch::kMostKeys;

@@ -1,15 +1,14 @@
 // From CLUSTER SLOTS and INFO.
-#include "scan/topology.h"
+#include "store/topology.h"
 
 #include <map>
 #include <regex>
 
 namespace keyheat {
 
-std::vector<RedisTarget> nodes_of(const RedisTarget& target, bool prefers_replicas) {
-  RedisLink link(target);
+std::optional<std::vector<SlotRange>> slots_of(RedisLink& link, const RedisTarget& target) {
   if (text_of(*link.need({"INFO", "cluster"})).find("cluster_enabled:1") == std::string_view::npos)
-    return {target};
+    return std::nullopt;
   const auto node_of = [&](const redisReply& reply) {
     RedisTarget node = target;
     if (reply.elements < 2) return node;
@@ -19,12 +18,22 @@ std::vector<RedisTarget> nodes_of(const RedisTarget& target, bool prefers_replic
     node.port = static_cast<uint16_t>(reply.element[1]->integer);
     return node;
   };
-  std::map<std::string, RedisTarget> by_primary;
+  std::vector<SlotRange> ranges;
   const RedisReply slots = link.need({"CLUSTER", "SLOTS"});
   for (const redisReply* range : elements_of(*slots)) {
     if (range->elements < 3) continue;
-    const size_t chosen = prefers_replicas && range->elements > 3 ? 3 : 2;
-    by_primary.try_emplace(node_of(*range->element[2]).label(), node_of(*range->element[chosen]));
+    ranges.push_back({range->element[0]->integer, range->element[1]->integer, node_of(*range->element[2])});
+    if (range->elements > 3) ranges.back().replica = node_of(*range->element[3]);
+  }
+  return ranges;
+}
+
+std::vector<RedisTarget> nodes_of(const RedisTarget& target, bool prefers_replicas) {
+  RedisLink link(target);
+  std::map<std::string, RedisTarget> by_primary;
+  for (const SlotRange& range : slots_of(link, target).value_or(std::vector<SlotRange>())) {
+    by_primary.try_emplace(range.primary.label(),
+                           prefers_replicas ? range.replica.value_or(range.primary) : range.primary);
   }
   std::vector<RedisTarget> nodes;
   nodes.reserve(by_primary.size());

@@ -1,11 +1,21 @@
-// Which servers and databases a scan covers.
+// Which servers and databases are behind an address.
 #pragma once
 
 #include <vector>
 
-#include "scan/redis_link.h"
+#include "store/redis_link.h"
 
 namespace keyheat {
+
+struct SlotRange {
+  int64_t first = 0;
+  int64_t last = 0;
+  RedisTarget primary;
+  std::optional<RedisTarget> replica;
+};
+
+// None if `target`, which `link` leads to, is not part of a cluster.
+std::optional<std::vector<SlotRange>> slots_of(RedisLink& link, const RedisTarget& target);
 
 // The target itself, or one node for each shard of its cluster.
 std::vector<RedisTarget> nodes_of(const RedisTarget& target, bool prefers_replicas);

@@ -1,0 +1,176 @@
+// Workers only ever add to the outbox, so the state of the store cannot reach capture.
+#include "agent/fleet_part.h"
+
+#include "core/failure.h"
+#include "core/log.h"
+#include "fleet/limits.h"
+
+namespace keyheat {
+namespace {
+
+constexpr Nanos kReportPeriod = 50 * kMillisecond;
+constexpr Nanos kLongestLag = 500 * kMillisecond;
+constexpr Nanos kLogSpacing = 2 * kSecond;
+
+}  // namespace
+
+FleetPart::FleetPart(FleetSetup setup, Agent agent)
+    : setup_(std::move(setup)),
+      label_(fleet_label(setup_.address.name)),
+      side_(agent.side),
+      on_news_(std::move(agent.on_news)),
+      picker_(outbox_, std::move(agent.names), agent.sample),
+      invalidator_(outbox_, agent.sample),
+      findings_(label_),
+      file_(std::move(agent.rules_file)) {
+  use(agent.rules);
+  stored_rules_.set_built_in(limits_json({}));
+  if (file_) stored_rules_.offer(*file_, limits_json(*agent.rules.for_server(label_)), false);
+  member_ = std::make_unique<Member>(setup_.address, member_options(), static_cast<HotSetWatcher&>(*this),
+                                     outbox_, stored_rules_);
+}
+
+Member::Options FleetPart::member_options() {
+  return {.report_period = kReportPeriod,
+          .least_refresh = kSecond,
+          .before_report =
+              [this] {
+                // Writes that still wait in the kernel's buffers are as good as lost.
+                if (watches_servers_ && monotonic_now() - judged_until_ > kLongestLag) outbox_.lose();
+              },
+          .side = [this] { return std::string_view(watches_servers_ ? side_name(side_) : ""); },
+          .on_rules = [this](const StoredRules& stored) { use_stored(stored); }};
+}
+
+void FleetPart::use(const Rules& rules) {
+  const std::shared_ptr<const RuleSet> own = rules.for_server(label_);
+  const std::scoped_lock lock(traffic_mutex_, findings_mutex_);
+  picker_.set_rules(own);
+  findings_.set_patterns(own->patterns);
+}
+
+void FleetPart::use_stored(const StoredRules& stored) {
+  std::string trouble;
+  try {
+    use(parse_rules(stored.yaml, fmt::format("version {} of its rules", stored.version.number)));
+    rules_version_ = stored.version.number;
+  } catch (const Failure& failure) {
+    trouble = fmt::format("{}; mend them with `keyheat fleet rules FILE`", failure.what());
+  }
+  const std::scoped_lock lock(findings_mutex_);
+  rules_trouble_ = std::move(trouble);
+}
+
+void FleetPart::on_rules_file(const std::string& content, const Rules& rules) {
+  if (std::exchange(file_, content) == content) return;
+  try {
+    stored_rules_.offer(content, limits_json(*rules.for_server(label_)), true);
+  } catch (const Failure& failure) {
+    log("{}; the fleet's rules stay", failure.what());
+  }
+}
+
+void FleetPart::on_batch(const Batch& batch, const Merged& merged) {
+  const std::scoped_lock lock(traffic_mutex_);
+  servers_.clear();
+  for (const Server* server : merged.servers)
+    servers_.push_back(server != nullptr && server->selected_by(setup_.servers));
+  const bool has_any = std::ranges::count(servers_, true) > 0;
+  // Connections that are older than the agent take a moment to be understood.
+  if (has_any && !watches_servers_.exchange(true)) outbox_.lose();
+  if (watches_servers_) invalidator_.observe(batch, servers_);
+  if (has_any) picker_.observe(batch, merged, servers_);
+}
+
+void FleetPart::on_tick(Nanos now, const Analysis& /*analysis*/) {
+  judged_until_ = now;
+  const std::scoped_lock lock(traffic_mutex_);
+  if (now % kSecond == 0) picker_.forget_quiet(now);
+}
+
+void FleetPart::on_hot(const HotKey& key, Nanos clock_offset) {
+  {
+    const std::scoped_lock lock(traffic_mutex_);
+    invalidator_.on_hot(key.key, key.since * kMillisecond + clock_offset);
+  }
+  const std::scoped_lock lock(findings_mutex_);
+  const bool had_news = findings_.has_news();
+  findings_.on_hot(key, clock_offset);
+  if (findings_.has_news() && !had_news) on_news_();
+}
+
+void FleetPart::on_cold(const std::string& key) {
+  {
+    const std::scoped_lock lock(traffic_mutex_);
+    invalidator_.on_cold(key);
+  }
+  const std::scoped_lock lock(findings_mutex_);
+  const bool had_news = findings_.has_news();
+  findings_.on_cold(key);
+  if (findings_.has_news() && !had_news) on_news_();
+}
+
+std::vector<Finding> FleetPart::take_news() {
+  const std::scoped_lock lock(findings_mutex_);
+  return findings_.take_news();
+}
+
+Findings FleetPart::findings() {
+  const std::scoped_lock lock(findings_mutex_);
+  return findings_.current();
+}
+
+std::string FleetPart::trouble() {
+  if (std::string trouble = member_->trouble(); !trouble.empty()) return trouble;
+  const std::scoped_lock lock(findings_mutex_);
+  return rules_trouble_;
+}
+
+void FleetPart::log_changes() {
+  const std::string now = trouble();
+  if (now == logged_trouble_ || (now.empty() && !member_->is_joined())) return;
+  if (logged_trouble_ && monotonic_now() - logged_at_ < kLogSpacing) return;
+  logged_trouble_ = now;
+  logged_at_ = monotonic_now();
+  if (!now.empty()) return log("fleet {}: {}; local findings go on", setup_.address.name, now);
+  log("joined fleet {} at {}, with version {} of its rules", setup_.address.name,
+      setup_.address.store.label(), rules_version_.load());
+}
+
+void FleetPart::add_to(Report& report) {
+  if (const std::string now = trouble(); !now.empty())
+    report.warnings.push_back(fmt::format("fleet {}: {}", setup_.address.name, now));
+  const Findings own = findings();
+  std::vector<Finding>& all = report.findings.current;
+  all.insert(all.end(), own.current.begin(), own.current.end());
+  std::ranges::sort(all, is_worse);
+  size_t hot = 0;
+  const size_t surplus = std::erase_if(
+      all, [&](const Finding& finding) { return finding.is_hot() && ++hot > Finding::kMostOfAKind; });
+  report.findings.omitted += own.omitted + surplus;
+
+  const std::scoped_lock lock(findings_mutex_);
+  report.ended.insert(report.ended.end(), findings_.ended().begin(), findings_.ended().end());
+  std::ranges::stable_sort(report.ended, std::greater(), &Finding::last_seen);
+  report.ended.resize(std::min(report.ended.size(), Analysis::kMostEnded));
+}
+
+std::vector<AgentMetrics::Other> FleetPart::metrics() {
+  const auto number = [](auto value) { return static_cast<double>(value); };
+  return {{"fleet_up", "1 while the agent reports to its fleet's store and has its hot set.",
+           number(member_->is_joined())},
+          {"fleet_watching", "1 once the agent has seen one of --fleet-servers.",
+           number(watches_servers_.load())},
+          {"fleet_in_doubt", "1 while a write could go unseen, so that cached values are short-lived.",
+           number(trusted_until_ < monotonic_now())},
+          {"fleet_rules_version", "The version of the fleet's rules; 0 for the built-in ones.",
+           number(rules_version_.load())},
+          {"fleet_reports_total", "Key reports that the store has taken.", number(member_->reports())},
+          {"fleet_reports_dropped_total", "Key reports that there was no room for, here or in the store.",
+           number(outbox_.dropped.load())},
+          {"fleet_invalidations_total", "Keys that this agent has invalidated.",
+           number(member_->invalidations())},
+          {"fleet_store_failures_total", "Calls to the store that failed.", number(member_->failures())}};
+}
+
+}  // namespace keyheat

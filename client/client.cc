@@ -1,0 +1,69 @@
+// Joins the cache to the fleet.
+#include "client/client.h"
+
+#include "client/hot_cache.h"
+#include "store/member.h"
+
+namespace keyheat {
+namespace {
+
+FleetAddress address_of(const FleetClient::Options& options) {
+  FleetAddress address(options.url, options.fleet);
+  address.store.ca_file = options.ca_file;
+  address.store.certificate_file = options.certificate_file;
+  address.store.key_file = options.key_file;
+  address.store.settings.authority = "ca_file";
+  address.store.settings.certificate = "certificate_file and key_file";
+  return address;
+}
+
+}  // namespace
+
+struct FleetClient::Parts {
+  explicit Parts(const Options& options)
+      : cache(options),
+        member(address_of(options), {.before_report = [this] { cache.report_hits(outbox); }}, cache, outbox,
+               rules) {}
+
+  HotCache cache;
+  Outbox outbox;
+  RulesCopy rules;
+  Member member;
+};
+
+FleetClient::FleetClient(const Options& options) : parts_(std::make_unique<Parts>(options)) {}
+FleetClient::~FleetClient() = default;
+
+FleetClient::Value FleetClient::get_or_load(std::string_view key, const Loader& load) {
+  return parts_->cache.get_or_load(key, load);
+}
+
+FleetClient::Lookup FleetClient::get(std::string_view key) { return parts_->cache.get(key); }
+
+bool FleetClient::set_if_hot(std::string_view key, std::optional<std::string> value, const Ticket& ticket) {
+  return ticket.version != 0 &&
+         parts_->cache.set_if_hot(
+             key, value ? std::make_shared<const std::string>(*std::move(value)) : nullptr, ticket);
+}
+
+void FleetClient::remove(std::string_view key) {
+  if (!is_hot(key)) return;
+  parts_->cache.on_invalidate(std::string(key));
+  parts_->outbox.invalidate(key);
+}
+
+bool FleetClient::is_hot(std::string_view key) const { return parts_->cache.is_hot(key); }
+
+void FleetClient::count(std::string_view key, uint32_t accesses) {
+  parts_->outbox.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
+}
+
+FleetClient::Status FleetClient::status() const {
+  Status status = parts_->cache.status();
+  status.joined = parts_->member.is_joined();
+  status.trouble = parts_->member.trouble();
+  status.dropped_reports = parts_->outbox.dropped;
+  return status;
+}
+
+}  // namespace keyheat

@@ -1,0 +1,94 @@
+// The hot keys and their cached values. It is thread safe and does no I/O.
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <list>
+
+#include "client/client.h"
+#include "client/striped_lock.h"
+#include "store/mirror.h"
+#include "store/outbox.h"
+
+namespace keyheat {
+
+class HotCache final : public HotSetWatcher {
+ public:
+  using Clock = Nanos (*)();
+  // The monotonic clock as of the kernel's last tick: a few milliseconds behind, and several times quicker.
+  static Nanos coarse_now() { return read_clock(CLOCK_MONOTONIC_COARSE); }
+
+  explicit HotCache(const FleetClient::Options& options, Clock clock = coarse_now);
+
+  bool is_hot(std::string_view key);
+  FleetClient::Lookup get(std::string_view key);
+  bool set_if_hot(std::string_view key, FleetClient::Value value, const FleetClient::Ticket& ticket);
+  FleetClient::Value get_or_load(std::string_view key, const FleetClient::Loader& load);
+
+  // Counts the hits since the last call as the load that they would have been, and frees expired values.
+  void report_hits(Outbox& outbox);
+  FleetClient::Status status();
+
+  void on_hot(const HotKey& key, Nanos clock_offset) override;
+  void on_cold(const std::string& key) override;
+  void on_invalidate(const std::string& key) override;
+  void on_flush() override;
+  void on_trust(Nanos until) override;
+
+ private:
+  // One load, which other callers wait for.
+  struct Flight {
+    std::mutex mutex;
+    std::condition_variable landed;
+    bool is_over = false;
+    std::optional<FleetClient::Value> value;  // None if the load threw.
+    FleetClient::Ticket ticket;
+  };
+
+  struct Entry {
+    uint64_t version = 0;  // Changes whenever a load that is under way may have become stale.
+    Nanos loaded_at = 0;
+    Nanos expires_at = 0;  // 0 without a value.
+    Nanos doubt_lifetime = 0;
+    FleetClient::Value value;
+    std::atomic<uint64_t> hits = 0;
+    size_t hit_bytes = 0;  // These two outlive the value, for the hits that are yet to be reported.
+    bool hits_are_misses = false;
+    std::shared_ptr<Flight> flight;
+    std::list<Entry*>::iterator place;
+  };
+
+  Entry* find(std::string_view key);
+  FleetClient::Lookup look_up(Entry* entry);
+  // A lapse of trust ends values one by one, within their shorter lifetimes, never all at once.
+  Nanos deadline(const Entry& entry) const {
+    return std::min(entry.expires_at,
+                    std::max(entry.loaded_at, trusted_until_.load()) + entry.doubt_lifetime);
+  }
+  bool keep(Entry& entry, FleetClient::Value value, const FleetClient::Ticket& ticket);
+  void drop_value(Entry& entry);
+  void outdate(Entry& entry);
+  FleetClient::Value lead(std::string_view key, Flight& flight, const FleetClient::Loader& load);
+  void land(std::string_view key, Flight& flight, std::optional<FleetClient::Value> value);
+
+  const size_t most_entries_;
+  const size_t most_bytes_;
+  const Nanos lifetime_;
+  const Nanos doubt_lifetime_;
+  const Clock now_;
+
+  StripedLock lock_;
+  absl::node_hash_map<std::string, Entry, NameHash, std::equal_to<>> entries_;
+  std::list<Entry*> stored_;  // Those with a value, the oldest first.
+  size_t bytes_ = 0;
+  uint64_t versions_ = 0;
+  std::minstd_rand random_{std::random_device()()};
+  Nanos trusted_since_ = 0;
+  std::atomic<Nanos> trusted_until_ = 0;
+
+  // Under the lock's gate.
+  Nanos reported_at_;
+  uint64_t reported_hits_ = 0;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,1 @@
+"""Examples of applications in a fleet."""

@@ -1,0 +1,75 @@
+// A key under a rule is always reported, and any other while it passes a floor.
+#include "fleet/picker.h"
+
+#include "core/key_name.h"
+#include "core/own_traffic.h"
+
+namespace keyheat {
+namespace {
+
+constexpr Nanos kFollowedFor = 2 * kSecond;
+
+}  // namespace
+
+void Picker::set_rules(std::shared_ptr<const RuleSet> rules) {
+  rules_ = std::move(rules);
+  const Thresholds& limits = rules_->thresholds;
+  // For one tick. That is a hundredth of a threshold's rate; for bytes a tenth, since one large value reaches
+  // it.
+  const auto events = [](double threshold) { return threshold < 200 ? 1 : std::max(2.0, threshold / 1000); };
+  floors_ = {events(limits.qps), limits.bytes_per_second / 100, events(limits.misses_per_second)};
+}
+
+const Picker::Followed* Picker::follow(const Batch& batch, const Batch::KeyRow& row, const Recent& before) {
+  const double weight = batch.weight;
+  const Amounts in_tick{before.accesses + row.accesses * weight,
+                        before.bytes + static_cast<double>(row.bytes_in + row.bytes_out) * weight,
+                        before.misses + row.misses * weight};
+  auto found = followed_.find(row.hash);
+  for (size_t measure = 0; measure < in_tick.size(); ++measure) {
+    if (in_tick[measure] < floors_[measure] * sample_) continue;
+    if (found == followed_.end()) {
+      if (followed_.size() >= kMostFollowed) {
+        ++outbox_.dropped;
+        break;
+      }
+      const std::string_view name = batch.name(row);
+      found = followed_.emplace(row.hash, Followed{.is_masked = names_.show(name) != escape(name)}).first;
+    }
+    found->second.until[measure] = batch.base + kFollowedFor;
+  }
+  return found == followed_.end() ? nullptr : &found->second;
+}
+
+void Picker::observe(const Batch& batch, const Merged& merged, const FleetServers& servers) {
+  since_.assign(batch.keys.size() + 1, INT64_MAX);
+  for (const Batch::Touch& touch : batch.touches) {
+    Nanos& since = since_[std::min<size_t>(touch.key, batch.keys.size())];
+    since = std::min(since, batch.time(touch.time) - (touch.seconds - 1) * kSecond);
+  }
+  const double scale = batch.weight / sample_;
+  for (size_t index = 0; index < batch.keys.size(); ++index) {
+    const Batch::KeyRow& row = batch.keys[index];
+    if (!servers[row.server]) continue;
+    const std::string_view name = batch.name(row);
+    const bool has_rule = rules_->rule_for(name) != nullptr;
+    const Followed* followed = follow(batch, row, merged.before[index]);
+    if (!has_rule && (followed == nullptr || followed->is_masked)) continue;
+    // The store needs a whole name, and a cut one has lost its end.
+    if (is_cut(name) || name.starts_with(kStorePrefix) || rules_->ignores(name)) continue;
+    const Amounts amounts{static_cast<double>(row.accesses),
+                          static_cast<double>(row.bytes_in + row.bytes_out), static_cast<double>(row.misses)};
+    for (size_t place = 0; place < amounts.size(); ++place) {
+      const auto measure = static_cast<Measure>(place);
+      const bool is_due = (has_rule && measure == Measure::kAccesses) ||
+                          (followed != nullptr && followed->until[place] > batch.base);
+      if (is_due && amounts[place] > 0) outbox_.count(measure, name, amounts[place] * scale, since_[index]);
+    }
+  }
+}
+
+void Picker::forget_quiet(Nanos now) {
+  absl::erase_if(followed_, [&](const auto& entry) { return std::ranges::max(entry.second.until) <= now; });
+}
+
+}  // namespace keyheat

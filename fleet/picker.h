@@ -1,0 +1,47 @@
+// Picks from an agent's batches the counts that its fleet should hear of.
+#pragma once
+
+#include "core/name_policy.h"
+#include "detect/rules.h"
+#include "store/outbox.h"
+#include "tables/store.h"
+
+namespace keyheat {
+
+// By a batch's server rows: whether each belongs to the fleet.
+using FleetServers = std::vector<bool>;
+
+// It is not thread safe.
+class Picker {
+ public:
+  static constexpr size_t kMostFollowed = 65536;
+
+  Picker(Outbox& outbox, NamePolicy names, double sample)
+      : outbox_(outbox), names_(std::move(names)), sample_(sample) {}
+
+  void set_rules(std::shared_ptr<const RuleSet> rules);
+  void observe(const Batch& batch, const Merged& merged, const FleetServers& servers);
+  void forget_quiet(Nanos now);
+
+ private:
+  using Amounts = std::array<double, kMeasureNames.size()>;
+
+  // A key that has lately passed a floor. All of its load is reported, so that a window has no holes.
+  struct Followed {
+    std::array<Nanos, kMeasureNames.size()> until{};
+    bool is_masked = false;
+  };
+
+  // Null for a key that is below every floor.
+  const Followed* follow(const Batch& batch, const Batch::KeyRow& row, const Recent& before);
+
+  Outbox& outbox_;
+  NamePolicy names_;
+  double sample_;
+  std::shared_ptr<const RuleSet> rules_;
+  Amounts floors_{};
+  absl::flat_hash_map<uint64_t, Followed, Prehashed> followed_;
+  std::vector<Nanos> since_;  // By the rows of the batch at hand.
+};
+
+}  // namespace keyheat

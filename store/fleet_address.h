@@ -1,0 +1,18 @@
+// Where a fleet meets.
+#pragma once
+
+#include "store/redis_link.h"
+
+namespace keyheat {
+
+struct FleetAddress {
+  // Takes the password from KEYHEAT_FLEET_PASSWORD unless the URL has one. Throws a WrongCall.
+  FleetAddress(const std::string& url, std::string fleet_name);
+
+  std::string channel() const;
+
+  RedisTarget store;
+  std::string name;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,19 @@
+// A thread that takes none of the process's signals, and above all no SIGPIPE from a store that has gone.
+#pragma once
+
+#include <csignal>
+#include <thread>
+
+namespace keyheat {
+
+template <typename Run>
+std::jthread member_thread(Run run) {
+  return std::jthread([run = std::move(run)](const std::stop_token& stop) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    run(stop);
+  });
+}
+
+}  // namespace keyheat
