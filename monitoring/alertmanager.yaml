@@ -31,9 +31,9 @@ inhibit_rules:
   - source_matchers: ['alertname=~"Keyheat(HotKey|KeyBandwidth|MissStorm)"', 'severity=~"warning|critical"']
     target_matchers: ['alertname="KeyheatSummedHotKey"']
     equal: [keyspace, key]
-  # Agents beside the clients repeat what the agent beside the server says, under another address.
+  # Agents beside the clients, and the fleet, repeat what the agent beside the server says, under another name.
   - source_matchers: ['alertname=~"Keyheat.*"', 'side="server"', 'severity=~"warning|critical"', 'key!=""']
-    target_matchers: ['alertname=~"Keyheat.*"', 'side="client"']
+    target_matchers: ['alertname=~"Keyheat.*"', 'side!="server"']
     equal: [key]
   # An agent that is down may be why no server is seen.
   - source_matchers: ['alertname="KeyheatAgentDown"']

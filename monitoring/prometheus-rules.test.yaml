@@ -254,3 +254,19 @@ tests:
               advice: Its log has the line and the cause. It keeps the old rules, but it would not start with this file.
               runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatrulesrefused
       - {eval_time: 40m, alertname: KeyheatRulesRefused}
+
+  - name: a store that stays away is one alert; a restart of it is none
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_fleet_up{instance="a"}', values: 1 0 0 1 0x9}
+      - {series: 'keyheat_fleet_up{instance="b"}', values: 1 0 0 1 0x9}
+    alert_rule_test:
+      - {eval_time: 7m, alertname: KeyheatFleetStoreDown}
+      - eval_time: 10m
+        alertname: KeyheatFleetStoreDown
+        exp_alerts:
+          - exp_labels: {kind: agent, severity: warning}
+            exp_annotations:
+              summary: "Agents that cannot report to the fleet's store: 2"
+              advice: Their logs say why. Until it is back, applications hear of no new hot key.
+              runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatfleetstoredown

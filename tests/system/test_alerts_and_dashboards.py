@@ -1,5 +1,6 @@
 """The shipped rules, Alertmanager example and dashboards, with a real agent, Prometheus and Alertmanager."""
 import json
+import os
 import re
 import threading
 import urllib.request
@@ -64,19 +65,17 @@ def test_client_side_agents_add_up_without_the_servers_view(tmp_path, clients, f
 
 def test_rules_and_dashboards_name_only_metrics_that_the_manual_has():
     used = set(re.findall(r"keyheat_\w+", RULES.read_text() + json.dumps(BOARDS)))
-    manual = "".join(
-        path.read_text() for path in (ROOT / "docs").glob("*.md") if path.stem not in ("install", "runbooks")
-    )
-    assert [
-        name
-        for name in used
-        if not re.search(f"`(keyheat_)?{re.sub('^keyheat_(capture_)?|_bucket$|_total$', '', name)}|`{name}", manual)
-    ] == []
+    pages = [path for path in (ROOT / "docs").glob("*.md") if path.stem not in ("install", "runbooks")]
+    named = set(re.findall(r"`(\w+)`", "".join(page.read_text() for page in pages)))
+    named |= {form.format(name) for name in named for form in ("{}_bucket", "keyheat_capture_{}_total")}
+    assert len(used) > 15 and used - named == set()
 
 
 @pytest.fixture
 def alertmanager(tmp_path):
     """The example, with short waits, and a webhook as its receiver."""
+    if os.geteuid() != 0:
+        pytest.skip("the unpacked Alertmanager needs a mount namespace")
     messages = []
 
     class Webhook(BaseHTTPRequestHandler):
@@ -88,7 +87,7 @@ def alertmanager(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Webhook) as webhook:
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         example = (ROOT / "monitoring/alertmanager.yaml").read_text().replace(":5001", f":{webhook.server_port}")
-        (tmp_path / "am.yml").write_text(re.sub(r"(group_wait|group_interval): \w+", r"\1: 1s", example))
+        (tmp_path / "am.yml").write_text(re.sub(r"(group_wait|group_interval): \w+", r"\1: 3s", example))
         flags = [f"--config.file={tmp_path}/am.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="]
         with service("prometheus-alertmanager", free_port(), *flags) as url:
             yield SimpleNamespace(url=url, messages=messages)
@@ -113,6 +112,7 @@ def test_one_incident_is_one_notification(alertmanager):
         alert("KeyBandwidth", key="a"),
         alert("SummedHotKey", key="b"),
         alert("SummedHotKey", key="a", side="client", keyspace="10.96.0.9:6379"),
+        alert("HotKey", key="b", side="", keyspace="fleet:default"),
         alert("BigKey", "info"),
         alert("NoServers", kind="agent", keyspace=""),
     ]

@@ -69,6 +69,9 @@ class Site(SimpleNamespace):
     def agent(self):
         return self.pod("keyheat", "app.kubernetes.io/name=keyheat")
 
+    def inside(self, *arguments):
+        return self.cluster.kubectl("-n", "keyheat", "exec", "daemonset/keyheat", "--", "keyheat", *arguments)
+
     def report(self):
         return json.loads(self.guest(f"curl -sf {self.agent()['status']['podIP']}:9479/api/v1/report"))
 
@@ -148,6 +151,7 @@ def test_a_hot_key_names_its_server_and_client_pods(site):
         "checkout",
         site.pod("shop", "app=checkout")["metadata"]["name"],
     )
+    assert "product:42" in site.inside("top", "--once")
 
 
 def test_alerts_and_dashboards_name_the_pods(site, tmp_path):
@@ -231,14 +235,44 @@ def test_an_upgrade_replaces_the_pod_and_keeps_masked_names(site, values):
     assert {"side": report["servers"][0]["side"], "source": report["capture"]["source"]}.items() >= values.items()
 
 
-def test_the_fleet_store_is_bounded_and_needs_its_password(site):
+def test_the_agent_joins_the_charts_own_store(site):
     site.install(fleet={"servers": "shop/redis", "store": {"enabled": True, "image": REDIS}})
     site.cluster.kubectl("-n", "keyheat", "rollout", "status", "deployment/keyheat-store", "--timeout=400s")
-    cli = f"redis-cli -h {site.pod('keyheat', 'app.kubernetes.io/name=keyheat-store')['status']['podIP']}"
+    address = site.pod("keyheat", "app.kubernetes.io/name=keyheat-store")["status"]["podIP"]
+    cli = f"redis-cli -h {address}"
     password = base64.b64decode(site.cluster.get("-n", "keyheat", "secret/keyheat-store")["data"]["password"]).decode()
     assert password not in site.guest("cat /proc/[0-9]*/cmdline 2>/dev/null || true")
     assert "NOAUTH" in site.guest(f"{cli} ping")
     assert site.guest(f"REDISCLI_AUTH={password} {cli} config get maxmemory").split()[1] == str(128 << 20)
+
+    node.serve_name(site.guest, "keyheat-store.keyheat.svc.cluster.local", address)
+    site.settle()
+
+    def listed():
+        site.hammer("deployment/checkout", "product:7")
+        return "product:7" in site.inside("fleet", "list", "--fleet=redis://keyheat-store.keyheat.svc:6379")
+
+    patiently(listed, "the fleet's verdict")
+
+
+def test_tls_is_read_inside_another_pod(site, certificate):
+    files = [f"--from-file=cert={certificate.path}", f"--from-file=key={certificate.path}.key"]
+    site.cluster.kubectl("-n", "shop", "create", "secret", "generic", "tls", *files)
+    options = "--port 0 --tls-port 6379 --tls-cert-file /tls/cert --tls-key-file /tls/key --tls-auth-clients no"
+    spec = pod_spec("redis-server", *options.split(), volumes=[{"name": "tls", "secret": {"secretName": "tls"}}])
+    spec["containers"][0] |= {
+        "volumeMounts": [{"name": "tls", "mountPath": "/tls"}],
+        "securityContext": {"runAsUser": 999},
+    }
+    site.cluster.apply(workload("StatefulSet", "secure", spec))
+    site.install(tls={"enabled": True})
+    site.settle()
+    [found] = site.finding(
+        "hidden",
+        lambda: site.hammer("secure-0", "hidden", "127.0.0.1", "--tls --insecure"),
+        lambda each: each.get("server_pod"),
+    )
+    assert found["server_pod"] == "secure-0"
 
 
 def test_an_uninstall_leaves_redis_undisturbed_and_nothing_behind(site):

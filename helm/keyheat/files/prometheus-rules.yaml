@@ -213,3 +213,11 @@ groups:
           summary: The agent at {{ $labels.instance }} refused a change of its rules file
           advice: Its log has the line and the cause. It keeps the old rules, but it would not start with this file.
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatrulesrefused
+      - alert: KeyheatFleetStoreDown
+        expr: count(keyheat_fleet_up == 0)
+        for: 5m
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: "Agents that cannot report to the fleet's store: {{ $value }}"
+          advice: Their logs say why. Until it is back, applications hear of no new hot key.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatfleetstoredown

@@ -30,7 +30,7 @@ spec:
           image: {{ quote $store.image }}
           command: [{{ quote $store.command }}]
           # The server overwrites its arguments as it starts, so the password does not stay in the process list.
-          args: [--requirepass, $(KEYHEAT_FLEET_PASSWORD), --save, "", --maxmemory, {{ $store.maxMemory }}, --maxmemory-policy, volatile-ttl]
+          args: [--requirepass, $(KEYHEAT_FLEET_PASSWORD), --save, "", --maxmemory, {{ $store.maxMemory }}]
           env:
             {{- include "keyheat.fleetPassword" . | nindent 12 }}
           ports:
