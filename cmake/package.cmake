@@ -18,7 +18,8 @@ install(FILES ${packaging}/keyheat.default DESTINATION /etc/default RENAME keyhe
 install(DIRECTORY docs/ TYPE DOC ${only_packaged})
 install(FILES ${packaging}/debian/copyright TYPE DOC ${only_packaged})
 install(DIRECTORY helm/keyheat/files/ DESTINATION ${CMAKE_INSTALL_DATADIR}/keyheat ${only_packaged})
-install(FILES monitoring/alertmanager.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/keyheat ${only_packaged})
+install(FILES monitoring/alertmanager.yaml ${packaging}/tls.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/keyheat
+        ${only_packaged})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_COMPONENTS_ALL Unspecified host)

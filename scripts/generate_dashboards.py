@@ -11,7 +11,7 @@ from scripts.grafana import Json, dashboard, graph, link, stat, table, variable
 FOLDER = Path(__file__).resolve().parent.parent / "helm/keyheat/files/dashboards"
 KEY = "key=~`${key:regex}`"
 HOT = 'reason=~"qps|share|rule|bandwidth|misses"'
-LOSSES = 'keyheat_capture_dropped_total{reason=~"kernel_buffer|unknown_connection|connection_limit|server_limit"}'
+LOSSES = 'keyheat_capture_dropped_total{reason!~"tracker_limit|rule_counter_limit"}'
 
 _FILTERS = [
     "side=~`${side:regex}`",

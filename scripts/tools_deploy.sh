@@ -8,6 +8,9 @@ if command -v micromamba >/dev/null && [[ ! -d ${cache:?}/kubernetes/bin ]]; the
 fi
 if [[ ${1:-} == --full ]] && ((EUID == 0)); then
   need_packages debootstrap debian-archive-keyring buildah e2fsprogs qemu-system-{x86,arm} busybox-static cpio kmod redis-tools
+  # TLS probes need a newer kernel than Debian 12's own.
+  guest_kernel=$(apt-cache search --names-only '^linux-image-6\.12\..*[0-9]-amd64$' | cut -d' ' -f1 | sort -V | tail -1)
+  [[ -z $guest_kernel ]] || unpack_packages "$cache/deploy/kernel" "$guest_kernel"
   /usr/bin/python3 -B -m testbed.images
   /usr/bin/python3 -B -m testbed.arm64
 fi

@@ -1,6 +1,7 @@
-"""Debian with systemd on Linux 6.1, in qemu. Use it in a network namespace of your own: the guest reaches only that."""
+"""Debian with systemd on Linux 6.12, in qemu. Use it in a network namespace of your own, which is all it reaches."""
 import base64
 import json
+import lzma
 import shutil
 import socket
 import subprocess
@@ -13,8 +14,9 @@ from typing import Any, Iterator, Optional, TextIO
 
 from testbed import images
 from testbed.kubernetes import API_ADDRESS
-from testbed.machine import UNPACKED, program, running, wait_for
+from testbed.machine import program, running, wait_for
 
+_KERNELS = images.FOLDER / "kernel"
 _MODULES = "virtio_pci virtio_blk virtio_net virtio_console crc32c_generic ext4 overlay veth bridge 9pnet_virtio 9p"
 _INIT = """#!/busybox sh
 for module in {modules}; do /busybox insmod /$module; done
@@ -29,22 +31,23 @@ _NETWORK = f"user,model=virtio-net-pci,host={API_ADDRESS},hostfwd=tcp:127.0.0.1:
 
 
 def kernel() -> Optional[Path]:
-    return max(UNPACKED.glob("boot/vmlinuz-6.1.*"), default=None)
+    return max(_KERNELS.glob("boot/vmlinuz-*"), default=None)
 
 
 def _write_initramfs(folder: Path) -> None:
-    modules = UNPACKED / "lib/modules" / str(kernel()).split("vmlinuz-")[1]
-    paths = {path.stem.replace("-", "_"): path for path in modules.rglob("*.ko")}
+    files = _KERNELS.glob(f"**/modules/{str(kernel()).split('vmlinuz-')[1]}/**/*.ko.xz")
+    paths = {path.name.removesuffix(".ko.xz").replace("-", "_"): path for path in files}
     loaded: list[str] = []
 
     def add(name: str) -> None:
-        path = paths[name.replace("-", "_")]
+        path = paths.get(name.replace("-", "_"))
+        if not path or path.stem in loaded:  # Those with no file are built in.
+            return
         needs = subprocess.check_output([program("modinfo"), "-F", "depends", path], text=True)
         for other in needs.replace(",", " ").split():
             add(other)
-        if path.name not in loaded:
-            shutil.copy(path, folder)
-            loaded.append(path.name)
+        (folder / path.stem).write_bytes(lzma.decompress(path.read_bytes()))
+        loaded.append(path.stem)
 
     for module in _MODULES.split():
         add(module)

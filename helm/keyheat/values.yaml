@@ -12,7 +12,7 @@ side: server                # or client, for a Redis outside the cluster
 cgroupRoot: /sys/fs/cgroup  # the nodes' cgroup v2 mount; /sys/fs/cgroup/unified where v1 is mounted beside it
 interface: any              # for pcap
 ports: ""                   # such as "6379,7000-7005"; by default they are found from traffic
-sample: 1                   # the share of the time to watch
+sample: ""                  # the share of the time to watch, such as 0.1; by default all of it, and slices of TLS
 keyNames: masked            # or hashed, or full
 alertmanager: ""            # a URL to send findings to, in place of the Prometheus rules
 extraArgs: []
@@ -30,7 +30,7 @@ podNames:
   enabled: true             # needs `list` on pods, which the chart grants
 
 tls:
-  enabled: false            # read Redis traffic inside OpenSSL; adds the host's PID namespace and capabilities
+  enabled: false            # read Redis traffic inside OpenSSL; needs Linux 6.6, and lets the agent read every process
 
 fleet:
   url: ""                   # your own store, as redis://HOST:PORT

@@ -117,7 +117,7 @@ def test_it_lints_and_has_the_programs_version():
         ("client", "BPF NET_ADMIN PERFMON", [], ["/sys/fs/cgroup"]),
         ("everything", "BPF NET_ADMIN PERFMON", [], ["/sys/fs/cgroup"]),
         ("pcap", "NET_RAW", ["hostNetwork"], []),
-        ("tls", "BPF NET_ADMIN PERFMON SYS_ADMIN SYS_PTRACE", ["hostPID"], ["/sys/fs/cgroup"]),
+        ("tls", "BPF NET_ADMIN PERFMON DAC_READ_SEARCH SYS_PTRACE", ["hostPID"], ["/sys/fs/cgroup"]),
     ],
 )
 def test_each_mode_has_only_its_privileges(rendered, variant, capabilities, shared, paths):
@@ -145,6 +145,13 @@ def test_the_agent_knows_every_flag_and_takes_the_rules(rendered, tmp_path):
         (tmp_path / "rules.yaml").write_text(of_kind(objects, "ConfigMap")[0]["data"]["rules.yaml"])
         assert keyheat("analyze", f"--rules={tmp_path}/rules.yaml", pcap.write(tmp_path / "empty", [])).returncode == 0
     assert yaml.safe_load((tmp_path / "rules.yaml").read_text()) == VARIANTS["everything"]["rules"]
+
+
+def test_tls_keeps_its_slices_unless_a_sample_is_set(rendered):
+    def samples(variant):
+        return [word for word in agent_pod(rendered[variant])["spec"]["containers"][0]["args"] if "sample" in word]
+
+    assert (samples("tls"), samples("client")) == ([], ["--sample=0.1"])
 
 
 def test_pods_are_scraped_one_way_only(rendered):

@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from helpers import sh, verdicts
 
 from testbed import drill, images, servers, virtual_machine
-from testbed.machine import wait_for
+from testbed.machine import ROOT, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="a clean tree needs root")]
 INSTALL = "DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends /mnt/*.deb"
@@ -42,11 +43,11 @@ def test_it_installs_in_a_clean_tree_and_finds_every_problem(group, server, tmp_
 
 
 @pytest.mark.skipif(not virtual_machine.kernel(), reason="scripts/test.sh --full fetches the kernel on Debian 12")
-def test_the_service_under_systemd():
+def test_the_service_under_systemd(certificate):
     with virtual_machine.guest() as guest:
 
-        def found():
-            guest("redis-benchmark -n 2000 -c 1 -P 100 -q get session:ada@example.com")
+        def found(flags=""):
+            guest(f"redis-benchmark {flags} -n 2000 -c 1 -P 100 -q get session:ada@example.com")
             report = json.loads(guest("curl -sf 127.0.0.1:9479/api/v1/report"))
             return [
                 (each["key"], report["capture"]["source"]) for each in report["findings"] if each.get("rule") == "few"
@@ -79,8 +80,17 @@ def test_the_service_under_systemd():
         assert wait_for(found, "the finding", 180) == [(masked, "pcap")]
         assert service("NRestarts") == "0"
 
-        guest("echo >/etc/default/keyheat; systemctl restart keyheat")
-        assert wait_for(found, "the finding", 180) == [(masked, "ebpf")]
-        guest("apt-get purge -y keyheat")
+        shutil.copy(certificate.path, guest.share / "cert")
+        (guest.share / "key").write_text(Path(f"{certificate.path}.key").read_text())
+        options = "--port 0 --tls-port 6380 --tls-cert-file /mnt/cert --tls-key-file /mnt/key --tls-auth-clients no"
+        guest(f"systemd-run --uid=nobody redis-server {options}; echo KEYHEAT_FLAGS=--tls >/etc/default/keyheat")
+        guest(
+            re.search(r"sudo install -D.*?(?=```)", (ROOT / "docs/install.md").read_text(), re.S)[0].replace(
+                "sudo ", ""
+            )
+        )
+        assert wait_for(lambda: found("-p 6380 --tls --insecure"), "the finding", 180)[0][0] == masked
+
+        guest("rm -r /etc/systemd/system/keyheat.service.d; apt-get purge -y keyheat")
         assert (service("LoadState"), attached(), guest("redis-cli ping")) == ("not-found", before, "PONG\n")
         assert guest("find /etc /var/lib /usr -name '*keyheat*'") == ""

@@ -185,11 +185,9 @@ groups:
           summary: No agent sees any Redis or Valkey server
           advice: Check that the agents are scraped. A Redis outside these hosts needs --side=client, and TLS needs --tls.
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatnoservers
-      # The other reasons are the detectors' own limits, which lose no count.
+      # The detectors' own limits lose no count.
       - record: keyheat:capture_dropped:rate5m
-        expr: |
-          sum without (reason) (
-            rate(keyheat_capture_dropped_total{reason=~"kernel_buffer|unknown_connection|connection_limit|server_limit"}[5m]))
+        expr: sum without (reason) (rate(keyheat_capture_dropped_total{reason!~"tracker_limit|rule_counter_limit"}[5m]))
       - alert: KeyheatLosingTraffic
         expr: keyheat:capture_dropped:rate5m / (keyheat:capture_dropped:rate5m + rate(keyheat_capture_packets_total[5m])) > 0.01
         for: 10m

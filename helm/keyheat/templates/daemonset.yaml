@@ -4,7 +4,7 @@
 {{- $fleetUrl := include "keyheat.fleetUrl" . }}
 {{- $capabilities := ternary (list "BPF" "NET_ADMIN" "PERFMON") (list "NET_RAW") $isEbpf }}
 {{- if .Values.tls.enabled }}
-{{- $capabilities = concat $capabilities (list "SYS_ADMIN" "SYS_PTRACE") }}
+{{- $capabilities = concat $capabilities (list "DAC_READ_SEARCH" "SYS_PTRACE") }}
 {{- end }}
 {{- $annotations := deepCopy .Values.podAnnotations }}
 {{- if not .Values.podMonitor.enabled }}
@@ -54,7 +54,9 @@ spec:
             - --rules=/etc/keyheat/rules/rules.yaml
             - --key-names={{ .Values.keyNames }}
             - --key-secret-file=/var/lib/keyheat/key-secret
-            - --sample={{ .Values.sample }}
+            {{- with .Values.sample }}
+            - --sample={{ . }}
+            {{- end }}
             {{- with .Values.ports }}
             - {{ print "--ports=" . | quote }}
             {{- end }}
