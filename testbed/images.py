@@ -22,8 +22,10 @@ _UNPACKAGED = ("tests/", "testbed/", "bench/", "helm/keyheat/templates/", "helm/
 
 
 def run(name: str, *words: Any) -> str:
-    command = [program(name), *map(str, words)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    done = subprocess.run([program(name), *map(str, words)], stdout=subprocess.PIPE, text=True)
+    if done.returncode != 0:
+        raise RuntimeError(f"{name} failed; its output ended with:\n{done.stdout[-5000:]}")
+    return done.stdout.strip()
 
 
 def in_tree(tree: Path, script: str) -> None:
