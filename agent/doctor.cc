@@ -120,6 +120,7 @@ Report watch(const SourceOptions& options, std::unique_ptr<Source> source) {
 }
 
 void check_servers(Checkup& checkup, Report report, std::set<uint16_t>& silent_ports) {
+  std::vector<std::string> encrypted;
   for (Report::ServerReport& server : report.servers) {
     silent_ports.erase(port_of(server.label));
     if (server.commands > 0) {
@@ -127,12 +128,14 @@ void check_servers(Checkup& checkup, Report report, std::set<uint16_t>& silent_p
                   fmt::format("{}: {} commands seen", server.label,
                               count_text(static_cast<double>(server.commands))));
     }
-    if (std::exchange(server.encrypted_bytes_in_span, 0) > 0)
-      checkup.add(Checkup::kWarn, "TLS", server.label + " carries TLS, which is unreadable", kTlsFix);
+    if (std::exchange(server.encrypted_bytes_in_span, 0) > 0) encrypted.push_back(server.label);
   }
   for (const std::string& warning : warnings_of(report, true))
     checkup.add_message(Checkup::kWarn,
                         warning == no_server_text(report.side, report.scope) ? "server" : "capture", warning);
+  for (const std::string& label : encrypted)
+    checkup.add(Checkup::kWarn, "TLS", label + " carries TLS, which is unreadable", kTlsFix);
+  if (encrypted.empty()) checkup.add(Checkup::kOk, "TLS", "nothing unreadable was seen on a Redis port");
 }
 
 // TLS is told apart only on ports that are known to be Redis's, so the silent ones get a watch of their own.

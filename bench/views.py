@@ -55,7 +55,7 @@ def agent_share(watcher: Agent, clients: list[Client]) -> float:
 def first_draw(browser: Any, url: str) -> float:
     browser.get("about:blank")
     browser.get(url)
-    return float(wait_for(lambda: browser.execute_script("return window.drawnAfter"), "the page"))
+    return wait_for(lambda: float(browser.execute_script("return window.drawnAfter ?? 0")), "the page")
 
 
 def views(rounds: int) -> None:

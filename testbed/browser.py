@@ -3,8 +3,8 @@ import os
 from contextlib import contextmanager
 from typing import Any, Iterator
 
-from selenium import webdriver  # type: ignore
-from selenium.webdriver.chrome.service import Service  # type: ignore
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 from testbed.machine import program
 
@@ -14,7 +14,7 @@ _FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-bac
 
 @contextmanager
 def chromium(width: int = 1280, height: int = 800) -> Iterator[Any]:
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     options.binary_location = program("chromium")
     for flag in [*_FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]:
         options.add_argument(flag)

@@ -6,8 +6,7 @@
 
 namespace keyheat::ui {
 
-// The report's JSON, with the keys and counts of the timeline, and with each finding's evidence in words.
-Json annotated_report(Report report, const Timeline::Snapshot& timeline, const View& view);
+// Takes the report's JSON, with each finding's evidence in words, beside the timeline's.
 Json board_of(const Json& annotated, bool is_live);
 
 // One card for each key among the findings, in their order.

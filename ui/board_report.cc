@@ -65,8 +65,6 @@ Json timeline_json(const Timeline::Snapshot& timeline, const View& view) {
                  {"keys", std::move(keys)}});
 }
 
-}  // namespace
-
 Json annotated_report(Report report, const Timeline::Snapshot& timeline, const View& view) {
   add_keys(report, timeline);
   trim_histories(report.findings.current);
@@ -79,6 +77,8 @@ Json annotated_report(Report report, const Timeline::Snapshot& timeline, const V
                  {"scope", report.scope},
                  {"has_loss", has_loss}});
 }
+
+}  // namespace
 
 std::string board_text(Report report, const Timeline::Snapshot& timeline, const View& view) {
   return board_of(annotated_report(std::move(report), timeline, view), view.is_live)

@@ -64,7 +64,7 @@ Lines Screen::head(size_t width) const {
   }
   if (!shown_->caveats.empty()) lines.emplace_back().add_at(1, shown_->caveats, Tone::kWarning);
   // With no server to show there is room for all of them.
-  if (shown_->warnings.empty() || shown_->all[Sheets::kServers].rows.empty()) return lines;
+  if (shown_->warnings.empty() || shown_->is_blank()) return lines;
   const std::string count = fmt::format(" Warning 1 of {} (press 7): ", shown_->warnings.size());
   lines.emplace_back().add(count + shown_->warnings.front(), Tone::kWarning);
   return lines;
@@ -124,6 +124,8 @@ Lines Screen::table(Sheets::Name name, size_t width, size_t height) {
 Lines Screen::detail(size_t width, bool whole) const {
   const Row* row = selected();
   Lines lines;
+  if (whole && (row == nullptr || row->id != panes_[focus_].picked))
+    return paragraph_lines("", "The row that you chose is no longer listed.", width);
   if (row == nullptr) return lines;
   const Tone tone = row->tone == Tone::kPlain ? Tone::kStrong : row->tone;
   if (whole) {
@@ -146,7 +148,7 @@ Lines Screen::detail(size_t width, bool whole) const {
 
 Lines Screen::tables(size_t width, size_t height) {
   Lines lines;
-  if (shown_->all[Sheets::kServers].rows.empty() && focus_ != Sheets::kCapture) {
+  if (shown_->is_blank() && focus_ != Sheets::kCapture) {
     append(lines, Lines(1));
     append(lines, paragraph_lines("", shown_->all[Sheets::kServers].why_empty, width, Tone::kStrong));
     for (const std::string& warning : shown_->warnings) append(lines, paragraph_lines("", warning, width));

@@ -67,6 +67,8 @@ struct Sheet {
 struct Sheets {
   enum Name : uint8_t { kFindings, kKeys, kPatterns, kClients, kServers, kEnded, kCapture, kCount };
 
+  bool is_blank() const { return all[kServers].rows.empty() && all[kFindings].rows.empty(); }
+
   std::array<Sheet, kCount> all;
   std::string clock;
   std::string span;

@@ -25,7 +25,7 @@ def test_a_healthy_host(server, ebpf):
     with server.client() as client:
         status, text = doctor(*ebpf[:2], meanwhile=lambda: client("GET", "a"))
     assert status == 0 and "0 to look at, 0 failed" in text
-    assert re.findall(r"^ok (\w+)", text, re.M) == "kernel cgroup capabilities rules capture server Unix".split()
+    assert re.findall(r"^ok (\w+)", text, re.M) == "kernel cgroup capabilities rules capture server TLS Unix".split()
     assert f"127.0.0.1:{server.port}" in text
 
 
