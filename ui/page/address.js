@@ -34,11 +34,7 @@ export const isOpen = (row) => row.key === chosen("key") && row.server === chose
 
 /** @param {KeyName} row @param {string} section */
 export const keyLink = ({ server, key }, section) =>
-  make(
-    "a.key",
-    { href: addressWith({ on: server, key }), title: key, "data-id": `${section}\n${server}\n${key}` },
-    name(key),
-  );
+  make("a.key", { href: addressWith({ on: server, key }), "data-id": `${section}\n${server}\n${key}` }, name(key));
 
 /**
  * The rows that pass the filter.

@@ -27,7 +27,14 @@ function plot(selector, points, top, ...more) {
 /** @param {number[]} values */
 export function sparkline(values) {
   const peak = Math.max(0, ...values);
-  return peak > 0 && plot("svg.spark", values.map((value, index) => [index, value]), peak);
+  return (
+    peak > 0 &&
+    plot(
+      "svg.spark",
+      values.map((value, index) => [index, value]),
+      peak,
+    )
+  );
 }
 
 /** @param {number} share */

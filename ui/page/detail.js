@@ -69,7 +69,9 @@ export function detail(board) {
   const charts = chartsOf(board, card, key);
   return [
     ...head,
-    ...(card ? verdict(card) : [tag("p.empty", "No finding, so nothing to do. Only keys that have one are traced to their clients.")]),
+    ...(card
+      ? verdict(card)
+      : [tag("p.empty", "No finding, so nothing to do. Only keys that have one are traced to their clients.")]),
     tag("h3", "History"),
     ...charts.map((chart) => lineChart(chart, key?.mark ?? "")),
     !charts.length && tag("p.empty", "Only the leading keys have a history."),

@@ -29,7 +29,7 @@ export function make(selector, attributes, ...children) {
 export const tag = (selector, ...children) => make(selector, {}, ...children);
 
 /** A name from the network. Its style keeps its spaces and its order. @param {string} text */
-export const name = (text) => tag("bdi.name", text);
+export const name = (text) => make("bdi.name", { title: text }, text);
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));

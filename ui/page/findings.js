@@ -23,7 +23,12 @@ export function whyLine(why) {
 
 /** @param {ClientName} client */
 export const clientLine = (client) =>
-  tag("div", tag("strong", name(client.name)), ` ${percent(client.share)} `, tag("span.faint", client.about && name(client.about)));
+  tag(
+    "div",
+    tag("strong", name(client.name)),
+    ` ${percent(client.share)} `,
+    tag("span.faint", client.about && name(client.about)),
+  );
 
 /** The first clause of the remedy stands out. @param {string} advice */
 export function adviceLine(advice) {
@@ -37,7 +42,12 @@ const row = (card, id) =>
     `li.card.${card.severity}`,
     { "data-row": "", "aria-current": isOpen(card) && "true" },
     tag("div.which", tag("div", keyLink(card, id)), tag("div.faint", badges(card), serverName(card))),
-    tag("div.why", whyLine(card.why[0]), card.why.length > 1 && tag("div", card.why[1].split(THRESHOLD)[0]), tag("div.faint", card.when)),
+    tag(
+      "div.why",
+      whyLine(card.why[0]),
+      card.why.length > 1 && tag("div", card.why[1].split(THRESHOLD)[0]),
+      tag("div.faint", card.when),
+    ),
     tag(
       "div.who",
       card.clients.length ? card.clients.slice(0, 2).map(clientLine) : tag("div.faint", "No client is known"),

@@ -71,7 +71,8 @@ export function heat(board) {
     title: "Keys over time",
     notes: [
       tag("nav.tabs", tabs),
-      peak > 0 && tag("span.legend.faint", `a cell is ${duration(step)} · 0`, strip(scale, 1, LEVELS), rows[0].mark + text(peak)),
+      peak > 0 &&
+        tag("span.legend.faint", `a cell is ${duration(step)} · 0`, strip(scale, 1, LEVELS), rows[0].mark + text(peak)),
     ],
     rows,
     unfiltered: all.length,
@@ -82,7 +83,11 @@ export function heat(board) {
         "div.heat",
         shown.map(drawRow),
         dropped.some(Boolean) &&
-          tag("div.heat-row", tag("span.loss", "packets dropped"), strip(dropped, Math.max(...dropped), columns, "lost")),
+          tag(
+            "div.heat-row",
+            tag("span.loss", "packets dropped"),
+            strip(dropped, Math.max(...dropped), columns, "lost"),
+          ),
         axis(board),
       ),
   });

@@ -38,7 +38,10 @@ function drawBoard(shown) {
   const focused = document.activeElement?.getAttribute("data-id");
   const isBlank = shown.servers.length + shown.findings.length + shown.ended.length === 0;
   patch(byId("main"), isBlank ? [nothingSeen(shown), health(shown)] : sections(shown));
-  if (focused) keyLinks().find((link) => link.dataset.id === focused)?.focus({ preventScroll: true });
+  if (focused)
+    keyLinks()
+      .find((link) => link.dataset.id === focused)
+      ?.focus({ preventScroll: true });
   byId("detail").hidden = chosen("key") === null;
   patch(byId("detail"), chosen("key") === null ? [] : detail(shown));
   document.title = shown.findings.length ? `(${shown.findings.length}) keyheat` : "keyheat";

@@ -38,5 +38,11 @@ export const nothingSeen = (board) =>
     "section",
     { id: "nothing" },
     tag("h2", board.empty.traffic),
-    board.live && tag("p.empty", "The note above says why. ", tag("code", "keyheat doctor"), ", on the agent's host, looks further."),
+    board.live &&
+      tag(
+        "p.empty",
+        "The note above says why. ",
+        tag("code", "keyheat doctor"),
+        ", on the agent's host, looks further.",
+      ),
   );

@@ -48,7 +48,11 @@ function table(board, { id, title, empty, all, wordsOf }, columns) {
       column.weight ? make("a", { href: addressWith({ [choice]: column.title }) }, column.title) : column.title,
     );
   const line = (/** @type {Row} */ row) =>
-    make("tr", { "data-row": "" }, columns.map((column) => tag(cellTag("td", column), column.cell(row))));
+    make(
+      "tr",
+      { "data-row": "" },
+      columns.map((column) => tag(cellTag("td", column), column.cell(row))),
+    );
   return section({
     id,
     title,
@@ -57,12 +61,13 @@ function table(board, { id, title, empty, all, wordsOf }, columns) {
     unfiltered: all.length,
     first: 8,
     empty,
-    draw: (rows) => tag("div.scroll", tag("table", tag("thead", tag("tr", columns.map(heading))), tag("tbody", rows.map(line)))),
+    draw: (rows) =>
+      tag("div.scroll", tag("table", tag("thead", tag("tr", columns.map(heading))), tag("tbody", rows.map(line)))),
   });
 }
 
 /** With one server, it goes without saying. @param {Board} board @param {Load} row */
-const onServer = (board, row) => board.servers.length > 1 && tag("span.faint", " ", name(row.server));
+const onServer = (board, row) => board.servers.length > 1 && tag("div.on.faint", "on ", name(row.server));
 
 /** @param {Load[]} rows */
 function loadBars(rows) {
@@ -87,7 +92,13 @@ export const keys = (board) =>
 export const patterns = (board) =>
   table(
     board,
-    { id: "patterns", title: "Patterns", empty: board.empty.keys, all: board.patterns, wordsOf: (row) => [row.pattern] },
+    {
+      id: "patterns",
+      title: "Patterns",
+      empty: board.empty.keys,
+      all: board.patterns,
+      wordsOf: (row) => [row.pattern],
+    },
     [
       { title: "Pattern", cell: (row) => [name(row.pattern), onServer(board, row)] },
       loadBars(board.patterns),
@@ -101,9 +112,18 @@ export const patterns = (board) =>
 export const clients = (board) =>
   table(
     board,
-    { id: "clients", title: "Clients", empty: board.empty.traffic, all: board.clients, wordsOf: (row) => [row.name, row.about] },
+    {
+      id: "clients",
+      title: "Clients",
+      empty: board.empty.traffic,
+      all: board.clients,
+      wordsOf: (row) => [row.name, row.about],
+    },
     [
-      { title: "Client", cell: (row) => [name(row.name), tag("span.faint", " ", row.about && name(row.about)), onServer(board, row)] },
+      {
+        title: "Client",
+        cell: (row) => [name(row.name), tag("span.faint", " ", row.about && name(row.about)), onServer(board, row)],
+      },
       loadBars(board.clients),
       numbers("Commands/s", (row) => row.rate, count, true),
       numbers("Bytes/s", (row) => row.bytes, size),
@@ -120,7 +140,11 @@ export const servers = (board) =>
       { title: "Trend", cell: (row) => sparkline(row.history) },
       numbers("Commands/s", (row) => row.rate, count, true),
       numbers("Errors/s", (row) => row.errors),
-      numbers("Latency", (row) => row.latency, (seconds) => `${(seconds * 1000).toFixed(2)} ms`),
+      numbers(
+        "Latency",
+        (row) => row.latency,
+        (seconds) => `${(seconds * 1000).toFixed(2)} ms`,
+      ),
     ],
   );
 
@@ -129,6 +153,13 @@ export const health = (board) =>
   make(
     "section",
     { id: "health" },
-    tag("div.title", tag("h2", "Capture health"), tag("span.faint", board.live ? "since the agent started" : "of the whole file")),
-    tag("dl.facts", board.health.map(([fact, value]) => tag("div", tag("dt", fact), tag("dd", value)))),
+    tag(
+      "div.title",
+      tag("h2", "Capture health"),
+      tag("span.faint", board.live ? "since the agent started" : "of the whole file"),
+    ),
+    tag(
+      "dl.facts",
+      board.health.map(([fact, value]) => tag("div", tag("dt", fact), tag("dd", value))),
+    ),
   );
