@@ -18,14 +18,20 @@ constexpr size_t kLeastTrend = 8;
 constexpr size_t kWidestTrend = 60;
 constexpr size_t kWidestWord = 48;
 
-// A second to a column, the latest at the right.
-std::string sparkline(std::span<const double> values, size_t width) {
+// About the last minute of a rate a second, with the latest at the right.
+std::string sparkline(std::span<const double> rates, size_t width) {
   constexpr std::array kBars{" ", "▁", "▂", "▃", "▄", "▅", "▆"};
-  values = values.last(std::min(width, values.size()));
-  const double peak = values.empty() ? 0 : *std::max_element(values.begin(), values.end());
-  std::string text(width - values.size(), ' ');
-  for (const double value : values)
-    text += kBars[value > 0 ? static_cast<size_t>(std::ceil(value / peak * (kBars.size() - 1))) : 0];
+  const size_t seconds = (std::min(rates.size(), kWidestTrend) + width - 1) / width;
+  std::vector<double> highs(width);
+  for (size_t column = width; column > 0 && !rates.empty(); --column) {
+    const auto part = rates.last(std::min(seconds, rates.size()));
+    highs[column - 1] = *std::max_element(part.begin(), part.end());
+    rates = rates.first(rates.size() - part.size());
+  }
+  const double peak = std::ranges::max(highs);
+  std::string text;
+  for (const double high : highs)
+    text += kBars[high > 0 ? static_cast<size_t>(std::ceil(high / peak * (kBars.size() - 1))) : 0];
   return text;
 }
 

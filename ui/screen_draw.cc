@@ -34,10 +34,9 @@ Lines help(const Sheets& sheets, size_t width) {
       {"p", "Pause, and go on"},
       {"q", "Quit"},
       {"", ""},
-      {"", fmt::format(
-               "NOW is the last 2 s, and the other rates are averages over {}. TREND has a column for each "
-               "second. SIZE is what traffic has shown of a key, in bytes or elements (el).",
-               sheets.span)},
+      {"", fmt::format("NOW is the last 2 s, and the other rates are averages over {}. TREND is about the "
+                       "last minute. SIZE is what traffic has shown of a key, in bytes or elements (el).",
+                       sheets.span)},
       {"", "~ marks an estimate, and ≥ a number that may be low."},
       {"",
        "Masked names are shown in full to whoever can read the agent's secret: run as root, or give "
@@ -140,7 +139,7 @@ Lines Screen::detail(size_t width, bool whole) const {
     Lines paragraph = paragraph_lines(label, text, width);
     // The remedy must not be pushed out by what comes before it.
     if (!whole && (label == "why" || label == "who") && paragraph.size() > 1)
-      paragraph = paragraph_lines(label, std::string(head_of(text, width - 7)) + "…", width);
+      paragraph = paragraph_lines(label, wrapped(text, width - 8).front() + " …", width);
     append(lines, std::move(paragraph));
   }
   return lines;
