@@ -19,9 +19,6 @@
 namespace keyheat {
 namespace {
 
-constexpr std::string_view kTlsFix =
-    "give --tls on the server's host if it uses OpenSSL, or watch the plain hop behind a proxy that ends TLS";
-
 class Checkup {
  public:
   enum Status : uint8_t { kOk, kWarn, kFail };
@@ -119,23 +116,22 @@ Report watch(const SourceOptions& options, std::unique_ptr<Source> source) {
   return capture.report(0);
 }
 
-void check_servers(Checkup& checkup, Report report, std::set<uint16_t>& silent_ports) {
-  std::vector<std::string> encrypted;
-  for (Report::ServerReport& server : report.servers) {
+void check_servers(Checkup& checkup, const Report& report, std::set<uint16_t>& silent_ports) {
+  for (const ServerSummary& server : report.servers) {
     silent_ports.erase(port_of(server.label));
-    if (server.commands > 0) {
-      checkup.add(Checkup::kOk, "server",
-                  fmt::format("{}: {} commands seen", server.label,
-                              count_text(static_cast<double>(server.commands))));
-    }
-    if (std::exchange(server.encrypted_bytes_in_span, 0) > 0) encrypted.push_back(server.label);
+    if (server.commands == 0) continue;
+    checkup.add(
+        Checkup::kOk, "server",
+        fmt::format("{}: {} commands seen", server.label, count_text(static_cast<double>(server.commands))));
   }
-  for (const std::string& warning : warnings_of(report, true))
-    checkup.add_message(Checkup::kWarn,
-                        warning == no_server_text(report.side, report.scope) ? "server" : "capture", warning);
-  for (const std::string& label : encrypted)
-    checkup.add(Checkup::kWarn, "TLS", label + " carries TLS, which is unreadable", kTlsFix);
-  if (encrypted.empty()) checkup.add(Checkup::kOk, "TLS", "nothing unreadable was seen on a Redis port");
+  bool misses_tls = false;
+  for (const std::string& warning : warnings_of(report, true)) {
+    const bool is_of_tls = warning.find("--tls") != std::string::npos;
+    const bool is_of_servers = warning == no_server_text(report.side, report.scope);
+    checkup.add_message(Checkup::kWarn, is_of_servers ? "server" : (is_of_tls ? "TLS" : "capture"), warning);
+    misses_tls |= is_of_tls && !is_of_servers;
+  }
+  if (!misses_tls) checkup.add(Checkup::kOk, "TLS", "nothing unreadable was seen on a Redis port");
 }
 
 // TLS is told apart only on ports that are known to be Redis's, so the silent ones get a watch of their own.
@@ -153,7 +149,7 @@ void check_traffic(Checkup& checkup, SourceOptions options, std::unique_ptr<Sour
     options.ports = {.only = unexpected, .restricted = true};
     std::ranges::move(watch(options, open_source(options)).servers, std::back_inserter(report.servers));
   }
-  check_servers(checkup, std::move(report), silent);
+  check_servers(checkup, report, silent);
   for (const uint16_t port : silent) {
     const bool is_watched = ports.allows(port);
     checkup.add(
@@ -208,7 +204,9 @@ int doctor(const Arguments& /*operands*/) {
       Checkup::kOk, "capture",
       fmt::format("{} watches {} on the {} side", source->name(), source->scope(), side_name(options.side)));
   std::vector<ServerProcess> processes;
-  if (options.side == Side::kServer) processes = server_processes(source->name() == "ebpf" ? cgroup : "");
+  // A mirror port shows other hosts' servers.
+  if (options.side == Side::kServer && source->name() != "dpdk")
+    processes = server_processes(source->name() == "ebpf" ? cgroup : "");
   check_traffic(checkup, options, std::move(source), processes);
   check_unix_sockets(checkup, processes);
   return checkup.finish();

@@ -28,6 +28,7 @@ OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, Ru
       }) {}
 
 void OwnCapture::throw_if_broken() {
+  source_->check();
   const std::scoped_lock lock(failure_mutex_);
   if (!failure_.empty()) throw Failure("{}", failure_);
 }

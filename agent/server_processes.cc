@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "capture/cgroup.h"
 #include "core/key_name.h"
 
 namespace keyheat {
@@ -42,15 +43,10 @@ std::vector<fs::path> processes_in(const std::string& cgroup) {
     std::erase_if(processes, [&](const fs::path& process) { return target_of(process / "ns/net") != own; });
     return processes;
   }
-  for (std::vector<fs::path> left{cgroup}; !left.empty();) {
-    const fs::path folder = std::move(left.back());
-    left.pop_back();
-    for (const std::string& id : lines_of(folder / "cgroup.procs"))
+  walk_cgroups(cgroup, [&](const std::string& folder, uint64_t /*id*/) {
+    for (const std::string& id : lines_of(folder + "/cgroup.procs"))
       processes.push_back(fs::path("/proc") / id);
-    for (const fs::path& entry : entries_of(folder)) {
-      if (std::error_code ignored; fs::is_directory(entry, ignored)) left.push_back(entry);
-    }
-  }
+  });
   return processes;
 }
 

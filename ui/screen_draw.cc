@@ -58,7 +58,8 @@ Lines Screen::head(size_t width) const {
   lines[0].add_at(state_at, state,
                   !lost_.empty() ? Tone::kCritical : (paused_ ? Tone::kWarning : Tone::kFaint));
   if (!lost_.empty()) {
-    const Lines cause = paragraph_lines("", "Lost the agent; trying again. " + lost_, width, Tone::kCritical);
+    const Lines cause =
+        paragraph_lines("", "No fresh data; trying again. Cause: " + lost_, width, Tone::kCritical);
     append(lines, resized(cause, std::min<size_t>(cause.size(), 2)));
   }
   if (!shown_->caveats.empty()) lines.emplace_back().add_at(1, shown_->caveats, Tone::kWarning);

@@ -124,6 +124,7 @@ std::optional<Keystroke> keystroke_of(wint_t code, bool is_named) {
   }
   std::array<char, MB_LEN_MAX> bytes{};
   std::mbstate_t state{};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own
   const size_t length = is_named ? 0 : std::wcrtomb(bytes.data(), static_cast<wchar_t>(code), &state);
   if (length == 0 || length > bytes.size() || printable_prefix({bytes.data(), length}) == 0)
     return std::nullopt;

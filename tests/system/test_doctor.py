@@ -8,7 +8,7 @@ from incident import NO_CAPABILITIES
 
 from testbed.machine import KEYHEAT, free_port, running
 from testbed.resp import Client, encode
-from testbed.servers import redis
+from testbed.servers import redis, tls_redis
 
 
 def doctor(*flags, prefix=(), meanwhile=lambda: None):
@@ -72,3 +72,12 @@ def test_what_libpcap_makes_up_for_is_only_a_warning(server):
         status, text = doctor("--interface=lo", prefix=prefix, meanwhile=lambda: client("GET", "a"))
     assert status == 0 and f"ok server 127.0.0.1:{server.port}" in text
     assert re.search("^warn kernel .*without BTF fix: .*--source=pcap", text, re.M) and "warn capabilities" in text
+
+
+def test_with_tls_it_sees_the_server_or_says_what_cannot_be_probed(group):
+    flags = [f"--cgroup={group}", "--tls", "--sample=1"]
+    with tls_redis(group) as server, server.client() as client:
+        _, text = doctor(*flags, meanwhile=lambda: client("GET", "a"))
+        assert f"ok server 127.0.0.1:{server.port}" in text and "ok TLS" in text
+        _, text = doctor(*flags, prefix=["setpriv", "--bounding-set=-all,+bpf,+net_admin,+perfmon"])
+        assert re.search("^warn TLS --tls cannot probe .* fix: grant CAP_SYS_PTRACE", text, re.M), text
