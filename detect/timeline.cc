@@ -69,44 +69,48 @@ void Timeline::add(const Batch& batch, const Merged& merged) {
   }
   for (size_t index = 0; index < batch.keys.size(); ++index) {
     const Batch::KeyRow& row = batch.keys[index];
+    const Recent& before = merged.before[index];
+    const bool by_accesses = before.accesses + row.accesses * batch.weight >= gates_[kAccesses].floor;
+    const bool passes =
+        by_accesses || before.bytes + (row.bytes_in + row.bytes_out) * batch.weight >= gates_[kBytes].floor;
+    if (!passes && !may_be_followed_[row.hash % may_be_followed_.size()]) continue;
     const auto found = keys_.find(row.hash);
-    Key* key = found != keys_.end() ? &found->second : admit(batch, merged, index, cell);
-    if (key == nullptr) continue;
+    const Server* server = merged.servers[row.server];
+    if (found == keys_.end() && (!passes || server == nullptr)) continue;
+    if (found == keys_.end()) ++gates_[by_accesses ? kAccesses : kBytes].passed;
+    Key& key =
+        found != keys_.end() ? found->second : follow(row.hash, batch.name(row), *server, before, cell);
     const std::array<uint64_t, kMeasures> amounts{row.accesses, row.bytes_in + row.bytes_out, row.misses};
     for (size_t measure = 0; measure < kMeasures; ++measure) {
       const uint64_t amount = amounts[measure] * batch.weight;
-      key->cells[measure][cell] += amount;
-      key->peak[measure] = std::max(key->peak[measure], key->this_second[measure] += amount);
+      key.cells[measure][cell] += amount;
+      key.peak[measure] = std::max(key.peak[measure], key.this_second[measure] += amount);
     }
-    if (row.replaced_at != Batch::kNever) key->bytes = key->elements = 0;
-    key->bytes = std::max(key->bytes, row.most_bytes);
-    key->elements = std::max(key->elements, row.most_elements);
-    key->active_in = column;
+    if (row.replaced_at != Batch::kNever) key.bytes = key.elements = 0;
+    key.bytes = std::max(key.bytes, row.most_bytes);
+    key.elements = std::max(key.elements, row.most_elements);
+    key.active_in = column;
   }
 }
 
-Timeline::Key* Timeline::admit(const Batch& batch, const Merged& merged, size_t index, size_t cell) {
-  const Batch::KeyRow& row = batch.keys[index];
-  const Server* server = merged.servers[row.server];
-  if (server == nullptr) return nullptr;
-  const Recent& before = merged.before[index];
-  const bool by_accesses = before.accesses + row.accesses * batch.weight >= gates_[kAccesses].floor;
-  if (!by_accesses && before.bytes + (row.bytes_in + row.bytes_out) * batch.weight < gates_[kBytes].floor)
-    return nullptr;
-  ++gates_[by_accesses ? kAccesses : kBytes].passed;
+Timeline::Key& Timeline::follow(uint64_t hash, std::string_view name, const Server& server,
+                                const Recent& before, size_t cell) {
   if (keys_.size() == kMostKeys) make_room();
-  Key& key = keys_[row.hash];
-  key.server = server->label();
-  key.name = batch.name(row);
+  may_be_followed_.set(hash % may_be_followed_.size());
+  Key& key = keys_[hash];
+  key.server = server.label();
+  key.name = name;
   key.this_second = {before.accesses, before.bytes, before.misses};
   for (size_t measure = 0; measure < kMeasures; ++measure)
     key.cells[measure][cell] = key.this_second[measure];
-  return &key;
+  return key;
 }
 
 void Timeline::make_room() {
   const std::vector<uint64_t> kept = leaders(kKept);
   absl::erase_if(keys_, [&](const auto& entry) { return !std::ranges::binary_search(kept, entry.first); });
+  may_be_followed_.reset();
+  for (const uint64_t hash : kept) may_be_followed_.set(hash % may_be_followed_.size());
   for (Gate& gate : gates_) {
     if (gate.passed >= kManyPasses) gate = {gate.floor * 2, kFewPasses};
   }

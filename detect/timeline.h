@@ -1,6 +1,7 @@
 // The load of the leading keys over time, in fixed memory. It is not thread safe.
 #pragma once
 
+#include <bitset>
 #include <map>
 
 #include "tables/store.h"
@@ -66,7 +67,7 @@ class Timeline {
 
   int64_t advance_to(Nanos time);
   void end_second();
-  Key* admit(const Batch& batch, const Merged& merged, size_t index, size_t cell);
+  Key& follow(uint64_t hash, std::string_view name, const Server& server, const Recent& before, size_t cell);
   void make_room();
   std::vector<uint64_t> leaders(const Quotas& quotas) const;
   template <typename Visit>
@@ -80,6 +81,7 @@ class Timeline {
   int64_t latest_ = 0;  // The newest column. A column's cell is its number modulo kColumns.
   std::array<Gate, 2> gates_;
   Cells dropped_{};
+  std::bitset<1 << 15> may_be_followed_;  // By hash. It spares most keys a look in keys_.
   absl::node_hash_map<uint64_t, Key, Prehashed> keys_;
   std::map<std::string, ServerCells> servers_;
 };

@@ -84,7 +84,8 @@ std::string commands_of(const Json& finding) {
 Json card_of(Group group, double now, bool is_live) {
   Json severity = group.front()->at("severity");
   // A share says less than a rate does.
-  std::ranges::stable_partition(group, [](const Json* finding) { return finding->at("reason") != "share"; });
+  std::stable_partition(group.begin(), group.end(),
+                        [](const Json* finding) { return finding->at("reason") != "share"; });
   const Json& worst = *group.front();
   Json kinds = Json::array();
   Json why = Json::array();

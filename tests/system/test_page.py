@@ -1,4 +1,5 @@
 """The page in Chromium: live, and as the file that `analyze` writes."""
+import re
 import shutil
 import signal
 import time
@@ -7,6 +8,7 @@ from urllib.parse import urlencode
 import pytest
 from helpers import START, keyheat
 from incident import AWKWARD, CLIENT, PERSON, ask, board, incident
+from selenium.webdriver import ActionChains
 
 from testbed import pcap
 from testbed.browser import chromium, resize, texts
@@ -63,6 +65,9 @@ class TestIncident:
             assert any(all(word in card for word in words) for card in cards)
         assert browser.execute_script("return document.querySelector('#findings .do').getBoundingClientRect().y") < 300
         assert shown(browser, "#heat .key")[0] == "product:42"
+        strip = browser.find_element("css selector", "#heat [data-row] .strip")
+        ActionChains(browser).move_to_element_with_offset(strip, strip.size["width"] // 2 - 3, 0).perform()
+        assert re.fullmatch(r"[\d:]{8}  [\d,]+/s", shown(browser, "#pointed", "/s")[0])
         assert "user:*:profile" in texts(browser, "#patterns .name")
         assert texts(browser, "#clients .name")[0] == "checkout"
         assert "ebpf, cgroup" in texts(browser, "#health")[0]
