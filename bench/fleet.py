@@ -20,10 +20,10 @@ def spread(seconds: list[float]) -> str:
     return f"{statistics.median(seconds) * 1000:.0f} ms, at worst {max(seconds) * 1000:.0f} ms"
 
 
-def capacity(name: str, keys: int, count: int, rounds: int) -> None:
+def capacity(name: str, keys: int, rounds: int) -> None:
     """Reports come in batches of 500 different keys, drawn evenly from `keys`, as fast as the store takes them."""
     with stores.store() as store, store.nodes[store.ports[0]].client() as client:
-        store.cli("rules", "-", input=RULES.replace("20", str(count)), check=True)
+        store.cli("rules", "-", input=RULES, check=True)
         script, pid, draw = stores.Script(client), store.nodes[store.ports[0]].pid, random.Random(1)
         rates = []
         for round_number in range(rounds):
@@ -93,8 +93,8 @@ def cached_get(keys: int, rounds: int) -> None:
 
 def fleet(rounds: int) -> None:
     heading("Fleet", "Result")
-    capacity("100,000 keys, few of them hot", 100_000, 20, rounds)
-    capacity("1,000 keys, all hot", 1000, 20, rounds)
+    capacity("100,000 keys, few of them hot", 100_000, rounds)
+    capacity("1,000 keys, all hot", 1000, rounds)
     fan_out(rounds)
     delays("one store", 1, rounds)
     delays("three shards", 3, rounds)

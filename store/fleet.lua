@@ -60,23 +60,26 @@ end
 
 -- Rules ----------------------------------------------------------------------------------------------------
 
-local function best_match(matches, key)
-  local found = matches.keys[key]
-  if found then return found end
-  local lengths, prefixes = matches.lengths, matches.prefixes
-  for index = 1, #lengths do
-    found = prefixes[sub(key, 1, lengths[index])]
+-- Gives a function from a key to its best match, or else to `otherwise`.
+local function matcher(matches, otherwise)
+  if not matches then return function() return otherwise end end
+  local exact, prefixes, lengths = matches.keys, matches.prefixes, matches.lengths
+  return function(key)
+    local found = exact[key]
     if found then return found end
+    for index = 1, #lengths do
+      found = prefixes[sub(key, 1, lengths[index])]
+      if found then return found end
+    end
+    return otherwise
   end
 end
 
--- Gives a function from a key to its limit for one measure, or to nil.
+-- Gives a function from a key to its limit for one measure, if it has one.
 local function limit_finder(limits, measure)
-  local otherwise, own, ignore = limits[measure], measure == 'accesses' and limits.rules, limits.ignore
-  return function(key)
-    if ignore and best_match(ignore, key) then return nil end
-    return own and best_match(own, key) or otherwise
-  end
+  local limit_of, ignores = matcher(measure == 'accesses' and limits.rules, limits[measure]), matcher(limits.ignore)
+  if not limits.ignore then return limit_of end
+  return function(key) return not ignores(key) and limit_of(key) end
 end
 
 -- The hot set ----------------------------------------------------------------------------------------------
@@ -208,8 +211,8 @@ local function count_group(measure, limit, group, reports, offset)
   local keys, places, threshold = group.keys, group.places, limit.count
   local hash = string.format('%s:%s:%d', base, measure, limit.window)
   local windows, takes_new = fetch(hash, limit.window, keys)
-  local period, tenths = math.min(math.max(limit.hold / 2, 200), 1000), floor(now / 100) % WRAP
-  local step_length, fields, count = limit.window / 100, {}, 0
+  local period, tenths = math.min(math.max(limit.hold / 20, 200), 3000), floor(now / 100) % WRAP
+  local step_length, fields, count = limit.window / 100, {unpack(reports, 1, 2 * #keys)}, 0 -- Only for its size.
   local current = floor(now / step_length)
   for index = 1, #keys do
     local window, place = windows[index], places[index]
@@ -242,7 +245,8 @@ local function count_group(measure, limit, group, reports, offset)
         end
       end
       if total >= threshold and ((tenths - renewed_at) % WRAP * 100 >= period or total >= renewed_total * 1.1) then
-        renewed_at, renewed_total = tenths, total
+        if total > renewed_total or (tenths - renewed_at) % WRAP * 100 > limit.hold then renewed_total = total end
+        renewed_at = tenths
         heat(keys[index], measure, limit, total, now + limit.hold + period + 100)
       end
       if window or takes_new then
@@ -255,26 +259,26 @@ local function count_group(measure, limit, group, reports, offset)
       end
     end
   end
-  if count > 0 then call('HSET', hash, unpack(fields)) end
+  if count > 0 then call('HSET', hash, unpack(fields, 1, count)) end
 end
 
 local function count_measure(measure, reports, limit_of, offset)
-  local groups = {}
+  local groups, size = {}, 0
+  local latest, group
   for place = 1, math.min(#reports, 3 * MOST_REPORTS), 3 do
     local key = reports[place]
     local limit = limit_of(key)
     if limit then
-      local group = groups[limit]
-      if not group then
-        group = {size = 0, keys = {}, places = {}}
-        groups[limit] = group
+      if limit ~= latest then
+        latest, group = limit, groups[limit] or {keys = {}, places = {}}
+        groups[limit], size = group, #group.keys
       end
-      local size = group.size + 1
-      group.size, group.keys[size], group.places[size] = size, key, place
+      size = size + 1
+      group.keys[size], group.places[size] = key, place
     end
   end
   dropped = dropped + math.max(0, #reports / 3 - MOST_REPORTS)
-  for limit, group in pairs(groups) do count_group(measure, limit, group, reports, offset) end
+  for limit, members in pairs(groups) do count_group(measure, limit, members, reports, offset) end
 end
 
 local function count_batch()

@@ -32,17 +32,17 @@ class Mirror {
   void restart(size_t parts);
   void apply(const FleetEvent& event, Nanos now);
   // Compares the store's word with what its events have told.
-  void check(size_t part, const PartStatus& status, Nanos asked_at);
-  void replace(size_t part, const PartStatus& status, std::vector<HotKey> keys, Nanos asked_at);
+  void check(size_t index, const PartStatus& status, Nanos asked_at);
+  void replace(size_t index, const PartStatus& status, std::vector<HotKey> keys, Nanos asked_at);
 
   size_t parts() const { return parts_.size(); }
-  bool needs_listing(size_t part, Nanos now) const;
+  bool needs_listing(size_t index, Nanos now) const;
   bool is_in_step() const;
   // Whether the store has published what never came.
   bool is_deaf(Nanos now) const;
-  bool holds_keys(size_t part) const { return !parts_[part].keys.empty(); }
+  bool holds_keys(size_t index) const { return !parts_[index].keys.empty(); }
   // What a part has lost if it has started again since it was listed: pins first, and at most `most`.
-  std::vector<const HotKey*> lost_keys(size_t part, const PartStatus& status, size_t most) const;
+  std::vector<const HotKey*> lost_keys(size_t index, const PartStatus& status, size_t most) const;
 
  private:
   struct Part {

@@ -112,7 +112,8 @@ void RedisLink::fail(std::string_view doing) const {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();
   const std::string cause =
-      code != 0 ? error_text(code) : "it closed the connection; does it need rediss://?";
+      code != 0 ? error_text(code)
+                : fmt::format("it closed the connection{}", has_answered_ ? "" : "; does it need rediss://?");
   throw Failure("cannot {} {}: {}", doing, label_, reason != nullptr ? reason : cause);
 }
 
@@ -149,6 +150,7 @@ void RedisLink::read_more() {
   errno = 0;
   if (BIO_read_ex(stream_.get(), block.data(), block.size(), &count) != 1) fail("read from");
   redisReaderFeed(reader_.get(), block.data(), count);
+  has_answered_ = true;
 }
 
 RedisReply RedisLink::receive() {

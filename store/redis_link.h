@@ -81,6 +81,7 @@ class RedisLink {
   Handle<BIO, BIO_free_all> stream_;
   Handle<redisReader, redisReaderFree> reader_{redisReaderCreate()};
   std::string queued_;
+  bool has_answered_ = false;
 };
 
 }  // namespace keyheat

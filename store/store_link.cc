@@ -26,7 +26,7 @@ size_t StoreLink::parts() {
     look_up(RedisTarget(seeds_.front()));
     is_stale_ = false;
   } catch (const Failure&) {
-    std::ranges::rotate(seeds_, seeds_.begin() + 1);
+    std::rotate(seeds_.begin(), seeds_.begin() + 1, seeds_.end());
     if (owners_.empty()) throw;
   }
   look_up_at_ = retry_time(now);

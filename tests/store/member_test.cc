@@ -121,9 +121,11 @@ TEST(Backlog, IsBoundedAndAccountsForEveryReport) {
   }
   EXPECT_EQ(outbox.dropped, 3 * (70'000 - Outbox::kMostKeys));
   size_t kept = 0;
-  for (int64_t last = 0; const Backlog::Entry* entry = backlog.next(0); kept += backlog.pop(0)) {
+  for (int64_t last = 0; backlog.next(0) != nullptr; kept += backlog.pop(0)) {
+    const Backlog::Entry* entry = backlog.next(0);
     EXPECT_LE(entry->reports, Backlog::kMostReportsInABatch);
-    EXPECT_LT(std::exchange(last, entry->fields["batch"]), entry->fields["batch"]);
+    const int64_t batch = entry->fields["batch"];
+    EXPECT_LT(std::exchange(last, batch), batch);
   }
   EXPECT_GT(dropped, Outbox::kMostKeys);
   EXPECT_EQ(dropped + kept + backlog.add({}, kClusterParts, 60 * kSecond), 3 * Outbox::kMostKeys);
