@@ -8,6 +8,8 @@
 #include <fstream>
 
 #include "capture/cgroup.h"
+#include "capture/processes.h"
+#include "core/ascii.h"
 #include "core/key_name.h"
 
 namespace keyheat {
@@ -35,19 +37,14 @@ std::string target_of(const fs::path& link) {
   return fs::read_symlink(link, ignored);
 }
 
-std::vector<fs::path> processes_in(const std::string& cgroup) {
-  std::vector<fs::path> processes;
-  if (cgroup.empty()) {
-    processes = entries_of("/proc");
-    const std::string own = target_of("/proc/self/ns/net");
-    std::erase_if(processes, [&](const fs::path& process) { return target_of(process / "ns/net") != own; });
-    return processes;
+std::set<pid_t> processes_in_own_network() {
+  std::set<pid_t> pids;
+  const std::string own = target_of("/proc/self/ns/net");
+  for (const fs::path& process : entries_of("/proc")) {
+    const std::optional<uint32_t> pid = parse_number<uint32_t>(process.filename().string());
+    if (pid && target_of(process / "ns/net") == own) pids.insert(static_cast<pid_t>(*pid));
   }
-  walk_cgroups(cgroup, [&](const std::string& folder, uint64_t /*id*/) {
-    for (const std::string& id : lines_of(folder + "/cgroup.procs"))
-      processes.push_back(fs::path("/proc") / id);
-  });
-  return processes;
+  return pids;
 }
 
 void add_listeners(ServerProcess& server, const fs::path& process) {
@@ -83,11 +80,11 @@ void add_listeners(ServerProcess& server, const fs::path& process) {
 
 std::vector<ServerProcess> server_processes(const std::string& cgroup) {
   std::vector<ServerProcess> servers;
-  for (const fs::path& process : processes_in(cgroup)) {
-    const std::vector<std::string> name = lines_of(process / "comm");
-    if (name.empty() || (name[0] != "redis-server" && name[0] != "valkey-server")) continue;
-    servers.push_back({fmt::format("{} (pid {})", name[0], process.filename().string())});
-    add_listeners(servers.back(), process);
+  for (const pid_t pid : cgroup.empty() ? processes_in_own_network() : processes_under(cgroup)) {
+    const std::string name = process_name(pid);
+    if (!is_server_name(name)) continue;
+    servers.push_back({fmt::format("{} (pid {})", name, pid)});
+    add_listeners(servers.back(), fmt::format("/proc/{}", pid));
   }
   return servers;
 }

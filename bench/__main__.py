@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, footprint, growth, overhead, sources
+from bench import decode, footprint, growth, overhead, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -18,6 +18,7 @@ SUITES = {
     "tls": sources.tls,
     "dpdk": sources.dpdk,
     "growth": growth.growth,
+    "views": views.views,
     "scan": footprint.scan,
 }
 

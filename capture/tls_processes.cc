@@ -6,11 +6,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <fstream>
-#include <set>
 
-#include "capture/cgroup.h"
 #include "capture/privileges.h"
+#include "capture/processes.h"
+#include "core/failure.h"
 #include "core/key_name.h"
 
 namespace keyheat {
@@ -24,16 +23,6 @@ constexpr Nanos kTrialLength = kSecond;
 constexpr uint32_t kEnoughForeignWrites = 200;
 constexpr Nanos kPauseAfterTrial = 4 * kSecond;
 constexpr Nanos kLongestPause = 30 * kSecond;
-
-std::string name_of(pid_t pid) {
-  std::string name;
-  std::getline(std::ifstream(fmt::format("/proc/{}/comm", pid)), name);
-  return name;
-}
-
-bool is_server(std::string_view name) {
-  return name == "redis-server" || name == "valkey-server" || name == "keydb-server";
-}
 
 }  // namespace
 
@@ -76,12 +65,7 @@ void TlsProcesses::run(const std::stop_token& stop) {
 }
 
 void TlsProcesses::list_processes() {
-  std::set<pid_t> living;
-  walk_cgroups(options_.cgroup, [&](const std::string& path, uint64_t /*id*/) {
-    std::ifstream list(path + "/cgroup.procs");
-    for (pid_t pid = 0; list >> pid;) living.insert(pid);
-  });
-  // Those of another PID namespace are listed as 0.
+  std::set<pid_t> living = processes_under(options_.cgroup);
   sees_all_ = living.erase(0) == 0;
   living.erase(getpid());
   for (const pid_t pid : living) processes_[pid];
@@ -127,8 +111,8 @@ bool TlsProcesses::step(Nanos now) {
 }
 
 void TlsProcesses::start(pid_t pid, Process& process, Nanos now) {
-  const std::string name = name_of(pid);
-  const bool is_known = options_.side == Side::kServer && is_server(name);
+  const std::string name = process_name(pid);
+  const bool is_known = options_.side == Side::kServer && is_server_name(name);
   if (!is_known && trials_ >= kMostTrials) return;
   // It may yet load OpenSSL.
   process.pause = std::clamp(2 * process.pause, kLeastListPeriod / 2, kLongestPause);

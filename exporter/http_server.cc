@@ -203,7 +203,8 @@ HttpServer::HttpServer(const Listener& listener, Content& content)
                        nullptr, +handle, this, MHD_OPTION_LISTEN_SOCKET, dup(listener.socket.get()),
                        MHD_OPTION_CONNECTION_LIMIT, kMostSockets, MHD_OPTION_NOTIFY_CONNECTION, +notice,
                        &connections_, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
-  if (daemon_ == nullptr) throw Failure("cannot serve HTTP on {}: {}", listener.address, error_text(errno));
+  if (daemon_ == nullptr)
+    throw std::system_error(errno, std::generic_category(), "cannot serve HTTP on " + listener.address);
 }
 
 HttpServer::~HttpServer() {

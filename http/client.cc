@@ -38,6 +38,7 @@ HttpResponse fetch(const HttpRequest& request, const std::stop_token& stop) {
   curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
   if (!request.body.empty()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, request.body.c_str());
   if (!request.ca_file.empty()) curl_easy_setopt(curl.get(), CURLOPT_CAINFO, request.ca_file.c_str());
+  if (request.avoids_proxy) curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, request.timeout_seconds);
   curl_easy_setopt(curl.get(), CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, Receiver::write);
@@ -50,6 +51,7 @@ HttpResponse fetch(const HttpRequest& request, const std::stop_token& stop) {
   curl_off_t retry_after = 0;
   curl_easy_getinfo(curl.get(), CURLINFO_RETRY_AFTER, &retry_after);
   response.retry_after_seconds = retry_after;
+  response.is_refused = code == CURLE_COULDNT_CONNECT;
   if (code == CURLE_WRITE_ERROR) {
     response.error = fmt::format("its answer is longer than {} bytes", request.most_bytes);
   } else if (code != CURLE_OK) {

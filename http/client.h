@@ -14,6 +14,7 @@ struct HttpRequest {
   std::string ca_file;  // In place of the system's.
   size_t most_bytes = 16 << 20;
   long timeout_seconds = 5;
+  bool avoids_proxy = false;
 };
 
 struct HttpResponse {
@@ -21,7 +22,8 @@ struct HttpResponse {
 
   long status = 0;
   std::string body;
-  std::string error;  // Why there is no answer with a 2xx status.
+  std::string error;        // Why there is no answer with a 2xx status.
+  bool is_refused = false;  // Nothing listens there.
   long retry_after_seconds = 0;
 };
 

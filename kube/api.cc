@@ -86,7 +86,8 @@ PodList KubeApi::list(std::string_view fields, const std::stop_token& stop) cons
     return {.error = fmt::format("there is no service account token in {}", escape(account_))};
   const HttpResponse response = fetch({.url = url_ + std::string(fields),
                                        .headers = {"Authorization: Bearer " + token},
-                                       .ca_file = account_ + "/ca.crt"},
+                                       .ca_file = account_ + "/ca.crt",
+                                       .avoids_proxy = true},
                                       stop);
   if (!response.is_ok()) {
     return {.error = response.error + (response.status == 403 ? "; allow the agent to list pods" : ""),

@@ -106,12 +106,11 @@ void Decoder::end(Connection& connection) {
 void Decoder::on_tick(Nanos now) {
   if (started_at_ == 0) started_at_ = swept_at_ = now;
   std::erase_if(waiting_, [&](uint64_t flow) {
-    const auto found = connections_.find(flow);
-    if (found == connections_.end()) return true;
-    Connection& connection = *found->second;
-    connection.order.expire(now, connection.conversation, waiting_bytes_);
-    connection.listed_waiting = connection.order.is_waiting();
-    return !connection.listed_waiting;
+    Connection* connection = find(flow);
+    if (connection == nullptr) return true;
+    connection->order.expire(now, connection->conversation, waiting_bytes_);
+    connection->listed_waiting = connection->order.is_waiting();
+    return !connection->listed_waiting;
   });
   // Backwards, since one that gives its work area back changes places with the last.
   for (size_t index = space_.lent(); index > 0; --index) space_.borrower(index - 1).on_tick(now);
@@ -122,13 +121,12 @@ void Decoder::on_tick(Nanos now) {
 
 void Decoder::forget_closed(Nanos before) {
   for (; !closing_.empty() && closing_.front().time < before; closing_.pop_front()) {
-    const auto found = connections_.find(closing_.front().flow);
-    if (found == connections_.end()) continue;
-    Connection& connection = *found->second;
+    Connection* connection = find(closing_.front().flow);
+    if (connection == nullptr) continue;
     // A client may close its half and still await replies.
-    if (connection.order.is_closed() ||
-        (connection.order.is_closing() && !connection.conversation.is_busy())) {
-      end(connection);
+    if (connection->order.is_closed() ||
+        (connection->order.is_closing() && !connection->conversation.is_busy())) {
+      end(*connection);
       erase(closing_.front().flow);
     }
   }

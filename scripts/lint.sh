@@ -14,6 +14,7 @@ files '*.cc' '*.h' '*.c' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck -x
 /usr/bin/python3 -m flake8
 /usr/bin/python3 -m mypy --cache-dir "$cache/mypy" bench scripts testbed
+(cd ui/page && npm run --silent lint)
 (cd tests/clients && npx --no-install eslint .)
 /usr/bin/python3 -B scripts/check_includes.py
 /usr/bin/python3 -B scripts/tidy.py "$tidy" "$cache/tidy"

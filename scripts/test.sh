@@ -51,7 +51,7 @@ cmake -S . -B build-asan -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER=clang
 cmake --build build-asan --parallel "$(nproc)" --target keyheat unit_tests fuzzers
 build-asan/tests/unit_tests --gtest_brief=1 --gtest_filter='-Slow*'
 KEYHEAT_BINARY=$PWD/build-asan/keyheat KEYHEAT_HAS_DPDK=1 \
-  /usr/bin/python3 -B -m pytest -q tests/system/test_{dpdk,files,key_positions,scan,monitoring}.py
+  /usr/bin/python3 -B -m pytest -q tests/system/test_{dpdk,files,http_readers,top,key_positions,scan,monitoring}.py
 
 step "Fuzzing"
 scripts/fuzz.sh "$fuzz_seconds"

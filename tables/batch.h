@@ -62,8 +62,8 @@ struct Batch {
     uint16_t name_bytes = 0;
     uint16_t server = 0;
 
-    KeyCounts counts(uint64_t weight) const {
-      return {accesses, writes, misses, bytes_in, bytes_out, accesses * (weight - 1)};
+    KeyCounts counts(uint64_t stands_for) const {
+      return {accesses, writes, misses, bytes_in, bytes_out, accesses * (stands_for - 1)};
     }
   };
 

@@ -26,8 +26,6 @@ std::string url_text(CURLU* parts) {
 
 AgentLink::AgentLink(const std::string& address, std::optional<NamePolicy> secret)
     : secret_(std::move(secret)) {
-  setenv("no_proxy", "*", 1);  // NOLINT(concurrency-mt-unsafe): there is one thread so far
-  curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::string url = address.find("://") == std::string::npos ? "http://" + address : address;
   const Handle<CURLU, curl_url_cleanup> parts(curl_url());
   if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
@@ -56,10 +54,13 @@ std::string AgentLink::board(const std::stop_token& stop) const {
 }
 
 std::string AgentLink::get(const char* path, const std::string& proof, const std::stop_token& stop) const {
-  HttpRequest request{.url = url_ + path, .most_bytes = kLargestAnswer, .timeout_seconds = kTimeoutSeconds};
+  HttpRequest request{.url = url_ + path,
+                      .most_bytes = kLargestAnswer,
+                      .timeout_seconds = kTimeoutSeconds,
+                      .avoids_proxy = true};
   if (!proof.empty()) request.headers.push_back("Keyheat-Proof: " + proof);
   HttpResponse response = fetch(request, stop);
-  if (response.error == curl_easy_strerror(CURLE_COULDNT_CONNECT))
+  if (response.is_refused)
     throw NoAgent("nothing answers there; start `keyheat run`, or name an agent with --agent");
   if (!response.is_ok()) throw Failure("{}; check --agent", response.error);
   return std::move(response.body);
