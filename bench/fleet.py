@@ -1,6 +1,7 @@
 """The fleet: the store's capacity, the delay of verdicts and invalidations, the client, and a flash sale."""
 import json
 import random
+import select
 import statistics
 import subprocess
 import time
@@ -42,13 +43,23 @@ def fan_out(rounds: int) -> None:
         subscribers = [stores.Events(stack.enter_context(server.client())) for _ in range(1000)]
         script = stores.Script(stack.enter_context(server.client()))
 
-        def once() -> float:
-            start = time.monotonic()
-            script("report", sender="bench", sent=0, invalidate=["product:42"])
-            assert all(subscriber.next() for subscriber in subscribers)
-            return time.monotonic() - start
+        waiting = stack.enter_context(select.epoll())
+        for subscriber in subscribers:
+            waiting.register(subscriber.client.socket, select.EPOLLIN | select.EPOLLET)
 
-        row("An event, until one process has read it from 1,000 subscribers", spread([once() for _ in range(rounds)]))
+        def once() -> float:
+            start, reached = time.monotonic(), 0
+            script("report", sender="bench", sent=0, invalidate=["product:42"])
+            while reached < len(subscribers):
+                reached += len(waiting.poll())
+            elapsed = time.monotonic() - start
+            assert all(subscriber.next() for subscriber in subscribers)
+            return elapsed
+
+        row(
+            "From a call until its event is in the sockets of 1,000 subscribers",
+            spread([once() for _ in range(rounds)]),
+        )
 
 
 def delays(name: str, shards: int, rounds: int) -> None:
