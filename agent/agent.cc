@@ -113,6 +113,7 @@ void Agent::run() {
     const Nanos now = monotonic_now();
     if (now >= rules_at) {
       rules_at = now + kRulesPeriod;
+      setup_.source->check();
       reload(false);
     }
     if (now >= explain_at) {

@@ -27,17 +27,16 @@ class CaptureThreads {
   }
 
  private:
-  // A longer pause means fewer wake-ups, each with cold caches.
   static constexpr Nanos kShortestPause = 2 * kMillisecond;
-  static constexpr Nanos kLongestPause = 25 * kMillisecond;
 
   static void run(Feed& feed, Worker& worker, const std::stop_token& stop) {
-    Nanos pause = kLongestPause;
+    const Nanos longest = feed.longest_pause();
+    Nanos pause = longest;
     while (!stop.stop_requested()) {
       const Nanos complete_until = monotonic_now() - feed.delay();
       const Feed::Level level = feed.drain(worker, worker.health());
-      pause =
-          std::clamp(level == Feed::Level::kLight ? pause * 5 / 4 : pause / 2, kShortestPause, kLongestPause);
+      pause = std::clamp(level == Feed::Level::kLight ? pause * 5 / 4 : pause / 2,
+                         std::min(kShortestPause, longest), longest);
       if (level == Feed::Level::kBacklog) continue;
       worker.catch_up(complete_until);
       const Nanos wake_at = std::min(complete_until + pause, tick_end(complete_until)) + feed.delay();

@@ -3,6 +3,7 @@
 
 #include "core/failure.h"
 #include "core/log.h"
+#include "detect/worst.h"
 #include "fleet/limits.h"
 
 namespace keyheat {
@@ -143,11 +144,7 @@ void FleetPart::add_to(Report& report) {
   const Findings own = findings();
   std::vector<Finding>& all = report.findings.current;
   all.insert(all.end(), own.current.begin(), own.current.end());
-  std::ranges::sort(all, is_worse);
-  size_t hot = 0;
-  const size_t surplus = std::erase_if(
-      all, [&](const Finding& finding) { return finding.is_hot() && ++hot > Finding::kMostOfAKind; });
-  report.findings.omitted += own.omitted + surplus;
+  report.findings.omitted += own.omitted + keep_worst_hot(all);
 
   const std::scoped_lock lock(findings_mutex_);
   report.ended.insert(report.ended.end(), findings_.ended().begin(), findings_.ended().end());

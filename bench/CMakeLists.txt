@@ -1,9 +1,11 @@
 # The benchmarks' own programs.
 add_executable(load load.cc)
 target_link_libraries(load PRIVATE core gflags PkgConfig::hiredis)
-add_executable(workers workers.cc)
+add_executable(workers EXCLUDE_FROM_ALL workers.cc)
 target_link_libraries(workers PRIVATE agent)
 if(TARGET dpdk_source)
   add_executable(dpdk_bench EXCLUDE_FROM_ALL dpdk.cc)
   target_link_libraries(dpdk_bench PRIVATE dpdk_source agent)
 endif()
+add_executable(cached_get cached_get.cc)
+target_link_libraries(cached_get PRIVATE keyheat::client)

@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, footprint, growth, overhead, sources, views
+from bench import decode, fleet, footprint, growth, overhead, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -19,6 +19,7 @@ SUITES = {
     "dpdk": sources.dpdk,
     "growth": growth.growth,
     "views": views.views,
+    "fleet": fleet.fleet,
     "scan": footprint.scan,
 }
 

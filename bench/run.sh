@@ -5,8 +5,8 @@ cd "$(dirname "$0")/.."
 source scripts/packages.sh
 
 ((EUID == 0)) || { echo "The benchmarks capture live traffic in a namespace of their own; run them as root." >&2 && exit 1; }
-need_packages libgtest-dev python3 redis-tools tcpdump tshark iproute2 openssl libdpdk-dev
-source scripts/tools_views.sh
+scripts/tools.sh
+need_packages tshark
 scripts/build.sh -DKEYHEAT_TESTS=ON >&2
-cmake --build build --target load workers dpdk_bench >&2
+cmake --build build --target load workers dpdk_bench cached_get shop >&2
 exec /usr/bin/python3 -B -m bench "$@"

@@ -68,6 +68,9 @@ std::string for_hot(const Finding& finding) {
   }
   if (finding.reason == Reason::kBandwidth && finding.bytes_per_access >= kLargeAccessBytes)
     return for_bandwidth(finding);
+  // A fleet knows only how much.
+  if (finding.commands.empty())
+    return "If it is mostly read, keep a local cache in the client; if it is mostly written, shard the key.";
   if (finding.write_share >= 0.5) {
     return "Mostly writes, which no cache or replica can take. Shard the key into several that are combined "
            "on read, or "

@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include "detect/worst.h"
+
 namespace keyheat {
 namespace {
 
@@ -145,9 +147,7 @@ Findings Analysis::findings() const {
       finding.ended_by = {};
     }
     for (auto& [id, finding] : cooled) all.push_back(std::move(finding));
-    std::ranges::sort(all, is_worse);
-    findings.omitted += all.size() - std::min(all.size(), Finding::kMostOfAKind);
-    all.resize(std::min(all.size(), Finding::kMostOfAKind));
+    findings.omitted += keep_worst_hot(all);
   }
   findings.omitted += big_.list(all);
   std::ranges::sort(all, is_worse);

@@ -167,6 +167,7 @@ void BigKeys::remove(Keys::iterator entry, std::string_view cause) {
 }
 
 void BigKeys::flush(uint16_t server, Database database, Nanos time) {
+  if (database == kNoDatabase) return;
   OfServer& own = servers_[server];
   own.flushed_at = time;
   own.floor = 0;

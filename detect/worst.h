@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
 #include <vector>
 
 #include "detect/finding.h"
@@ -39,5 +38,8 @@ size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
   all.resize(Finding::kMostOfAKind);
   return cut;
 }
+
+// The same for the hot findings among `all`, which it leaves worst first.
+size_t keep_worst_hot(std::vector<Finding>& all);
 
 }  // namespace keyheat

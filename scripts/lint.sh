@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Format and lint checks for every language. It needs the build that scripts/test.sh configures.
+# With --install it only installs the linters.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
@@ -7,13 +8,15 @@ source scripts/packages.sh
 # From version 21 on, clang-tidy skips system headers and is several times faster.
 tidy=clang-tidy-22
 apt-cache show "$tidy" >/dev/null 2>&1 || tidy=clang-tidy-19
-need_packages clang-format-19 "$tidy" flake8 mypy shellcheck
+need_packages clang-format-19 "$tidy" flake8 mypy shellcheck lua-check
+[[ ${1:-} != --install ]] || exit 0
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
 files '*.cc' '*.h' '*.c' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck -x
 /usr/bin/python3 -m flake8
-/usr/bin/python3 -m mypy --cache-dir "$cache/mypy" bench scripts testbed
+/usr/bin/python3 -m mypy --cache-dir "$cache/mypy" bench examples scripts testbed
+luacheck -q --std lua51 --read-globals redis cjson struct KEYS ARGV -- store/fleet.lua
 (cd ui/page && npm run --silent lint)
 (cd tests/clients && npx --no-install eslint .)
 /usr/bin/python3 -B scripts/check_includes.py

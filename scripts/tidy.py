@@ -46,6 +46,7 @@ def main() -> None:
     target = "arm64" if multiarch.startswith("aarch64") else "x86"
     bpf_flags = ["-target", "bpf", f"-I{ROOT}", f"-I/usr/include/{multiarch}", f"-D__TARGET_ARCH_{target}"]
     sources = dict.fromkeys(ROOT.glob("bpf/*.c"), bpf_flags)
+    sources |= dict.fromkeys(ROOT.glob("tests/system/*.c"), [])
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         if entry["file"].endswith(".cc"):
             # The rest of the flags are GCC's own.

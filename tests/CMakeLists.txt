@@ -2,7 +2,7 @@
 find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cc)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE agent GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE agent client GTest::gtest_main)
 
 add_custom_target(fuzzers)
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cc)

@@ -91,6 +91,22 @@ TEST(Big, LowerBoundsGrowthAndExpiry) {
   EXPECT_TRUE(advice_for(finding).starts_with("It keeps growing and has no expiry")) << advice_for(finding);
 }
 
+TEST(Big, ASwapOfDatabasesDeletesNothing) {
+  Traffic traffic;
+  traffic.tell("blob", text(20'000), kUnknownDatabase);
+  traffic.flush(kNoDatabase);
+  EXPECT_EQ(traffic.verdicts(), "blob:string_bytes");
+}
+
+TEST(Big, AQuietServersNewsGoesAheadOfAFlood) {
+  Traffic traffic;
+  for (int number = 0; number < 5000; ++number) traffic.tell(fmt::format("blob:{}", number), text(900'000));
+  traffic.use(1, 0);
+  traffic.tell("elsewhere", text(20'000));
+  traffic.wait(kTick);
+  EXPECT_EQ(std::ranges::count(traffic.analysis.take_news(), "elsewhere", &Finding::key), 1);
+}
+
 TEST(Big, AFloodGivesTheWorstOneAlertAndACount) {
   constexpr size_t kKeys = 100'000;
   Traffic traffic;

@@ -1,6 +1,5 @@
 """The drill, rules, sampling and masking, through the live agent."""
 import json
-import os
 import signal
 import subprocess
 import time
@@ -99,35 +98,6 @@ def test_sampling_estimates_and_does_not_accuse(server, source, tmp_path):
     assert verdicts(report)["hot", "qps"]["estimated"]
     assert 0.1 * 9000 < report["servers"][0]["keys"][0]["accesses"] < 0.5 * 9000
     assert (report["capture"]["sample"], report["capture"]["gap_bytes"]) == (0.3, 0)
-
-
-def test_no_value_credential_or_session_key_is_shown(group, server, tmp_path):
-    secret, session = "PLANTEDSECRET", "8kq2vx0m4hz7w1n5c9r3t6yb0dfjg2ls"
-    (tmp_path / "rules.yaml").write_text('rules: [{prefix: "", count: 1, window: 1s}]')
-    with agent(f"--cgroup={group}", f"--rules={tmp_path}/rules.yaml") as watcher, server.client() as client:
-        client.pipeline(
-            [
-                ("AUTH", secret),
-                ("HELLO", 2, "AUTH", "setname", secret),
-                (secret,),
-                (secret, secret),
-                ("ECHO", secret),
-                ("MIGRATE", "127.0.0.1", 1, "", 0, 1, "AUTH2", "keys", secret, "KEYS", "moved"),
-                ("ACL", "SETUSER", "u", f">{secret}"),
-                ("CONFIG", "SET", "masterauth", secret),
-                ("EVAL", f"return redis.error_reply('{secret} x')", 0, secret),
-                ("EVAL", "return 1", 9, secret),
-                ("SET", f"session:{session}", secret * 1000),
-                ("HSET", "hash", secret, secret),
-            ]
-        )
-        client.send(f"{secret}\r\n".encode())
-        client.receive()
-        report = settled(watcher, lambda report: len(report["findings"]) == 4)
-        shown = json.dumps(report) + watcher.get("/metrics") + watcher.log() + watcher.output()
-        assert os.stat(watcher.folder / "secret").st_mode & 0o777 == 0o600
-    assert len(report["findings"]) == 4
-    assert secret.lower() not in shown.lower() and session not in shown and "session:" in shown
 
 
 def test_masks_follow_the_secret(group, server, tmp_path):

@@ -1,18 +1,6 @@
-# The fleet: the link to its store, the agent's part in it, and the library for applications.
+# The fleet's library for applications, and its installation.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
-
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS store/fleet.lua)
-file(READ store/fleet.lua fleet_script)
-configure_file(store/script.cc.in generated/script.cc @ONLY)
-
-add_folder(store core absl::flat_hash_map absl::flat_hash_set nlohmann_json::nlohmann_json PkgConfig::hiredis
-           OpenSSL::SSL CURL::libcurl Threads::Threads)
-target_sources(store PRIVATE ${PROJECT_BINARY_DIR}/generated/script.cc)
-add_folder(fleet detect store)
-add_folder(client store absl::node_hash_map)
-target_link_libraries(scan PUBLIC store)
-target_link_libraries(agent PUBLIC fleet)
 
 # Applications get a shared library that shows only FleetClient, so they need none of its dependencies' headers.
 # core/ is not built for one, hence the second copy of the file that store/ needs.
@@ -34,12 +22,3 @@ install(TARGETS keyheat_client EXPORT keyheat-config LIBRARY ${only_client})
 install(EXPORT keyheat-config NAMESPACE keyheat:: DESTINATION ${client_config} ${only_client})
 install(FILES ${PROJECT_BINARY_DIR}/keyheat-config-version.cmake DESTINATION ${client_config} ${only_client})
 install(FILES client/client.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/keyheat ${only_client})
-
-if(KEYHEAT_TESTS)
-  add_subdirectory(examples)
-  add_executable(cached_get bench/cached_get.cc)
-  target_link_libraries(cached_get PRIVATE keyheat::client)
-  set_target_properties(cached_get PROPERTIES RUNTIME_OUTPUT_DIRECTORY bench)
-  # The unit tests are defined after this file.
-  cmake_language(DEFER CALL target_link_libraries unit_tests PRIVATE client)
-endif()

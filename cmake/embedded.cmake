@@ -1,5 +1,4 @@
-# The page and the terminal view. The page's modules become one script, which is embedded with its markup and style.
-pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
+# Text that is built into the binary: the page, whose modules become one script, and the store's script.
 find_program(ESBUILD esbuild REQUIRED)
 
 set(page ${PROJECT_SOURCE_DIR}/ui/page)
@@ -11,9 +10,12 @@ add_custom_command(
   WORKING_DIRECTORY ${page}
   DEPENDS ${modules})
 
-add_folder(ui exporter PkgConfig::ncursesw)
 target_sources(ui PRIVATE ui/embed.S)
 set_source_files_properties(
   ui/embed.S PROPERTIES OBJECT_DEPENDS "${script};${page}/index.html;${page}/page.css"
                         COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR};-Wa,-I${page}")
-target_link_libraries(agent PUBLIC ui)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS store/fleet.lua)
+file(READ store/fleet.lua fleet_script)
+configure_file(store/script.cc.in generated/script.cc @ONLY)
+target_sources(store PRIVATE ${PROJECT_BINARY_DIR}/generated/script.cc)
