@@ -93,9 +93,18 @@ def guest() -> Iterator[Guest]:
             f"-chardev socket,id=agent,path={folder}/agent,server=on,wait=off "
             "-device virtio-serial -device virtserialport,chardev=agent"
         )
-        options = "console=ttyS0 loglevel=3 panic=-1 rw mitigations=off systemd.mask=serial-getty@ttyS0.service"
-        with running([program("qemu-system-x86_64"), *flags.split(), "-append", options]):
-            wait_for(lambda: "testbed.service" in (folder / "console").read_text(), "the guest to boot", 300)
+        # On a busy machine, emulation fails the kernel's check of its timer.
+        options = "console=ttyS0 loglevel=3 panic=-1 rw mitigations=off no_timer_check"
+        options += " systemd.mask=serial-getty@ttyS0.service"
+        with running([program("qemu-system-x86_64"), *flags.split(), "-append", options]) as qemu:
+
+            def has_booted() -> bool:
+                console = (folder / "console").read_text(errors="replace")
+                if qemu.poll() is not None:
+                    raise RuntimeError(f"the guest stopped as it booted:\n{console[-3000:]}")
+                return "testbed.service" in console
+
+            wait_for(has_booted, "the guest to boot", 300)
             channel.connect(f"{folder}/agent")
             channel.settimeout(300)
             started = Guest(folder / "share", channel.makefile("rw"))
