@@ -45,7 +45,9 @@ def test_it_counts_on_arm64(tmp_path):
         "-append",
         "quiet panic=-1",
     ]
-    console = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600).stdout
+    console = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=600
+    ).stdout
     found = re.search("report: (.*)", console)
     assert found, console[-3000:]
     report = json.loads(found[1])

@@ -158,7 +158,7 @@ def test_alerts_and_dashboards_name_the_pods(site, tmp_path):
     notes = site.cluster.helm("get", "notes", "keyheat", "-n", "keyheat")
     forward = [kubernetes.TOOLS / "kubectl", *re.search(r"kubectl (.* port-forward .*)", notes)[1].split()]
     client = "shop/" + site.pod("shop", "app=checkout")["metadata"]["name"]
-    [query] = [panel["targets"][0]["expr"] for panel in PANELS if panel["title"] == "Who causes them"]
+    queries = {panel["title"]: panel["targets"][0]["expr"] for panel in PANELS}
     with running(forward, env={"KUBECONFIG": site.cluster.folder / "config", "HOME": tmp_path}):
         with prometheus(tmp_path, "127.0.0.1:9479", period="3s") as ask:
 
@@ -169,9 +169,10 @@ def test_alerts_and_dashboards_name_the_pods(site, tmp_path):
 
             alert = patiently(alerts, "an alert that names the client")[0]
             assert (alert["labels"]["keyspace"], alert["labels"]["server_pod"]) == ("shop/redis", "redis-0")
-            [row] = ask("query", query=filled(query, namespace="shop", workload="redis"))["result"]
-            assert (row["metric"]["where"], row["metric"]["who"]) == ("shop/redis-0", client)
-            assert ask("query", query=filled(query, workload="left"))["result"] == []
+            for title, label, shown in [("Who causes them", "who", client), ("Findings", "where", "shop/redis-0")]:
+                rows = ask("query", query=filled(queries[title], namespace="shop", workload="redis"))["result"]
+                assert {row["metric"][label] for row in rows} == {shown}
+                assert ask("query", query=filled(queries[title], workload="left"))["result"] == []
 
 
 def test_a_client_on_another_node_is_named(site):
@@ -265,7 +266,7 @@ def test_tls_is_read_inside_another_pod(site, certificate):
         "securityContext": {"runAsUser": 999},
     }
     site.cluster.apply(workload("StatefulSet", "secure", spec))
-    site.install(tls={"enabled": True})
+    site.install(tls={"enabled": True}, sample=1)  # Under emulation a slice is too short for a finding.
     site.settle()
     [found] = site.finding(
         "hidden",
