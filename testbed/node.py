@@ -5,7 +5,7 @@ from pathlib import Path
 
 from testbed import images
 from testbed.kubernetes import API_ADDRESS, TOOLS, Cluster
-from testbed.machine import program, wait_for
+from testbed.machine import wait_for
 from testbed.virtual_machine import Guest
 
 # The API server finds the kubelet by this name, at the port that qemu forwards.
@@ -18,8 +18,6 @@ _KUBELET = {
     "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
     "authorization": {"mode": "AlwaysAllow"},
     "cgroupDriver": "systemd",
-    "clusterDNS": [ADDRESS],
-    "clusterDomain": "cluster.local",
     "resolvConf": "",
     "makeIPTablesUtilChains": False,
     "evictionHard": {"memory.available": "1Mi"},
@@ -64,9 +62,3 @@ def join(guest: Guest, cluster: Cluster) -> None:
     guest(_START)
     wait_for(lambda: bool(cluster.get("nodes")["items"]), "the node to register", 300)
     cluster.kubectl("wait", "--for=condition=Ready", f"node/{NAME}", "--timeout=300s")
-
-
-def serve_name(guest: Guest, name: str, address: str) -> None:
-    """Stands in for the cluster's DNS and a Service."""
-    shutil.copy(program("busybox"), guest.share)
-    guest(f"echo {name} {address} >/etc/dnsd.conf; systemd-run /mnt/busybox dnsd -i {ADDRESS}")

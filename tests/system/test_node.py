@@ -246,7 +246,10 @@ def test_the_agent_joins_the_charts_own_store(site):
     assert "NOAUTH" in site.guest(f"{cli} ping")
     assert site.guest(f"REDISCLI_AUTH={password} {cli} config get maxmemory").split()[1] == str(128 << 20)
 
-    node.serve_name(site.guest, "keyheat-store.keyheat.svc.cluster.local", address)
+    # The cluster has no DNS and no kube-proxy.
+    alias = {"hostAliases": [{"ip": address, "hostnames": ["keyheat-store.keyheat.svc"]}]}
+    patch = json.dumps({"spec": {"template": {"spec": alias}}})
+    site.cluster.kubectl("-n", "keyheat", "patch", "daemonset/keyheat", "--patch", patch)
     site.settle()
 
     def listed():
