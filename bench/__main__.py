@@ -12,6 +12,7 @@ SUITES = {
     "observers": overhead.peers,
     "decoders": decode.peers,
     "untuned": decode.untuned,
+    "untuned-live": overhead.untuned,
     "workers": decode.workers,
     "bystanders": footprint.bystanders,
     "footprint": footprint.footprint,

@@ -3,9 +3,11 @@ import os
 import statistics
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Optional
 
+from bench.decode import UNTUNED
 from bench.rig import HEADLINE, OFF_SERVER_CORE, Workload, filled, heading, percent, row, tcpdump
 from testbed.machine import cgroup, cpu_seconds, running
 from testbed.servers import NEWER_SERVERS, Agent, Redis, agent, redis
@@ -92,21 +94,33 @@ def headline(rounds: int) -> None:
     table({"keyheat, eBPF": keyheat()}, 3 * rounds)
 
 
+def detection(flag: str, server: Redis, group: Path, rounds: int) -> None:
+    heading(f"A key at twice its threshold, `{flag}`", "Found after", "Error of its rate")
+    delays, errors = [], []
+    for _ in range(min(rounds, 5)):
+        with agent(f"--cgroup={group}", flag) as watcher, server.client() as client:
+            start = time.time()
+            for step in range(8000):
+                client.pipeline([("SET", "hot", 1)] * 3)
+                time.sleep(max(0.0, start + step / 2000 - time.time()))
+            finding = next(found for found in watcher.report()["findings"] if found["reason"] == "qps")
+        delays.append(finding["first_seen"] - start)
+        errors.append(finding["value"] / 6000 - 1)
+    row("The worst run", f"{max(delays):.1f} s", f"{max(errors, key=abs):+.0%}")
+
+
 def sampled(rounds: int) -> None:
     table({"keyheat, `--sample=0.1`": keyheat("--sample=0.1")}, 2 * rounds)
-    heading("A key at twice its threshold, `--sample=0.1`", "Found after", "Error of its rate")
-    with cgroup() as group, redis(group) as server, server.client() as client:
-        delays, errors = [], []
-        for _ in range(min(rounds, 5)):
-            with agent(f"--cgroup={group}", "--sample=0.1") as watcher:
-                start = time.time()
-                for step in range(8000):
-                    client.pipeline([("SET", "hot", 1)] * 3)
-                    time.sleep(max(0.0, start + step / 2000 - time.time()))
-                finding = next(found for found in watcher.report()["findings"] if found["reason"] == "qps")
-            delays.append(finding["first_seen"] - start)
-            errors.append(finding["value"] / 6000 - 1)
-        row("The worst run", f"{max(delays):.1f} s", f"{max(errors, key=abs):+.0%}")
+    with cgroup() as group, redis(group) as server:
+        detection("--sample=0.1", server, group, rounds)
+
+
+def untuned(rounds: int) -> None:
+    heading("Observer", "Load", "Redis's CPU", "Throughput", "p99", "Agent's CPU per command", "Dropped")
+    for shape in UNTUNED:
+        workload = replace(shape, live_commands=shape.commands // 15)
+        with filled(workload) as (server, group):
+            compare("keyheat, eBPF", keyheat(), workload, server, group, rounds)
 
 
 def peers(rounds: int) -> None:

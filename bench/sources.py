@@ -1,11 +1,11 @@
 """What the TLS probes cost a live Redis, and how fast the DPDK source decodes."""
 import statistics
 import subprocess
-import time
 from contextlib import nullcontext
 from typing import Any, ContextManager
 
 from bench.decode import recording
+from bench.overhead import detection
 from bench.rig import OFF_SERVER_CORE, ON_SERVER_CORE, PLAIN, heading, percent, row
 from testbed.machine import ROOT, cgroup, cpu_seconds
 from testbed.servers import Redis, agent, analyze, tls_redis
@@ -34,19 +34,7 @@ def tls(rounds: int) -> None:
                 triples = list(zip(runs[::2], runs[1::2], runs[2::2]))
                 changes = ([2 * on[part] / (a[part] + b[part]) for a, on, b in triples] for part in (0, 1))
                 row(f"`{' '.join(flags)}`", load, *map(percent, changes))
-
-        heading("A key at twice its threshold, `--tls`", "Found after", "Error of its rate")
-        delays, errors = [], []
-        for _ in range(min(rounds, 5)):
-            with agent(f"--cgroup={group}", "--tls") as watcher, server.client() as client:
-                start = time.time()
-                for step in range(8000):
-                    client.pipeline([("SET", "hot", 1)] * 3)
-                    time.sleep(max(0.0, start + step / 2000 - time.time()))
-                finding = next(found for found in watcher.report()["findings"] if found["reason"] == "qps")
-            delays.append(finding["first_seen"] - start)
-            errors.append(finding["value"] / 6000 - 1)
-        row("The worst run", f"{max(delays):.1f} s", f"{max(errors, key=abs):+.0%}")
+        detection("--tls", server, group, rounds)
 
 
 def dpdk(rounds: int) -> None:

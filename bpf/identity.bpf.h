@@ -3,33 +3,8 @@
 #pragma once
 
 #include "bpf/ends.bpf.h"
+#include "bpf/kernel.bpf.h"
 #include "bpf/packet.bpf.h"
-
-/* The few kernel fields that are read; libbpf relocates them for the running kernel. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-  unsigned int inum;
-};
-struct net {
-  struct ns_common ns;
-};
-typedef struct {
-  struct net* net;
-} possible_net_t;
-struct sock_common {
-  possible_net_t skc_net;
-};
-struct file {
-  const struct cred* f_cred;
-};
-struct socket {
-  struct file* file;
-};
-struct sock {
-  struct sock_common __sk_common; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
-  struct socket* sk_socket;
-};
-#pragma clang attribute pop
 
 static __always_inline bool read_ends(struct __sk_buff* skb, struct bpf_sock* sk, const struct packet* packet,
                                       struct ends* ends) {

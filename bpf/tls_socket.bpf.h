@@ -3,58 +3,9 @@
 #pragma once
 
 #include "bpf/ends.bpf.h"
+#include "bpf/kernel.bpf.h"
 
 #include <bpf/bpf_core_read.h>
-
-/* The few kernel fields that are read; libbpf relocates them for the running kernel. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct ns_common {
-  unsigned int inum;
-};
-struct net {
-  struct ns_common ns;
-};
-typedef struct {
-  struct net* net;
-} possible_net_t;
-struct in6_addr {
-  union {
-    __u32 u6_addr32[4];
-  } in6_u;
-};
-struct sock_common {
-  __u32 skc_daddr;
-  __u32 skc_rcv_saddr;
-  __u16 skc_dport;
-  __u16 skc_num;
-  unsigned short skc_family;
-  possible_net_t skc_net;
-  struct in6_addr skc_v6_daddr;
-  struct in6_addr skc_v6_rcv_saddr;
-};
-struct sock {
-  struct sock_common __sk_common; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
-  __u32 sk_max_ack_backlog;
-};
-struct file {
-  const struct cred* f_cred;
-  void* private_data;
-};
-struct socket {
-  struct file* file;
-  struct sock* sk;
-};
-struct fdtable {
-  unsigned int max_fds;
-  struct file** fd;
-};
-struct files_struct {
-  struct fdtable* fdt;
-};
-struct task_struct {
-  struct files_struct* files;
-};
-#pragma clang attribute pop
 
 enum { FAMILY_IPV4 = 2, FAMILY_IPV6 = 10, BIO_TYPE_SOCKET = 0x505, NEAR_WORDS = 12 };
 
@@ -104,8 +55,8 @@ __noinline __u64 find_tls_route(__u64 ssl, struct tap_route* route) {
     map_ipv4(ends.local, BPF_CORE_READ(sk, __sk_common.skc_rcv_saddr));
     map_ipv4(ends.remote, BPF_CORE_READ(sk, __sk_common.skc_daddr));
   } else if (family == FAMILY_IPV6) {
-    BPF_CORE_READ_INTO(&ends.local, sk, __sk_common.skc_v6_rcv_saddr.in6_u.u6_addr32);
-    BPF_CORE_READ_INTO(&ends.remote, sk, __sk_common.skc_v6_daddr.in6_u.u6_addr32);
+    BPF_CORE_READ_INTO(&ends.local, sk, __sk_common.skc_v6_rcv_saddr);
+    BPF_CORE_READ_INTO(&ends.remote, sk, __sk_common.skc_v6_daddr);
   } else {
     return 0;
   }

@@ -8,6 +8,8 @@
 
 namespace keyheat {
 
+// A sampled key must show in this many slices before anything is made of it.
+inline constexpr size_t kLeastSlices = 4;
 inline constexpr Nanos kBucketLength = kSecond / SlidingSum::kWindow;
 
 constexpr SlidingSum::Bucket bucket_of(Nanos time, Nanos length = kBucketLength) {

@@ -13,7 +13,6 @@ constexpr Nanos kShareWarmUp =
 constexpr double kUsualMemorySeconds = 600;
 constexpr double kLeastUsualSeconds = 3;
 constexpr size_t kHistorySeconds = 60;
-constexpr size_t kLeastSlices = 4;
 
 double threshold_of(Reason reason, const RuleSet& rules, const Rule* rule) {
   const Thresholds& limits = rules.thresholds;

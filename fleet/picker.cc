@@ -3,6 +3,7 @@
 
 #include "core/key_name.h"
 #include "core/own_traffic.h"
+#include "detect/server_watch.h"
 
 namespace keyheat {
 namespace {
@@ -20,14 +21,17 @@ void Picker::set_rules(std::shared_ptr<const RuleSet> rules) {
   floors_ = {events(limits.qps), limits.bytes_per_second / 100, events(limits.misses_per_second)};
 }
 
-const Picker::Followed* Picker::follow(const Batch& batch, const Batch::KeyRow& row, const Recent& before) {
+const Picker::Followed* Picker::follow(const Batch& batch, const Batch::KeyRow& row, const Recent& before,
+                                       bool anyway) {
   const double weight = batch.weight;
   const Amounts in_tick{before.accesses + row.accesses * weight,
                         before.bytes + static_cast<double>(row.bytes_in + row.bytes_out) * weight,
                         before.misses + row.misses * weight};
   auto found = followed_.find(row.hash);
   for (size_t measure = 0; measure < in_tick.size(); ++measure) {
-    if (in_tick[measure] < floors_[measure] * sample_) continue;
+    if (in_tick[measure] < floors_[measure] * sample_ &&
+        (!anyway || static_cast<Measure>(measure) != Measure::kAccesses))
+      continue;
     if (found == followed_.end()) {
       if (followed_.size() >= kMostFollowed) {
         ++outbox_.dropped;
@@ -38,7 +42,9 @@ const Picker::Followed* Picker::follow(const Batch& batch, const Batch::KeyRow& 
     }
     found->second.until[measure] = batch.base + kFollowedFor;
   }
-  return found == followed_.end() ? nullptr : &found->second;
+  if (found == followed_.end()) return nullptr;
+  if (std::exchange(found->second.seen_in, batch.base) != batch.base) ++found->second.ticks;
+  return &found->second;
 }
 
 void Picker::observe(const Batch& batch, const Merged& merged, const FleetServers& servers) {
@@ -53,7 +59,9 @@ void Picker::observe(const Batch& batch, const Merged& merged, const FleetServer
     if (!servers[row.server]) continue;
     const std::string_view name = batch.name(row);
     const bool has_rule = rules_->rule_for(name) != nullptr;
-    const Followed* followed = follow(batch, row, merged.before[index]);
+    const Followed* followed = follow(batch, row, merged.before[index], has_rule && scale > 1);
+    // Scaled up, one chance sighting could pass for a crowd.
+    if (scale > 1 && (followed == nullptr || followed->ticks < kLeastSlices)) continue;
     if (!has_rule && (followed == nullptr || followed->is_masked)) continue;
     // The store needs a whole name, and a cut one has lost its end.
     if (is_cut(name) || name.starts_with(kStorePrefix) || rules_->ignores(name)) continue;

@@ -29,11 +29,13 @@ class Picker {
   // A key that has lately passed a floor. All of its load is reported, so that a window has no holes.
   struct Followed {
     std::array<Nanos, kMeasureNames.size()> until{};
+    Nanos seen_in = 0;  // The latest tick.
+    uint32_t ticks = 0;
     bool is_masked = false;
   };
 
-  // Null for a key that is below every floor.
-  const Followed* follow(const Batch& batch, const Batch::KeyRow& row, const Recent& before);
+  // Null for a key that is below every floor, unless it is followed `anyway`.
+  const Followed* follow(const Batch& batch, const Batch::KeyRow& row, const Recent& before, bool anyway);
 
   Outbox& outbox_;
   NamePolicy names_;

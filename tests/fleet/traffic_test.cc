@@ -100,13 +100,18 @@ TEST(Picker, FollowsAKeyForAWhileOnceItPassesTheFloor) {
   EXPECT_EQ(reported("key", 1), 0);
 }
 
-TEST(Picker, ScalesASampleAndDatesACountByItsFirstAccess) {
+TEST(Picker, ScalesASampleOnceItIsNoChanceAndDatesACountByItsFirstAccess) {
   FleetAgent agent(0.25);
   Wire wire;
-  agent.see(wire.open().exchange({"GET", "p:1"}, blob(1)).wait(kSecond).exchange({"GET", "p:1"}, blob(1)));
+  wire.open();
+  for (int slice = 0; slice < 3; ++slice) wire.exchange({"GET", "p:1"}, blob(1)).wait(kTick);
+  agent.see(wire);
+  EXPECT_TRUE(agent.outbox.take_counts()[0].empty());
+  const Nanos fourth = wire.now;
+  agent.see(wire.exchange({"GET", "p:1"}, blob(1)).wait(kSecond).exchange({"GET", "p:1"}, blob(1)));
   const Outbox::Tally tally = agent.outbox.take_counts()[0]["p:1"];
   EXPECT_EQ(tally.amount, 8);
-  EXPECT_EQ(tally.since / kMillisecond, kStart / kMillisecond);
+  EXPECT_EQ(tally.since / kMillisecond, fourth / kMillisecond);
 }
 
 }  // namespace

@@ -65,6 +65,14 @@ def test_counts_equal_the_servers_own(group, ebpf, build, threads):
     assert report["warnings"] == [] and "estimated" not in report["servers"][0]
 
 
+def test_ipv6(group, ebpf):
+    with tls_redis(group, "--bind", "::1") as server, agent(*ebpf, *EXACT) as watcher:
+        with Client(server.port, "::1", tls=True) as client:
+            client("GET", "six")
+            [entry] = assert_keys(watcher, {"six": 1})["servers"]
+    assert (entry["server"], entry["clients"][0]["client"]) == (f"[::1]:{server.port}", "::1")
+
+
 def test_writes_that_are_cut_short_and_tried_again(group, ebpf):
     def load():
         with server.client("127.0.0.7") as client:
