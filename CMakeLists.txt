@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(keyheat VERSION 0.1.0 LANGUAGES CXX ASM)
+project(keyheat VERSION 0.2.0 LANGUAGES CXX ASM)
 
 include(cmake/options.cmake)
 include(cmake/libraries.cmake)

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.16)
 project(flash_sale LANGUAGES CXX)
 
 if(NOT TARGET keyheat::client)
-  find_package(keyheat 0.1 REQUIRED)
+  find_package(keyheat 0.2 REQUIRED)
 endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

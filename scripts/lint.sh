@@ -13,7 +13,7 @@ need_packages clang-format-19 "$tidy" flake8 mypy shellcheck lua-check
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
 files '*.cc' '*.h' '*.c' | xargs clang-format-19 --dry-run --Werror
-files '*.sh' .ci/run | xargs shellcheck -x
+files '*.sh' .ci/run packaging/completion.bash 'packaging/debian/p*' | xargs shellcheck -x
 /usr/bin/python3 -m flake8
 /usr/bin/python3 -m mypy --cache-dir "$cache/mypy" bench examples scripts testbed
 luacheck -q --std lua51 --read-globals redis cjson struct KEYS ARGV -- store/fleet.lua

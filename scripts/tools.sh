@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the tests need. With --full it also fetches Linux 6.1 and builds the images of the slow tests.
+# Installs what the tests need. With --full it also fetches two kernels and builds the images of the slow tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
@@ -30,8 +30,13 @@ from_conda kubernetes kubernetes-{server,node,client}=1.34 kubernetes-helm etcd
 
 [[ ${1:-} == --full ]] || exit 0
 need_packages debootstrap debian-archive-keyring buildah e2fsprogs qemu-system-{x86,arm} busybox-static cpio kmod
-kernel=$(apt-cache search --names-only '^linux-image-6\.1\..*[0-9]-amd64$' | cut -d' ' -f1 | sort -V | tail -1)
-[[ -z $kernel ]] || unpack_packages "$cache/unpacked" "$kernel"
+unpack_kernel() {
+  local kernel
+  kernel=$(apt-cache search --names-only "^linux-image-$2\\..*[0-9]-amd64\$" | cut -d' ' -f1 | sort -V | tail -1)
+  [[ -z $kernel ]] || unpack_packages "$1" "$kernel"
+}
+unpack_kernel "$cache/unpacked" 6.1
+unpack_kernel "$cache/deploy/kernel" 6.12 # For the TLS probes.
 if ((EUID == 0)); then
   /usr/bin/python3 -B -m testbed.images
   /usr/bin/python3 -B -m testbed.arm64

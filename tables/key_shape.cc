@@ -89,8 +89,9 @@ void shape_of(std::string_view name, std::string& shape) {
     for (; length < name.size() && kind_of(name[length]) != kSeparator; ++length)
       kinds |= kind_of(name[length]);
     // In a binary id, a separator is chance.
-    const bool is_binary =
-        (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) { return c >= 0 && c < ' '; });
+    const bool is_binary = (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) {
+                             return static_cast<unsigned char>(c) < ' ';
+                           });
     if (fields == kMostFields || is_binary) {
       shape += '*';
       return;

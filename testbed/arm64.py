@@ -8,7 +8,7 @@ from testbed.images import BASE, FOLDER, Product, committed_source, in_tree, run
 from testbed.machine import ROOT
 
 _BUILD = """
-cmake -S /src -B /build -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+cmake -S /src -B /build -G Ninja -DKEYHEAT_WERROR=ON -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
   -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DPKG_CONFIG_EXECUTABLE=/usr/bin/aarch64-linux-gnu-pkg-config
 cmake --build /build --target keyheat --parallel $(nproc)
 mkdir -p /system/bin /system/lib /system/proc /system/sys /system/dev
