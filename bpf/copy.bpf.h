@@ -145,13 +145,11 @@ static __always_inline void copy_payload(struct __sk_buff* skb, struct packet* p
     send_range(skb, packet, 0, length, 0);
     return;
   }
-  if ((whole && length < LARGE_VALUE) || settings->copy_whole[packet->record.flow % TAP_FLOW_SLOTS]) {
-    framing->in_step = 0;
-  } else if (settings->slice_ns && (ahead || !framing->in_step) && length >= LARGE_VALUE) {
+  const bool may_skip = !settings->copy_whole[packet->record.flow % TAP_FLOW_SLOTS];
+  if ((whole && length < LARGE_VALUE) || ahead || !may_skip) framing->in_step = 0;
+  if (settings->slice_ns && !framing->in_step && length >= LARGE_VALUE && may_skip) {
     /* The place was lost between samples, and a packet most often starts a message. */
     *framing = (struct framing){packet->record.seq, packet->record.seq, 0, 1};
-  } else if (ahead) {
-    framing->in_step = 0;
   }
   if (framing->in_step) sent = skip_large_values(skb, packet, framing);
   if (sent < length) send_range(skb, packet, sent, length, 0);

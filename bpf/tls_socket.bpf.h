@@ -36,7 +36,7 @@ static __always_inline struct socket* socket_at(int descriptor) {
   if (descriptor < 0 || descriptor >= BPF_CORE_READ(table, max_fds)) return 0;
   struct file** files = BPF_CORE_READ(table, fd);
   struct file* file = 0;
-  bpf_probe_read_kernel(&file, sizeof(void*), files + descriptor);
+  bpf_probe_read_kernel((void*)&file, sizeof(void*), (const void*)(files + descriptor));
   struct socket* socket = BPF_CORE_READ(file, private_data);
   return file && BPF_CORE_READ(socket, file) == file ? socket : 0;
 }

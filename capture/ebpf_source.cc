@@ -57,7 +57,7 @@ class EbpfSource final : public Source {
     object_.reset(bpf_object__open_mem(keyheat_tap_object, keyheat_tap_object_bytes, nullptr));
     if (!object_ || bpf_object__load(object_.get()) != 0) fail("load");
     configure(options);
-    if (options.tls_weight != 0) tls_servers_.emplace();
+    if (options.tls_weight != 0) tls_servers_ = std::make_unique<TlsServers>();
     const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / control_->rings), kLeastRingBytes);
     while (feeds_.size() < control_->rings) add_ring(std::min(ring_bytes, kRingBytesInAll / 2), 1);
     if (options.tls_weight != 0) probe_tls(options);
@@ -95,10 +95,10 @@ class EbpfSource final : public Source {
 
   void probe_tls(const SourceOptions& options) {
     add_ring(options.tls_weight > 1 ? kLeastRingBytes : kRingBytesInAll / 2, options.tls_weight);
-    uprobes_.emplace(map("control"), map("rings"));
+    Uprobes& uprobes = uprobes_.emplace(map("control"), map("rings"));
     tls_processes_.emplace(
         TlsProcesses::Options{cgroup_.path, options.side, slice_ns(options.sample / options.tls_weight)},
-        *uprobes_, *tls_servers_, control_->dropped[control_->rings]);
+        uprobes, *tls_servers_, control_->dropped[control_->rings]);
   }
 
   void add_ring(size_t bytes, uint32_t weight) {
@@ -107,8 +107,8 @@ class EbpfSource final : public Source {
         bpf_map_create(BPF_MAP_TYPE_RINGBUF, "keyheat_ring", 0, 0, static_cast<uint32_t>(bytes), nullptr);
     Descriptor ring(number);
     if (!ring || bpf_map_update_elem(map("rings"), &index, &number, BPF_ANY) != 0) fail("make a ring for");
-    feeds_.push_back(std::make_unique<EbpfFeed>(std::move(ring), index, *control_,
-                                                tls_servers_ ? &*tls_servers_ : nullptr, weight));
+    feeds_.push_back(
+        std::make_unique<EbpfFeed>(std::move(ring), index, *control_, tls_servers_.get(), weight));
   }
 
   void attach(const char* program) {
@@ -120,7 +120,7 @@ class EbpfSource final : public Source {
   Cgroup cgroup_;
   Handle<bpf_object, bpf_object__close> object_;
   Handle<tap_control, unmap_control> control_;
-  std::optional<TlsServers> tls_servers_;
+  std::unique_ptr<TlsServers> tls_servers_;
   std::optional<Uprobes> uprobes_;
   std::optional<TlsProcesses> tls_processes_;
   std::vector<std::unique_ptr<EbpfFeed>> feeds_;

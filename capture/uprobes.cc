@@ -101,8 +101,8 @@ void Uprobes::try_return_probe() {
   pid_t (*volatile const probed)() = getppid;
   Target target{.library = own_code_at(reinterpret_cast<const void*>(probed))};
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0 || (target.pid = fork()) < 0)
-    throw Failure("cannot start a process to try the TLS probes on: {}", error_text(errno));
+  target.pid = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (target.pid < 0) throw Failure("cannot start a process to try the TLS probes on: {}", error_text(errno));
   if (target.pid == 0) {
     close(ends[1]);
     char ignored = 0;

@@ -108,7 +108,7 @@ BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& t
   return hold(row.hash, {.name = std::string(batch.name(row)), .server = server});
 }
 
-BigKeys::Keys::iterator BigKeys::hold(uint64_t hash, Key key) {
+BigKeys::Keys::iterator BigKeys::hold(uint64_t hash, Key&& key) {
   servers_[key.server].held.insert(hash);
   servers_[key.server].is_unchanged = false;
   return keys_.emplace(hash, std::move(key)).first;

@@ -63,7 +63,7 @@ class BigKeys {
   void review(Keys::iterator entry, std::string_view cause, Nanos time);
   void remove(Keys::iterator entry, std::string_view cause);
   void make_room();
-  Keys::iterator hold(uint64_t hash, Key key);
+  Keys::iterator hold(uint64_t hash, Key&& key);
   void drop(Keys::iterator entry);
   void count(uint64_t hash, uint16_t server);
   void uncount(uint64_t hash, uint16_t server) { counted_ -= servers_[server].counted.erase(hash); }

@@ -30,7 +30,7 @@ size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
     const auto last = std::ranges::upper_bound(first, all.end(), first->server, {}, &Ranked<Item>::server);
     const auto shown = std::min<ptrdiff_t>(last - first, kServersShare);
     std::partial_sort(first, first + shown, last, comes_first);
-    for (uint16_t place = 0; place < shown; ++place) first[place].place = place;
+    for (ptrdiff_t place = 0; place < shown; ++place) first[place].place = static_cast<uint16_t>(place);
     first = last;
   }
   std::ranges::nth_element(all, all.begin() + Finding::kMostOfAKind, comes_first);

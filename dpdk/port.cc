@@ -89,7 +89,7 @@ void DpdkPort::check(int result, std::string_view step) const {
 void DpdkPort::configure(size_t workers) {
   rte_eth_dev_info device{};
   check(rte_eth_dev_info_get(id_, &device), "ask");
-  rte_eth_conf settings{};
+  rte_eth_conf settings{};  // NOLINT(bugprone-invalid-enum-default-initialization): DPDK takes 0 for unused
   std::vector<uint8_t> key = symmetric_key(device.hash_key_size);
   const uint64_t fields = device.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP);
   if (workers > 1 && workers <= device.max_rx_queues && fields != 0) {

@@ -50,7 +50,7 @@ def main() -> None:
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         if entry["file"].endswith(".cc"):
             # The rest of the flags are GCC's own.
-            flags = re.findall(r" (-(?:[DI]|std=)\S+)", entry["command"].replace("-isystem ", "-I"))
+            flags = re.findall(r" (-(?:[DI]|isystem|std=|msse)\S+)", entry["command"].replace("-isystem ", "-isystem"))
             sources[Path(entry["file"])] = [flag.replace('\\"', '"') for flag in flags]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         sys.exit(0 if all(list(pool.map(check, sources, sources.values()))) else 1)

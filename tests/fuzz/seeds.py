@@ -36,7 +36,8 @@ rules: [{name: a, prefix: "p:", count: 20, window: 2s}]
 servers: [{match: "*:6379", ignore: [{key: k}], patterns: ["u:*"]}]"""
 # The wrapper that the TLS probes look through, in the smallest object that has the two symbols.
 WRAPPER = """.globl SSL_read, SSL_write; .type SSL_read, @function; .type SSL_write, @function
-SSL_read: SSL_write: .byte 0x48, 0x83, 0xec, 0x18, 0x48, 0x89, 0xe1, 0x48, 0x63, 0xd2, 0xe8, 2, 0, 0, 0, 0x85, 0xc0, 0x55
+SSL_read: SSL_write:
+.byte 0x48, 0x83, 0xec, 0x18, 0x48, 0x89, 0xe1, 0x48, 0x63, 0xd2, 0xe8, 2, 0, 0, 0, 0x85, 0xc0, 0x55
 """
 folder = Path(sys.argv[1], "text")
 folder.mkdir(exist_ok=True)

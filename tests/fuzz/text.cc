@@ -16,7 +16,8 @@ constexpr auto require = test::FuzzedPipeline::require;
 
 bool is_text(std::string_view shown) {
   for (size_t length = 0; !shown.empty(); shown.remove_prefix(length)) {
-    if ((length = printable_prefix(shown)) == 0) return false;
+    length = printable_prefix(shown);
+    if (length == 0) return false;
   }
   return true;
 }
