@@ -40,7 +40,13 @@ TlsProcesses::TlsProcesses(Options options, Uprobes& uprobes, TlsServers& server
     } catch (...) {
       return started.set_exception(std::current_exception());
     }
-    run(stop);
+    try {
+      run(stop);
+    } catch (const std::exception& error) {
+      const std::scoped_lock lock(mutex_);
+      warnings_ = {
+          fmt::format("--tls has stopped looking for processes: {}; restart the agent", error.what())};
+    }
   });
   first_step.get();
 }

@@ -156,12 +156,14 @@ Descriptor Uprobes::link(Program program, const Target& target, bool whole_lives
 
 void Uprobes::unlink(Descriptor link) {
   if (!link) return;
-  std::future<void> done = std::async(std::launch::async, [](Descriptor /*closed*/) {}, std::move(link));
+  // If no thread can be had, it is closed here after all.
+  std::future<void> done =
+      std::async(std::launch::async | std::launch::deferred, [](Descriptor /*closed*/) {}, std::move(link));
   const std::scoped_lock lock(mutex_);
   unlinking_.push_back(std::move(done));
   while (!unlinking_.empty() &&
          (unlinking_.size() > kMostUnlinking ||
-          unlinking_.front().wait_for(std::chrono::seconds(0)) == std::future_status::ready))
+          unlinking_.front().wait_for(std::chrono::seconds(0)) != std::future_status::timeout))
     unlinking_.pop_front();
 }
 
