@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <fstream>
 #include <optional>
 
@@ -137,9 +138,12 @@ std::shared_ptr<const ProbedFile> TlsLibraries::of_process(pid_t pid) {
   for (const Mapping& mapping : mappings) {
     if (!mapping.path.substr(mapping.path.rfind('/')).starts_with("/libssl.so")) continue;
     // An upgrade leaves the old library with no path.
-    return open(pid, mapping.path.ends_with(" (deleted)")
-                         ? fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end)
-                         : "root" + mapping.path);
+    if (mapping.path.ends_with(" (deleted)"))
+      return open(pid, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end));
+    // Under chroot, the path includes the process's root.
+    std::error_code gone;
+    const std::filesystem::path root = std::filesystem::read_symlink(fmt::format("/proc/{}/root", pid), gone);
+    return open(pid, "root" / std::filesystem::path(mapping.path).lexically_relative(root));
   }
   return mappings.empty() ? nullptr : open(pid, "exe");
 }

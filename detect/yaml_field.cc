@@ -1,8 +1,11 @@
 // Checked access to yaml-cpp's nodes.
 #include "detect/yaml_field.h"
 
+#include <yaml-cpp/eventhandler.h>
+
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "core/key_name.h"
 
@@ -18,6 +21,32 @@ std::string_view likely_fix(std::string_view yaml) {
   return "check the indentation, and quote text that has `:` or `*`";
 }
 
+struct Discard final : YAML::EventHandler {
+  using Mark = YAML::Mark;
+  using Style = YAML::EmitterStyle::value;
+  void OnDocumentStart(const Mark&) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const Mark&, YAML::anchor_t) override {}
+  void OnAlias(const Mark&, YAML::anchor_t) override {}
+  void OnScalar(const Mark&, const std::string&, YAML::anchor_t, const std::string&) override {}
+  void OnSequenceStart(const Mark&, const std::string&, YAML::anchor_t, Style) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const Mark&, const std::string&, YAML::anchor_t, Style) override {}
+  void OnMapEnd() override {}
+};
+
+// At a comma outside any list, yaml-cpp yields empty documents for ever.
+bool has_an_end(const std::string& yaml) {
+  constexpr int kMostDocuments = 64;
+  std::istringstream text(yaml);
+  YAML::Parser parser(text);
+  Discard handler;
+  for (int count = 0; count < kMostDocuments; ++count) {
+    if (!parser.HandleNextDocument(handler)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 YamlField YamlField::parse(std::string yaml, std::string_view source) {
@@ -25,6 +54,8 @@ YamlField YamlField::parse(std::string yaml, std::string_view source) {
   if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
   std::vector<YAML::Node> documents;
   try {
+    if (!has_an_end(yaml))
+      throw Failure("{}: not valid YAML; look for a comma outside any [list] or {{map}}", source);
     documents = YAML::LoadAll(yaml);
   } catch (const YAML::Exception& error) {
     throw Failure("{}, line {}: not valid YAML: {}; {}", source, error.mark.line + 1, escape(error.msg),

@@ -8,7 +8,7 @@ source scripts/packages.sh
 # From version 21 on, clang-tidy skips system headers and is several times faster.
 tidy=clang-tidy-22
 apt-cache show "$tidy" >/dev/null 2>&1 || tidy=clang-tidy-19
-need_packages clang-format-19 "$tidy" flake8 mypy shellcheck lua-check
+need_packages git clang-format-19 "$tidy" flake8 mypy shellcheck lua-check
 [[ ${1:-} != --install ]] || exit 0
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 

@@ -53,6 +53,8 @@ TEST(Rules, EachMistakeGetsItsLineAndCause) {
            {"rules:\n- {key: a, count: 1, window: 1s}\n- {key: a, count: 2, window: 1s}",
             "line 3: this entry of `rules` matches the same"},
            {"patterns: x", "must be a list"},
+           {",hold: 1s", "a comma outside"},
+           {"{hold: 1s},", "a comma outside"},
            {"hot:\n\tqps: [", "the file has tabs"},
            {"```yaml\nhold: 1s\n```", "remove the ```"},
            {"hold: 1s\n---\nhold: 2s", "second YAML document"}}) {

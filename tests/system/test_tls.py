@@ -113,6 +113,16 @@ def test_older_connections_and_later_servers_with_their_own_root(group, ebpf, tm
                 assert_keys(watcher, {"old": 50, "new": 70})
 
 
+def test_a_server_under_chroot(group, ebpf, tmp_path):
+    # Its library has a path only inside the jail.
+    library = next(word for word in sh(f"ldd {program('redis-check-rdb')}").split() if "/libssl" in word)
+    jail = f"mount --rbind / {tmp_path} && mount -t tmpfs none {tmp_path}/mnt && cp {library} {tmp_path}/mnt"
+    prefix = ["unshare", "-m", "sh", "-c", f'{jail} && LD_LIBRARY_PATH=/mnt exec chroot {tmp_path} "$@"', "sh"]
+    with tls_redis(group, prefix=prefix) as server, agent(*ebpf, *EXACT) as watcher, server.client() as client:
+        client("GET", "jailed")
+        assert_keys(watcher, {"jailed": 1})
+
+
 def test_slices_find_a_hot_key_and_leave_plain_traffic_exact(group, ebpf, server, tmp_path):
     (tmp_path / "rules").write_text("hot: {qps: 1000, share: off, misses_per_second: off}")
     with tls_redis(group) as secure, agent(*ebpf, "--tls", f"--rules={tmp_path}/rules") as watcher:

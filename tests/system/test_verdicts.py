@@ -4,6 +4,7 @@ import signal
 import subprocess
 import time
 
+import pytest
 from helpers import assert_keys, settled, verdicts
 
 from testbed import drill
@@ -53,17 +54,14 @@ def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
     assert "user:*:profile" in [pattern["pattern"] for pattern in live["servers"][0]["patterns"]]
 
 
-def test_demo_with_and_without_root(group, tmp_path):
-    # Only the user id is pretended, so the files stay readable.
-    for prefix, sign in (([], "/metrics"), (["unshare", "--map-user=1000"], "it needs root")):
-        text = subprocess.run(
-            [*prefix, "/usr/bin/python3", "-B", "-m", "testbed.demo"],
-            cwd=ROOT,
-            check=True,
-            capture_output=True,
-            text=True,
-        ).stdout
-        assert sign in text and "HOT product:42" in text and "BIG catalog:all" in text
+# Only the user id is pretended, so the files stay readable.
+@pytest.mark.parametrize("prefix, sign", [([], "/metrics"), (["unshare", "--map-user=1000"], "it needs root")])
+def test_demo_with_and_without_root(group, prefix, sign):
+    if subprocess.run([*prefix, "true"]).returncode != 0:
+        pytest.skip("user namespaces are not allowed here, as in a chroot")
+    command = [*prefix, "/usr/bin/python3", "-B", "-m", "testbed.demo"]
+    text = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    assert sign in text and "HOT product:42" in text and "BIG catalog:all" in text
 
 
 def test_rules_reload_live_and_a_bad_file_changes_nothing(server, ebpf, tmp_path):
