@@ -17,10 +17,10 @@ Nanos watch_duration() {
   return static_cast<Nanos>(*seconds * kSecond);
 }
 
-OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, Rules rules)
+OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules)
     : options_(std::move(options)),
       source_(std::move(source)),
-      hub_({true, options_.side, options_.sample}, std::move(rules), options_.feeds),
+      hub_({true, options_.side, options_.sample}, rules, options_.feeds),
       history_(hub_, true),
       threads_(*source_, options_, hub_, [this](std::string failure) {
         const std::scoped_lock lock(failure_mutex_);

@@ -11,7 +11,7 @@ Nanos watch_duration();
 
 class OwnCapture {
  public:
-  OwnCapture(SourceOptions options, std::unique_ptr<Source> source, Rules rules);
+  OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules);
 
   // Returns once that much traffic has been judged.
   void watch_for(Nanos duration);

@@ -55,11 +55,11 @@ Origin from_agent() {
 
 Origin from_own_capture(const SourceOptions& options, Nanos first_watch) {
   const View view{name_policy(KeyNames::kFull), true};
-  Rules rule_set = rules();
+  const Rules rule_set = rules();
   std::unique_ptr<Source> source = open_source(options);
   const std::string name = fmt::format("capturing {} with {}", source->scope(), source->name());
   drop_capabilities();
-  const auto capture = std::make_shared<OwnCapture>(options, std::move(source), std::move(rule_set));
+  const auto capture = std::make_shared<OwnCapture>(options, std::move(source), rule_set);
   capture->watch_for(first_watch);
   ui::NextSheets next = [capture, view](const std::stop_token&) {
     return ui::sheets_of(capture->board(view));

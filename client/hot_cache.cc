@@ -112,7 +112,7 @@ Value HotCache::get_or_load(std::string_view key, const FleetClient::Loader& loa
     lock.unlock();
     std::unique_lock waiting(flight->mutex);
     flight->landed.wait_for(waiting, std::chrono::nanoseconds(patience), [&] { return flight->is_over; });
-    if (flight->value) return *flight->value;
+    if (const std::optional<Value>& value = flight->value) return *value;
   }
 }
 
