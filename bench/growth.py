@@ -16,10 +16,10 @@ STEPS = {
 
 
 def growth(rounds: int) -> None:
-    heading("Ten times the", "To", "CPU", "Resident")
+    heading("Ten times the", "To", "CPU")
     with tempfile.TemporaryDirectory() as folder:
         for name, (flood, count) in STEPS.items():
             paths = [pcap.write(Path(folder, str(size)), flood(size)) for size in (0, count, 10 * count)]
-            runs = [[cost([KEYHEAT, "analyze", path]) for path in paths] for _ in range(rounds)]
-            start, small, large = (statistics.median(run[size][0] for run in runs) for size in range(3))
-            row(name, f"{10 * count:,}", f"{(large - start) / (small - start):.1f}x", f"{runs[0][2][1]:.0f} MiB")
+            runs = [[cost([KEYHEAT, "analyze", path])[0] for path in paths] for _ in range(rounds)]
+            start, small, large = (statistics.median(run[size] for run in runs) for size in range(3))
+            row(name, f"{10 * count:,}", f"{(large - start) / (small - start):.1f}x")
