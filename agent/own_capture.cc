@@ -42,7 +42,6 @@ void OwnCapture::watch_for(Nanos duration) {
 
 Report OwnCapture::report(size_t top) {
   throw_if_broken();
-  source_->check();
   hub_.with_analysis(std::mem_fn(&Analysis::take_news));
   Report report = hub_.report(top);
   report.source = source_->name();

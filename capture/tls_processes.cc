@@ -158,8 +158,7 @@ void TlsProcesses::judge(Process& process, Nanos now) {
   const bool speaks = shared(slot.speaks_resp) != 0;
   const bool is_foreign = shared(slot.foreign_writes) >= kEnoughForeignWrites;
   if (!speaks && !is_foreign && (process.trial_until == 0 || now < process.trial_until)) return;
-  uprobes_.unlink(std::move(process.trial));
-  trials_ -= std::exchange(process.trial_until, 0) != 0 ? 1 : 0;
+  end_trial(process);
   if (process.slices) return;
   if (speaks) {
     process.slices = std::make_unique<TlsSlices>(uprobes_, process.target, options_.slice, missed_);
@@ -169,9 +168,13 @@ void TlsProcesses::judge(Process& process, Nanos now) {
   }
 }
 
-void TlsProcesses::release(Process& process) {
+void TlsProcesses::end_trial(Process& process) {
   uprobes_.unlink(std::move(process.trial));
-  trials_ -= std::exchange(process.trial_until, 0) != 0 ? 1 : 0;
+  if (std::exchange(process.trial_until, 0) != 0) --trials_;
+}
+
+void TlsProcesses::release(Process& process) {
+  end_trial(process);
   process.slices.reset();
   if (process.target.library) taken_.reset(process.target.slot);
   process.target = {};

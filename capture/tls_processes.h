@@ -41,6 +41,7 @@ class TlsProcesses {
   bool step(Nanos now);
   void start(pid_t pid, Process& process, Nanos now);
   void judge(Process& process, Nanos now);
+  void end_trial(Process& process);
   void release(Process& process);
 
   Options options_;

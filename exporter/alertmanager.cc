@@ -2,10 +2,7 @@
 // themselves.
 #include "exporter/alertmanager.h"
 
-#include <curl/curl.h>
-
 #include "core/failure.h"
-#include "core/handle.h"
 #include "core/log.h"
 #include "http/client.h"
 
@@ -23,9 +20,7 @@ constexpr size_t kMostResolved = 4 * Finding::kMostOfAKind;
 }  // namespace
 
 std::string alerts_url(const std::string& url) {
-  const Handle<CURLU, curl_url_cleanup> parts(curl_url());
-  if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
-      curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) {
+  if (!is_http_url(url)) {
     throw WrongCall("--alertmanager is no HTTP address; write it like http://alertmanager:9093");
   }
   const std::string base = url.substr(0, url.find_last_not_of('/') + 1);

@@ -23,6 +23,12 @@ struct Receiver {
 
 }  // namespace
 
+bool is_http_url(const std::string& url) {
+  const Handle<CURLU, curl_url_cleanup> parts(curl_url());
+  return (url.starts_with("http://") || url.starts_with("https://")) &&
+         curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) == CURLUE_OK;
+}
+
 HttpResponse fetch(const HttpRequest& request, const std::stop_token& stop) {
   const Handle<CURL, curl_easy_cleanup> curl(curl_easy_init());
   Handle<curl_slist, curl_slist_free_all> headers;

@@ -27,11 +27,11 @@ std::string url_text(CURLU* parts) {
 AgentLink::AgentLink(const std::string& address, std::optional<NamePolicy> secret)
     : secret_(std::move(secret)) {
   const std::string url = address.find("://") == std::string::npos ? "http://" + address : address;
-  const Handle<CURLU, curl_url_cleanup> parts(curl_url());
-  if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
-      curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) {
+  if (!is_http_url(url)) {
     throw WrongCall("--agent is no HTTP address; write it like http://127.0.0.1:9479");
   }
+  const Handle<CURLU, curl_url_cleanup> parts(curl_url());
+  curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), 0);
   for (const CURLUPart part : {CURLUPART_QUERY, CURLUPART_FRAGMENT})
     curl_url_set(parts.get(), part, nullptr, 0);
   url_ = url_text(parts.get());
