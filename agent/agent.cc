@@ -98,7 +98,7 @@ std::string Agent::metrics() {
   for (const Alertmanager& alertmanager : alertmanagers_)
     own.alertmanager_failures += alertmanager.failures();
   if (fleet_) own.others = fleet_->metrics();
-  return metrics_text(report(kMostKeySeries), own, setup_.view);
+  return metrics_text(report(kMaxKeySeries), own, setup_.view);
 }
 
 void Agent::run() {
@@ -134,15 +134,15 @@ void Agent::run() {
     }
     name_servers();
     if (fleet_) fleet_->log_changes();
-    if (eventfd_t count = 0; eventfd_read(wakeups_.get(), &count) == 0) publish_news();
+    if (eventfd_t count = 0; eventfd_read(wakeups_.get(), &count) == 0) publish_events();
     const std::scoped_lock lock(failure_mutex_);
     if (!failure_.empty()) throw Failure("{}", failure_);
   }
 }
 
-void Agent::publish_news() {
-  News news = hub_.with_analysis(std::mem_fn(&Analysis::take_news));
-  if (fleet_) std::ranges::move(fleet_->take_news(), std::back_inserter(news));
+void Agent::publish_events() {
+  FindingEvents news = hub_.with_analysis(std::mem_fn(&Analysis::take_events));
+  if (fleet_) std::ranges::move(fleet_->take_events(), std::back_inserter(news));
   for (const Finding& finding : news) events_.append(finding_json(finding, setup_.view).dump());
   for (Alertmanager& alertmanager : alertmanagers_) alertmanager.wake();
 }
@@ -160,7 +160,7 @@ void Agent::name_servers() {
   hub_.with_analysis([&](Analysis& analysis) {
     analysis.name_servers(
         [&](const ServerId& server, Nanos seen_at) { return pods_->server(server, seen_at); });
-    if (analysis.has_news()) wake();
+    if (analysis.has_events()) wake();
   });
 }
 

@@ -37,7 +37,7 @@ class Agent {
  private:
   std::unique_ptr<FleetPart> join_fleet();
   void wake();
-  void publish_news();
+  void publish_events();
   void reload(bool forced);
   void name_servers();
   void explain_silence();

@@ -16,14 +16,14 @@ namespace keyheat {
 
 class Challenges {
  public:
-  static constexpr size_t kMostOpen = 1024;
+  static constexpr size_t kMaxOpen = 1024;
   static constexpr Nanos kLife = 30 * kSecond;
 
   explicit Challenges(const NamePolicy& names) : names_(names) {}
 
   std::string issue() {
     const std::scoped_lock lock(mutex_);
-    if (open_.size() == kMostOpen) open_.pop_front();
+    if (open_.size() == kMaxOpen) open_.pop_front();
     return open_.emplace_back(Open{random_text(), monotonic_now()}).challenge;
   }
 

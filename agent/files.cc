@@ -9,17 +9,17 @@
 
 namespace keyheat {
 
-std::string read_file(const std::string& path, std::string_view what, size_t most_bytes) {
+std::string read_file(const std::string& path, std::string_view what, size_t max_bytes) {
   const Handle<FILE, fclose> file(fopen(path.c_str(), "rbe"));
   std::string text;
   std::array<char, 16 << 10> block{};
-  while (file && text.size() <= most_bytes && feof(file.get()) == 0 && ferror(file.get()) == 0) {
+  while (file && text.size() <= max_bytes && feof(file.get()) == 0 && ferror(file.get()) == 0) {
     text.append(block.data(), fread(block.data(), 1, block.size(), file.get()));
   }
   if (!file || ferror(file.get()) != 0)
     throw Failure("cannot read the {} {}: {}", what, escape(path), error_text(errno));
-  if (text.size() > most_bytes)
-    throw Failure("{} is larger than a {} may be ({} bytes)", escape(path), what, most_bytes);
+  if (text.size() > max_bytes)
+    throw Failure("{} is larger than a {} may be ({} bytes)", escape(path), what, max_bytes);
   return text;
 }
 

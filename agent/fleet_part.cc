@@ -4,7 +4,7 @@
 #include "core/failure.h"
 #include "core/log.h"
 #include "detect/worst.h"
-#include "fleet/limits.h"
+#include "fleet/agent/limits.h"
 
 namespace keyheat {
 namespace {
@@ -19,7 +19,7 @@ FleetPart::FleetPart(FleetSetup setup, Agent agent)
     : setup_(std::move(setup)),
       label_(fleet_label(setup_.address.name)),
       side_(agent.side),
-      on_news_(std::move(agent.on_news)),
+      on_events_(std::move(agent.on_events)),
       picker_(outbox_, std::move(agent.names), agent.sample),
       invalidator_(outbox_, agent.sample),
       findings_(label_),
@@ -95,9 +95,9 @@ void FleetPart::on_hot(const HotKey& key, Nanos clock_offset) {
     invalidator_.on_hot(key.key, key.since * kMillisecond + clock_offset);
   }
   const std::scoped_lock lock(findings_mutex_);
-  const bool had_news = findings_.has_news();
+  const bool had_events = findings_.has_events();
   findings_.on_hot(key, clock_offset);
-  if (findings_.has_news() && !had_news) on_news_();
+  if (findings_.has_events() && !had_events) on_events_();
 }
 
 void FleetPart::on_cold(const std::string& key) {
@@ -106,14 +106,14 @@ void FleetPart::on_cold(const std::string& key) {
     invalidator_.on_cold(key);
   }
   const std::scoped_lock lock(findings_mutex_);
-  const bool had_news = findings_.has_news();
+  const bool had_events = findings_.has_events();
   findings_.on_cold(key);
-  if (findings_.has_news() && !had_news) on_news_();
+  if (findings_.has_events() && !had_events) on_events_();
 }
 
-std::vector<Finding> FleetPart::take_news() {
+std::vector<Finding> FleetPart::take_events() {
   const std::scoped_lock lock(findings_mutex_);
-  return findings_.take_news();
+  return findings_.take_events();
 }
 
 Findings FleetPart::findings() {
@@ -149,7 +149,7 @@ void FleetPart::add_to(Report& report) {
   const std::scoped_lock lock(findings_mutex_);
   report.ended.insert(report.ended.end(), findings_.ended().begin(), findings_.ended().end());
   std::ranges::stable_sort(report.ended, std::greater(), &Finding::last_seen);
-  report.ended.resize(std::min(report.ended.size(), Analysis::kMostEnded));
+  report.ended.resize(std::min(report.ended.size(), Analysis::kMaxEnded));
 }
 
 std::vector<AgentMetrics::Other> FleetPart::metrics() {

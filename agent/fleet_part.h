@@ -4,10 +4,10 @@
 
 #include "agent/hub.h"
 #include "exporter/metrics.h"
-#include "fleet/fleet_findings.h"
-#include "fleet/invalidator.h"
-#include "fleet/picker.h"
-#include "store/member.h"
+#include "fleet/agent/fleet_findings.h"
+#include "fleet/agent/invalidator.h"
+#include "fleet/agent/picker.h"
+#include "fleet/store/member.h"
 
 namespace keyheat {
 
@@ -24,7 +24,7 @@ class FleetPart final : public Observer, private HotSetWatcher {
     NamePolicy names;
     Rules rules;
     std::optional<std::string> rules_file;  // Its content.
-    std::function<void()> on_news;          // Called on another thread.
+    std::function<void()> on_events;        // Called on another thread.
   };
 
   // Throws a Failure if the rules are too many for a fleet.
@@ -36,7 +36,7 @@ class FleetPart final : public Observer, private HotSetWatcher {
   // For the main thread.
   void on_rules_file(const std::string& content, const Rules& rules);
   void log_changes();
-  std::vector<Finding> take_news();
+  std::vector<Finding> take_events();
 
   // For any thread.
   Findings findings();
@@ -56,7 +56,7 @@ class FleetPart final : public Observer, private HotSetWatcher {
   const FleetSetup setup_;
   const std::string label_;
   const Side side_;
-  const std::function<void()> on_news_;
+  const std::function<void()> on_events_;
   Outbox outbox_;
   RulesCopy stored_rules_;
   std::atomic<bool> watches_servers_ = false;

@@ -7,18 +7,18 @@ namespace keyheat {
 
 size_t History::top() const {
   const size_t servers =
-      hub_.with_analysis([](const Analysis& analysis) { return analysis.store().servers().size(); });
+      hub_.with_analysis([](const Analysis& analysis) { return analysis.aggregates().servers().size(); });
   return std::clamp<size_t>(300 / std::max<size_t>(servers, 1), 3, 50);
 }
 
 std::string History::board(Report report, const View& view) const {
-  constexpr size_t kMostWanted = 48;
+  constexpr size_t kMaxWanted = 48;
   std::vector<uint64_t> wanted;
   for (const Finding& finding : report.findings.current) {
-    if (wanted.size() < kMostWanted) wanted.push_back(finding.key_hash);
+    if (wanted.size() < kMaxWanted) wanted.push_back(finding.key_hash);
   }
   const Timeline::Snapshot timeline = hub_.with_analysis(
-      [&](const Analysis& analysis) { return timeline_.snapshot(analysis.store(), wanted); });
+      [&](const Analysis& analysis) { return timeline_.snapshot(analysis.aggregates(), wanted); });
   return ui::board_text(std::move(report), timeline, view);
 }
 

@@ -18,7 +18,7 @@ bool Hub::submit(size_t worker, std::span<const std::unique_ptr<Batch>> batches,
     analysis_.on_tick(judged_until_ = now);
     for (Observer* observer : observers_) observer->on_tick(now, analysis_);
   });
-  if (analysis_.changes() != changes || analysis_.has_news()) on_change_();
+  if (analysis_.changes() != changes || analysis_.has_events()) on_change_();
   return true;
 }
 

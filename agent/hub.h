@@ -12,9 +12,9 @@ namespace keyheat {
 // waits for time to pass has had enough of it.
 template <typename Tick>
 void run_ticks(Nanos current, Nanos target, Tick tick) {
-  constexpr int kMostSteps = 32;
+  constexpr int kMaxSteps = 32;
   for (int step = 0; current + kTick <= target; ++step) {
-    current = step < kMostSteps && current != 0 ? current + kTick : target / kTick * kTick;
+    current = step < kMaxSteps && current != 0 ? current + kTick : target / kTick * kTick;
     tick(current);
   }
 }

@@ -13,7 +13,7 @@ namespace keyheat {
 Nanos watch_duration() {
   const std::optional<double> seconds = parse_seconds(FLAGS_duration);
   if (!seconds || *seconds < 1 || *seconds > 60)
-    throw WrongCall("--duration must be from 1s to 60s, such as 10s");
+    throw UsageError("--duration must be from 1s to 60s, such as 10s");
   return static_cast<Nanos>(*seconds * kSecond);
 }
 
@@ -36,13 +36,13 @@ void OwnCapture::throw_if_broken() {
 void OwnCapture::watch_for(Nanos duration) {
   for (const Nanos until = monotonic_now() + duration; hub_.judged_until() < until; throw_if_broken()) {
     std::this_thread::sleep_for(std::chrono::nanoseconds(kTick / 4));
-    hub_.with_analysis(std::mem_fn(&Analysis::take_news));
+    hub_.with_analysis(std::mem_fn(&Analysis::take_events));
   }
 }
 
 Report OwnCapture::report(size_t top) {
   throw_if_broken();
-  hub_.with_analysis(std::mem_fn(&Analysis::take_news));
+  hub_.with_analysis(std::mem_fn(&Analysis::take_events));
   Report report = hub_.report(top);
   report.source = source_->name();
   report.scope = source_->scope();

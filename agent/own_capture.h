@@ -6,7 +6,7 @@
 
 namespace keyheat {
 
-// The value of --duration. Throws a WrongCall if it is bad.
+// The value of --duration. Throws a UsageError if it is bad.
 Nanos watch_duration();
 
 class OwnCapture {

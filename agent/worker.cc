@@ -30,7 +30,7 @@ Nanos Worker::finish() {
 
 std::unique_ptr<Batch> Worker::hand_over(std::unique_ptr<Batch> batch) {
   full_.push_back(std::move(batch));
-  submit(full_.size() >= kMostFullBatches);
+  submit(full_.size() >= kMaxFullBatches);
   if (spare_.empty()) return std::make_unique<Batch>();
   batch = std::move(spare_.back());
   spare_.pop_back();

@@ -34,7 +34,7 @@ class Worker final : public SegmentSink {
 
  private:
   // While the hub is busy, a worker fills this many batches before it waits.
-  static constexpr size_t kMostFullBatches = 8;
+  static constexpr size_t kMaxFullBatches = 8;
 
   std::unique_ptr<Batch> hand_over(std::unique_ptr<Batch> batch);
   void submit(bool waits);

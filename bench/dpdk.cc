@@ -5,9 +5,9 @@
 #include <rte_ring.h>
 
 #include "agent/worker.h"
+#include "capture/dpdk/port.h"
 #include "core/handle.h"
 #include "core/log.h"
-#include "dpdk/port.h"
 
 int main(int argc, char** argv) try {
   using namespace keyheat;

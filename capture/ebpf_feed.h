@@ -7,7 +7,7 @@
 
 #include "bpf/tap.h"
 #include "capture/source.h"
-#include "capture/tls_servers.h"
+#include "capture/tls/servers.h"
 #include "core/handle.h"
 
 namespace keyheat {

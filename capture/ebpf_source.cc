@@ -10,7 +10,7 @@
 #include "capture/ebpf_feed.h"
 #include "capture/privileges.h"
 #include "capture/sampling.h"
-#include "capture/tls_processes.h"
+#include "capture/tls/processes.h"
 #include "core/key_name.h"
 
 // From bpf/embed.S.
@@ -21,7 +21,7 @@ namespace keyheat {
 namespace {
 
 constexpr size_t kRingBytesInAll = 32 << 20;
-constexpr size_t kLeastRingBytes = 4 << 20;
+constexpr size_t kMinRingBytes = 4 << 20;
 
 void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
 
@@ -58,7 +58,7 @@ class EbpfSource final : public Source {
     if (!object_ || bpf_object__load(object_.get()) != 0) fail("load");
     configure(options);
     if (options.tls_weight != 0) tls_servers_ = std::make_unique<TlsServers>();
-    const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / control_->rings), kLeastRingBytes);
+    const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / control_->rings), kMinRingBytes);
     while (feeds_.size() < control_->rings) add_ring(std::min(ring_bytes, kRingBytesInAll / 2), 1);
     if (options.tls_weight != 0) probe_tls(options);
     // Replies first, so that no request is seen without its reply.
@@ -94,7 +94,7 @@ class EbpfSource final : public Source {
   }
 
   void probe_tls(const SourceOptions& options) {
-    add_ring(options.tls_weight > 1 ? kLeastRingBytes : kRingBytesInAll / 2, options.tls_weight);
+    add_ring(options.tls_weight > 1 ? kMinRingBytes : kRingBytesInAll / 2, options.tls_weight);
     Uprobes& uprobes = uprobes_.emplace(map("control"), map("rings"));
     tls_processes_.emplace(
         TlsProcesses::Options{cgroup_.path, options.side, slice_ns(options.sample / options.tls_weight)},

@@ -23,7 +23,7 @@ enum Type : uint16_t {
   kErspan3 = 0x22eb,
 };
 
-constexpr int kMostLayers = 16;
+constexpr int kMaxLayers = 16;
 constexpr Stat kFound = Stat::kPackets;
 constexpr Stat kGoOn = Stat::kCount;
 
@@ -39,7 +39,7 @@ class Walk {
 
   Stat run(int link_type) {
     Stat step = link(link_type);
-    for (int layer = 0; step == kGoOn && layer < kMostLayers; ++layer) step = next_layer();
+    for (int layer = 0; step == kGoOn && layer < kMaxLayers; ++layer) step = next_layer();
     return step == kGoOn ? Stat::kMalformed : step;
   }
 

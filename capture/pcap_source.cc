@@ -14,13 +14,13 @@ namespace keyheat {
 namespace {
 
 constexpr size_t kBufferBytesInAll = 64 << 20;
-constexpr size_t kLeastBufferBytes = 8 << 20;
+constexpr size_t kMinBufferBytes = 8 << 20;
 constexpr int kPacketsPerDrain = 8192;
 constexpr int kBlockTimeoutMs = 10;
 
 // Port tests would miss VLANs and tunnels, so this only spares the copy of what is plainly not wanted.
 std::string filter_for(const PortFilter& ports) {
-  constexpr size_t kMostRanges = 32;
+  constexpr size_t kMaxRanges = 32;
   std::vector<std::string> ranges;
   for (size_t first = 0; ports.restricted && first < ports.only.size(); ++first) {
     if (!ports.only[first]) continue;
@@ -30,7 +30,7 @@ std::string filter_for(const PortFilter& ports) {
     first = last;
   }
   std::string filter = "not (udp and not (dst port 4789 or dst port 8472 or dst port 6081))";
-  if (ranges.empty() || ranges.size() > kMostRanges) return filter;
+  if (ranges.empty() || ranges.size() > kMaxRanges) return filter;
   return fmt::format("{} and (not tcp or {})", filter, fmt::join(ranges, " or "));
 }
 
@@ -45,7 +45,7 @@ class PcapFeed final : public Feed {
     pcap_.reset(pcap_create(options.interface.c_str(), error.data()));
     if (!pcap_) fail(error.data());
     pcap_set_buffer_size(pcap_.get(), static_cast<int>(std::clamp(kBufferBytesInAll / options.feeds,
-                                                                  kLeastBufferBytes, kBufferBytesInAll / 2)));
+                                                                  kMinBufferBytes, kBufferBytesInAll / 2)));
     pcap_set_timeout(pcap_.get(), kBlockTimeoutMs);
     pcap_set_promisc(pcap_.get(), options.interface == "any" ? 0 : 1);  // For mirror ports.
     pcap_set_tstamp_precision(pcap_.get(), PCAP_TSTAMP_PRECISION_NANO);

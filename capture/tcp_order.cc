@@ -71,7 +71,7 @@ void TcpOrder::learn_start(Segment& segment) {
   waiting_->bytes += kept.bytes.size() + kKeptOverheadBytes;
   waiting_bytes += kept.bytes.size() + kKeptOverheadBytes;
   expire(segment.time, reader, waiting_bytes);
-  while (waiting_ && (waiting_->bytes > kMostWaitingBytes || waiting_bytes > kMostWaitingBytesInAll)) {
+  while (waiting_ && (waiting_->bytes > kMaxWaitingBytes || waiting_bytes > kMaxWaitingBytesInAll)) {
     give_up_earliest(reader, waiting_bytes);
   }
 }

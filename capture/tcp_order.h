@@ -37,8 +37,8 @@ class StreamReader {
 class TcpOrder {
  public:
   // Of one connection, and of all that share a `waiting_bytes`. Past either, the oldest gap becomes a hole.
-  static constexpr size_t kMostWaitingBytes = 8 << 20;
-  static constexpr size_t kMostWaitingBytesInAll = 16 << 20;
+  static constexpr size_t kMaxWaitingBytes = 8 << 20;
+  static constexpr size_t kMaxWaitingBytesInAll = 16 << 20;
 
   // Whether the segment belongs to a later connection between the same ports.
   bool is_stranger(const Segment& segment) const {

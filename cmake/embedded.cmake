@@ -15,7 +15,7 @@ set_source_files_properties(
   ui/embed.S PROPERTIES OBJECT_DEPENDS "${script};${page}/index.html;${page}/page.css"
                         COMPILE_OPTIONS "-Wa,-I${PROJECT_BINARY_DIR};-Wa,-I${page}")
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS store/fleet.lua)
-file(READ store/fleet.lua fleet_script)
-configure_file(store/script.cc.in generated/script.cc @ONLY)
-target_sources(store PRIVATE ${PROJECT_BINARY_DIR}/generated/script.cc)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fleet/store/fleet.lua)
+file(READ fleet/store/fleet.lua fleet_script)
+configure_file(fleet/store/script.cc.in generated/script.cc @ONLY)
+target_sources(fleet_store PRIVATE ${PROJECT_BINARY_DIR}/generated/script.cc)

@@ -18,7 +18,7 @@ class Failure : public std::runtime_error {
 };
 
 // Exit status 2.
-class WrongCall : public Failure {
+class UsageError : public Failure {
  public:
   using Failure::Failure;
 };

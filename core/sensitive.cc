@@ -14,7 +14,7 @@ namespace {
 using Parts = std::vector<Part>;
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kRandomRunBytes = 16;
-constexpr size_t kLeastSessionIdBytes = 22;
+constexpr size_t kMinSessionIdBytes = 22;
 
 bool one_of(char c, std::string_view set) { return set.find(c) != kNone; }
 bool is_wide(char c) { return static_cast<uint8_t>(c) >= 0x80; }
@@ -98,7 +98,7 @@ void find_phones(std::string_view name, Parts& parts) {
 void find_labelled_codes(std::string_view name, Parts& parts) {
   constexpr std::array<std::string_view, 7> kLabels{"token", "secret", "password", "passwd",
                                                     "otp",   "apikey", "api_key"};
-  constexpr size_t kLeastCodeBytes = 6;
+  constexpr size_t kMinCodeBytes = 6;
   const auto is_separator = [](char c) { return one_of(c, ":=/|"); };
   const auto is_same = [](char lower, char c) { return lower == to_lower(c); };
   for (size_t at = 0; at < name.size(); ++at) {
@@ -111,7 +111,7 @@ void find_labelled_codes(std::string_view name, Parts& parts) {
     const size_t end = skip(name, at + 1, [&](char c) { return !is_separator(c); });
     const std::string_view code = name.substr(at + 1, end - at - 1);
     const auto overlaps = [&](const Part& part) { return part.begin < end && part.end > at; };
-    if (code.size() >= kLeastCodeBytes && std::ranges::any_of(code, is_digit) &&
+    if (code.size() >= kMinCodeBytes && std::ranges::any_of(code, is_digit) &&
         std::ranges::none_of(parts, overlaps))
       parts.push_back({at + 1, end});
   }
@@ -168,7 +168,7 @@ bool is_base64(std::string_view run, size_t noise) {
   }
   const auto capitals = static_cast<size_t>(std::ranges::count_if(run, is_upper));
   const bool mixed = capitals * 6 >= run.size() && std::ranges::any_of(run, is_lower);
-  return run.size() >= kLeastSessionIdBytes && mixed && breaks * (noise > 0 ? 8 : 4) >= run.size();
+  return run.size() >= kMinSessionIdBytes && mixed && breaks * (noise > 0 ? 8 : 4) >= run.size();
 }
 
 // `run` holds the characters of the base64 family. The random part reaches from its first noise to its last,
@@ -193,7 +193,7 @@ void find_random_part(std::string_view name, Part run, Parts& parts) {
     at = end;
   }
   if (is_base64(name.substr(run.begin, run.end - run.begin), noise)) {
-    parts.push_back(part.end - part.begin >= kLeastSessionIdBytes ? part : run);
+    parts.push_back(part.end - part.begin >= kMinSessionIdBytes ? part : run);
   } else if (noise >= 10 && part.end - part.begin >= kRandomRunBytes) {
     parts.push_back(part);
   }

@@ -88,11 +88,11 @@ std::string for_hot(const Finding& finding) {
 
 std::string for_big(const Finding& finding) {
   const KeyType type = finding.size ? finding.size->type : KeyType::kUnknown;
-  const bool never_expires = finding.expiry == Fact::Expiry::kNone;
+  const bool never_expires = finding.expiry == SizeObservation::Expiry::kNone;
   if (finding.growing) {
     return fmt::format("It keeps growing{}: *{}*{}. Delete it with UNLINK, not DEL.",
                        never_expires ? " and has no expiry" : "", trim_command(type),
-                       finding.expiry == Fact::Expiry::kSet ? "" : ", or give it an expiry");
+                       finding.expiry == SizeObservation::Expiry::kSet ? "" : ", or give it an expiry");
   }
   if (type == KeyType::kString) {
     return fmt::format(

@@ -8,7 +8,7 @@
 namespace keyheat {
 namespace {
 
-constexpr size_t kMostCooled = 4 * Finding::kMostOfAKind;
+constexpr size_t kMaxCooled = 4 * Finding::kMaxOfAKind;
 
 // One entry for two episodes of a key and reason, with the evidence of the worse.
 void combine(Finding& into, const Finding& other) {
@@ -24,7 +24,7 @@ void combine(Finding& into, const Finding& other) {
 Analysis::Analysis(const Options& options, Rules rules)
     : options_(options),
       rules_(std::move(rules)),
-      store_([this](Server& server) { watch(server); }),
+      aggregates_([this](Server& server) { watch(server); }),
       hot_(watches_, options.sample),
       big_(watches_, fresh_, changes_) {}
 
@@ -39,15 +39,15 @@ const Merged& Analysis::merge(const Batch& batch) {
   if (slice_starts_.empty() && batch.base != 0) slice_starts_.push_back(batch.base);
   if (batch.health.dropped() > 0) lost_at_ = batch.base;
   health_in_span_.at(slice_) += batch.health;
-  const Merged& merged = store_.merge(batch);
+  const Merged& merged = aggregates_.merge(batch);
   for (const Batch::CommandRow& row : batch.commands) {
     if (merged.servers[row.server] == nullptr) continue;
     ServerWatch& watch = watches_[merged.servers[row.server]->index()];
     watch.commands.add(bucket_of(batch.base), static_cast<uint32_t>(row.counts.calls * batch.weight));
     watch.this_second += row.counts.latency;
   }
-  if (batch.touches.empty()) return merged;
-  hot_.observe(batch, merged, store_.health());
+  if (batch.events.empty()) return merged;
+  hot_.observe(batch, merged, aggregates_.health());
   big_.observe(batch, merged);
   return merged;
 }
@@ -74,7 +74,7 @@ void Analysis::on_tick(Nanos now, bool is_last) {
   archive_news();
   if (!options_.is_live || slice_starts_.empty()) return;
   while (now - slice_starts_.back() >= kSliceLength) {
-    store_.close_slice();
+    aggregates_.close_slice();
     ++slice_;
     slice_starts_.push_back(slice_starts_.back() + kSliceLength);
     if (slice_starts_.size() > kClosedSlices + 1) slice_starts_.pop_front();
@@ -88,7 +88,7 @@ void Analysis::set_rules(Rules rules) {
 
 void Analysis::name_servers(const std::function<Pod(const ServerId&, Nanos seen_at)>& pod_of) {
   bool has_changed = false;
-  for (const auto& server : store_.servers()) {
+  for (const auto& server : aggregates_.servers()) {
     if (!server) continue;
     const Nanos idle = (slice_ - server->active_in()) * kSliceLength;
     const Nanos slice_end = slice_starts_.empty() ? now_ : slice_starts_.back() + kSliceLength;
@@ -102,7 +102,7 @@ void Analysis::name_servers(const std::function<Pod(const ServerId&, Nanos seen_
 }
 
 void Analysis::apply_rules() {
-  for (const auto& server : store_.servers()) {
+  for (const auto& server : aggregates_.servers()) {
     if (!server) continue;
     ServerWatch& watch = watches_[server->index()];
     watch.rules = rules_.for_server(server->label(), server->pod());
@@ -121,7 +121,7 @@ void Analysis::archive_news() {
       remember_cooled(finding);
     } else {
       ended_.push_front(finding);
-      if (ended_.size() > kMostEnded) ended_.pop_back();
+      if (ended_.size() > kMaxEnded) ended_.pop_back();
     }
     if (options_.is_live) news_.push_back(std::move(finding));
   }
@@ -131,11 +131,11 @@ void Analysis::archive_news() {
 void Analysis::remember_cooled(const Finding& finding) {
   const auto [entry, is_new] = cooled_.try_emplace({finding.key_hash, finding.reason}, finding);
   if (!is_new) combine(entry->second, finding);
-  if (cooled_.size() <= kMostCooled) return;
+  if (cooled_.size() <= kMaxCooled) return;
   std::vector<const Finding*> all;
   for (const auto& [id, cooled] : cooled_) all.push_back(&cooled);
   std::ranges::sort(all, [](const Finding* a, const Finding* b) { return is_worse(*a, *b); });
-  for (const Finding* lesser : std::span(all).subspan(kMostCooled / 2))
+  for (const Finding* lesser : std::span(all).subspan(kMaxCooled / 2))
     cooled_omitted_ += cooled_.erase({lesser->key_hash, lesser->reason});
 }
 
@@ -161,7 +161,7 @@ Findings Analysis::findings() const {
 Report Analysis::report(size_t top) const {
   Report report{.findings = findings(),
                 .ended = {ended_.begin(), ended_.end()},
-                .health = store_.health(),
+                .health = aggregates_.health(),
                 .health_in_span = health_in_span_.sum(slice_),
                 .from = slice_starts_.empty() ? now_ : slice_starts_.front(),
                 .to = now_,
@@ -169,11 +169,11 @@ Report Analysis::report(size_t top) const {
                 .sample = options_.sample};
   std::map<std::string, std::set<uint64_t>> found;
   for (const Finding& finding : report.findings.current) found[finding.server].insert(finding.key_hash);
-  for (ServerSummary& summary : store_.summary(top)) {
+  for (ServerSummary& summary : aggregates_.summary(top)) {
     Report::ServerReport& server = report.servers.emplace_back(Report::ServerReport{std::move(summary)});
     server.rules = rules_.for_server(server.label, server.pod);
     for (const uint64_t hash : found[server.label]) {
-      if (std::optional<KeySummary> key = store_.keys().find(hash))
+      if (std::optional<KeySummary> key = aggregates_.keys().find(hash))
         server.found_keys.push_back(*std::move(key));
     }
   }

@@ -12,7 +12,7 @@ namespace keyheat {
 
 class Analysis {
  public:
-  static constexpr size_t kMostEnded = 100;
+  static constexpr size_t kMaxEnded = 100;
 
   struct Options {
     bool is_live = false;  // A live report spans a minute; a file's spans all of it.
@@ -30,13 +30,13 @@ class Analysis {
   // A server's pod can change which rules are its own.
   void name_servers(const std::function<Pod(const ServerId&, Nanos seen_at)>& pod_of);
 
-  bool has_news() const { return !news_.empty(); }
-  News take_news() { return std::exchange(news_, {}); }
+  bool has_events() const { return !news_.empty(); }
+  FindingEvents take_events() { return std::exchange(news_, {}); }
   // Rises whenever a finding starts, ends or changes its severity.
   uint64_t changes() const { return changes_; }
   Findings findings() const;
   Report report(size_t top) const;
-  const Store& store() const { return store_; }
+  const Aggregates& aggregates() const { return aggregates_; }
 
  private:
   void watch(Server& server);
@@ -48,10 +48,10 @@ class Analysis {
   Options options_;
   Rules rules_;
   ServerWatches watches_;
-  News fresh_;
-  News news_;
+  FindingEvents fresh_;
+  FindingEvents news_;
   uint64_t changes_ = 0;
-  Store store_;
+  Aggregates aggregates_;
   HotKeys hot_;
   BigKeys big_;
   std::deque<Finding> ended_;

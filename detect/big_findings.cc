@@ -40,7 +40,7 @@ void BigKeys::end(uint64_t hash, Key& key, size_t mark, std::string_view cause) 
 
 void BigKeys::queue(uint64_t hash, uint16_t server) {
   std::deque<uint64_t>& hashes = unannounced_[servers_[server].held.size() <= kServersShare ? 0 : 1];
-  if (hashes.size() < 2 * kMostKeys) hashes.push_back(hash);
+  if (hashes.size() < 2 * kMaxKeys) hashes.push_back(hash);
 }
 
 void BigKeys::announce() {
@@ -55,7 +55,7 @@ void BigKeys::announce() {
       }
     }
   }
-  news_left_ = kMostNewsInATick;
+  news_left_ = kMaxNewsInATick;
 }
 
 size_t BigKeys::list(std::vector<Finding>& findings) const {

@@ -1,4 +1,5 @@
-// Follows sizes through writes, deletes, renames and flushes. Workers' facts are ordered by packet time.
+// Follows sizes through writes, deletes, renames and flushes. Workers' observations are ordered by packet
+// time.
 #include "detect/big_keys.h"
 
 #include "core/saturate.h"
@@ -7,7 +8,7 @@
 namespace keyheat {
 namespace {
 
-using Change = Fact::Change;
+using Change = SizeObservation::Change;
 
 constexpr size_t kHistoryPoints = 8;
 
@@ -32,7 +33,7 @@ void BigKeys::observe(const Batch& batch, const Merged& merged) {
   const bool has_counted = counted_ > 0;
   for (const Batch::KeyRow& row : batch.keys) {
     const bool may_be_big =
-        row.most_bytes > floors_[row.server].bytes || row.most_elements > floors_[row.server].elements;
+        row.max_bytes > floors_[row.server].bytes || row.max_elements > floors_[row.server].elements;
     if (!may_be_big && !held_.may_have(row.hash) && !has_counted) [[likely]] {
       continue;
     }
@@ -42,31 +43,31 @@ void BigKeys::observe(const Batch& batch, const Merged& merged) {
       watched_[static_cast<size_t>(&row - batch.keys.begin())] = replays = true;
   }
   if (!replays) return;
-  for (const Batch::Touch& touch : batch.touches) {
-    if (touch.key == Batch::kNoKey) [[unlikely]] {
-      const Server* server = merged.servers[batch.clients[touch.client].server];
-      if (server != nullptr) flush(server->index(), touch.database, batch.time(touch.time));
-    } else if (watched_[touch.key] || renamed_) [[unlikely]] {
-      apply(batch, touch, merged);
+  for (const Batch::KeyEvent& event : batch.events) {
+    if (event.key == Batch::kNoKey) [[unlikely]] {
+      const Server* server = merged.servers[batch.clients[event.client].server];
+      if (server != nullptr) flush(server->index(), event.database, batch.time(event.time));
+    } else if (watched_[event.key] || renamed_) [[unlikely]] {
+      apply(batch, event, merged);
     }
   }
 }
 
-void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged& merged) {
-  const Batch::KeyRow& row = batch.keys[touch.key];
+void BigKeys::apply(const Batch& batch, const Batch::KeyEvent& event, const Merged& merged) {
+  const Batch::KeyRow& row = batch.keys[event.key];
   std::optional<Key> renamed = std::exchange(renamed_, std::nullopt);
   if (merged.servers[row.server] == nullptr) return;
   const uint16_t server = merged.servers[row.server]->index();
-  const Fact& fact = touch.fact;
-  const Nanos time = batch.time(touch.time) - (touch.seconds - 1) * kSecond;
+  const SizeObservation& observation = event.observation;
+  const Nanos time = batch.time(event.time) - (event.seconds - 1) * kSecond;
   const OfServer& own = servers_[server];
   auto entry = keys_.find(row.hash);
-  if (entry == keys_.end() && (time < merged.before[touch.key].replaced_at ||
-                               (time < own.flushed_at && may_be_same(own.flushed, touch.database))))
+  if (entry == keys_.end() && (time < merged.before[event.key].replaced_at ||
+                               (time < own.flushed_at && may_be_same(own.flushed, event.database))))
     return;
 
-  if (fact.change == Change::kRenamedTo) {
-    if (entry != keys_.end() && may_be_same(entry->second.database, touch.database))
+  if (observation.change == Change::kRenamedTo) {
+    if (entry != keys_.end() && may_be_same(entry->second.database, event.database))
       remove(entry, "overwritten");
     uncount(row.hash, server);
     if (!renamed || renamed->server != server || keys_.contains(row.hash) ||
@@ -74,42 +75,42 @@ void BigKeys::apply(const Batch& batch, const Batch::Touch& touch, const Merged&
       return;
     renamed->name = batch.name(row);
     renamed->marks = {};
-    watched_[touch.key] = true;
+    watched_[event.key] = true;
     return review(hold(row.hash, *std::move(renamed)), "", time);
   }
-  if (entry == keys_.end()) entry = admit(batch, touch, server, time);
+  if (entry == keys_.end()) entry = admit(batch, event, server, time);
   if (entry == keys_.end()) return;
   Key& key = entry->second;
   // Another database has a key of the same name.
-  if (!may_be_same(key.database, touch.database)) return;
-  key.evidence.add(batch, touch);
+  if (!may_be_same(key.database, event.database)) return;
+  key.evidence.add(batch, event);
   key.seen_at = std::max(key.seen_at, time);
-  const bool adds_up =
-      fact.change == Change::kAdded || fact.change == Change::kRemoved || fact.change == Change::kNone;
-  if (!fact.tells() || (time < key.told_at && !adds_up)) return;
-  if (fact.change == Change::kRenamedFrom) {
+  const bool adds_up = observation.change == Change::kAdded || observation.change == Change::kRemoved ||
+                       observation.change == Change::kNone;
+  if (!observation.is_informative() || (time < key.told_at && !adds_up)) return;
+  if (observation.change == Change::kRenamedFrom) {
     renamed_ = key;
     return remove(entry, "renamed");
   }
-  if (fact.exact_bytes || fact.exact_elements) key.told_at = time;
-  if (touch.database != kUnknownDatabase) key.database = touch.database;
-  key.known.apply(fact, time);
-  review(entry, cause_of(fact.change), time);
+  if (observation.exact_bytes || observation.exact_elements) key.told_at = time;
+  if (event.database != kUnknownDatabase) key.database = event.database;
+  key.known.apply(observation, time);
+  review(entry, cause_of(observation.change), time);
 }
 
-BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::Touch& touch, uint16_t server,
+BigKeys::Keys::iterator BigKeys::admit(const Batch& batch, const Batch::KeyEvent& event, uint16_t server,
                                        Nanos time) {
-  const Batch::KeyRow& row = batch.keys[touch.key];
-  const Fact& fact = touch.fact;
+  const Batch::KeyRow& row = batch.keys[event.key];
+  const SizeObservation& observation = event.observation;
   KnownSize known;
-  known.apply(fact, time);
+  known.apply(observation, time);
   const double over = excess(server, known);
   if (over == 0 || watches_[server].rules->ignores(batch.name(row))) {
-    const bool settles = fact.replaces() || fact.exact_bytes;
+    const bool settles = observation.replaces() || observation.exact_bytes;
     if (settles) uncount(row.hash, server);
     return keys_.end();
   }
-  if (keys_.size() >= kMostKeys && over > servers_[server].floor) make_room();
+  if (keys_.size() >= kMaxKeys && over > servers_[server].floor) make_room();
   if (over <= servers_[server].floor) {
     count(row.hash, server);
     return keys_.end();
@@ -132,7 +133,7 @@ void BigKeys::drop(Keys::iterator entry) {
 }
 
 void BigKeys::count(uint64_t hash, uint16_t server) {
-  if (counted_ < kMostCounted && servers_[server].counted.insert(hash).second) ++counted_;
+  if (counted_ < kMaxCounted && servers_[server].counted.insert(hash).second) ++counted_;
 }
 
 double BigKeys::excess(uint16_t server, const KnownSize& known) const {
@@ -204,7 +205,7 @@ void BigKeys::make_room() {
   };
   Cutoffs cutoffs;
   for (const auto& [hash, key] : keys_) cutoffs.count(key.server, rank(key));
-  cutoffs.settle(kMostKeys * 3 / 4);
+  cutoffs.settle(kMaxKeys * 3 / 4);
   for (auto entry = keys_.begin(); entry != keys_.end();) {
     const Key& key = entry->second;
     if (cutoffs.takes(key.server, rank(key))) {
@@ -220,7 +221,7 @@ void BigKeys::make_room() {
 void BigKeys::on_tick(Nanos now, bool ages) {
   now_ = now;
   announce();
-  if (keys_.size() < kMostKeys / 2 && now % kSecond == 0) {
+  if (keys_.size() < kMaxKeys / 2 && now % kSecond == 0) {
     for (OfServer& server : servers_) server.floor = 0;
   }
   if (!ages || now % (60 * kSecond) != 0) return;

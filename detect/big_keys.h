@@ -7,18 +7,18 @@
 #include "detect/evidence.h"
 #include "detect/known_size.h"
 #include "detect/server_watch.h"
-#include "tables/store.h"
+#include "tables/aggregates.h"
 
 namespace keyheat {
 
 class BigKeys {
  public:
-  static constexpr size_t kMostKeys = 16 << 10;
-  static constexpr size_t kMostCounted = 900'000;  // Lesser ones, of which only the number is known.
-  static constexpr size_t kMostNewsInATick = 100;
+  static constexpr size_t kMaxKeys = 16 << 10;
+  static constexpr size_t kMaxCounted = 900'000;  // Lesser ones, of which only the number is known.
+  static constexpr size_t kMaxNewsInATick = 100;
   static constexpr Nanos kLongestUnseen = 3600 * kSecond;
 
-  BigKeys(const ServerWatches& watches, News& news, uint64_t& changes)
+  BigKeys(const ServerWatches& watches, FindingEvents& news, uint64_t& changes)
       : watches_(watches), news_(news), changes_(changes) {}
 
   void observe(const Batch& batch, const Merged& merged);
@@ -39,7 +39,7 @@ class BigKeys {
     std::string name;
     uint16_t server = 0;
     Database database = kUnknownDatabase;
-    Nanos told_at = 0;  // When its latest fact was true.
+    Nanos told_at = 0;  // When its latest observation was true.
     Nanos seen_at = 0;
     KnownSize known;
     std::array<Mark, kBigReasons> marks;
@@ -63,8 +63,8 @@ class BigKeys {
   };
 
   // In big_keys.cc: following the facts.
-  void apply(const Batch& batch, const Batch::Touch& touch, const Merged& merged);
-  Keys::iterator admit(const Batch& batch, const Batch::Touch& touch, uint16_t server, Nanos time);
+  void apply(const Batch& batch, const Batch::KeyEvent& event, const Merged& merged);
+  Keys::iterator admit(const Batch& batch, const Batch::KeyEvent& event, uint16_t server, Nanos time);
   void flush(uint16_t server, Database database, Nanos time);
   void review(Keys::iterator entry, std::string_view cause, Nanos time);
   void remove(Keys::iterator entry, std::string_view cause);
@@ -83,17 +83,17 @@ class BigKeys {
   Finding finding(uint64_t hash, const Key& key, size_t mark) const;
 
   const ServerWatches& watches_;
-  News& news_;
+  FindingEvents& news_;
   uint64_t& changes_;
   Keys keys_;
   HashFilter held_;
-  std::vector<OfServer> servers_ = std::vector<OfServer>(Store::kMostServers);
+  std::vector<OfServer> servers_ = std::vector<OfServer>(Aggregates::kMaxServers);
   size_t counted_ = 0;
   std::optional<Key> renamed_;
   std::vector<Floors> floors_;                       // By the servers of the batch at hand.
   std::vector<bool> watched_;                        // By its rows.
   std::array<std::deque<uint64_t>, 2> unannounced_;  // Those of servers with few, and the rest.
-  size_t news_left_ = kMostNewsInATick;
+  size_t news_left_ = kMaxNewsInATick;
   Nanos now_ = 0;
   Nanos counted_since_ = 0;
 };

@@ -40,26 +40,26 @@ Evidence::ClientLoad& Evidence::client_load(const Batch::ClientRow& row) {
   return place;
 }
 
-void Evidence::add(const Batch& batch, const Batch::Touch& touch, double weight) {
-  const Batch::ClientRow& client = batch.clients[touch.client];
-  const Load load{touch.op != Op::kNone ? weight : 0, touch.bytes * weight, touch.miss ? weight : 0};
+void Evidence::add(const Batch& batch, const Batch::KeyEvent& event, double weight) {
+  const Batch::ClientRow& client = batch.clients[event.client];
+  const Load load{event.op != Op::kNone ? weight : 0, event.bytes * weight, event.miss ? weight : 0};
   all_.add(load);
-  writes_ += touch.op == Op::kWrite ? weight : 0;
+  writes_ += event.op == Op::kWrite ? weight : 0;
 
   ClientLoad& sender = client_load(client);
   const double rank = load.accesses + load.bytes / kBytesPerRank + load.misses * kRanksPerMiss;
   sender.load.add(load);
   sender.rank += rank;
-  sender.seen_at = std::max(sender.seen_at, batch.time(touch.time));
+  sender.seen_at = std::max(sender.seen_at, batch.time(event.time));
   sender.client.vote(client.client, static_cast<int64_t>(rank));
 
-  auto command = std::ranges::find(commands_, touch.command, &CommandLoad::command);
+  auto command = std::ranges::find(commands_, event.command, &CommandLoad::command);
   if (command == commands_.end()) {
-    command = commands_.size() < kMostCommands
+    command = commands_.size() < kMaxCommands
                   ? commands_.emplace(command)
                   : std::ranges::min_element(
                         commands_, {}, [](const CommandLoad& known) { return known.load.accesses; });
-    *command = {touch.command, {}};
+    *command = {event.command, {}};
   }
   command->load.add(load);
 }
@@ -76,13 +76,13 @@ void Evidence::fade(double factor) {
 }
 
 void Evidence::describe(Finding& finding) const {
-  constexpr double kLeastShare = 0.0005;
+  constexpr double kMinShare = 0.0005;
   const double all = all_.of(finding.reason);
   if (all <= 0) return;
   finding.clients.clear();
   for (const ClientLoad& known : clients_) {
     const double share = known.load.of(finding.reason) / all;
-    if (share >= kLeastShare)
+    if (share >= kMinShare)
       finding.clients.push_back({known.client.address, known.client.info, share, known.seen_at});
   }
   std::ranges::stable_sort(finding.clients, std::greater(), &Finding::ClientShare::share);
@@ -91,7 +91,7 @@ void Evidence::describe(Finding& finding) const {
   finding.commands.clear();
   for (const CommandLoad& known : commands_) {
     const double share = known.load.of(finding.reason) / all;
-    if (share >= kLeastShare) finding.commands.push_back({all_commands()[known.command].name, share});
+    if (share >= kMinShare) finding.commands.push_back({all_commands()[known.command].name, share});
   }
   std::ranges::stable_sort(finding.commands, std::greater(), &Finding::CommandShare::share);
   if (all_.accesses <= 0) return;

@@ -10,14 +10,14 @@ class Evidence {
  public:
   explicit Evidence(size_t most_clients) : most_clients_(most_clients) {}
 
-  void add(const Batch& batch, const Batch::Touch& touch, double weight = 1);
+  void add(const Batch& batch, const Batch::KeyEvent& event, double weight = 1);
   // Makes the past count for less.
   void fade(double factor);
   // Weighs clients and commands by what the finding's reason measures.
   void describe(Finding& finding) const;
 
  private:
-  static constexpr size_t kMostCommands = 12;
+  static constexpr size_t kMaxCommands = 12;
 
   struct Load {
     double accesses = 0;

@@ -45,7 +45,7 @@ struct KeySize {
 };
 
 struct Finding {
-  static constexpr size_t kMostOfAKind = 1000;
+  static constexpr size_t kMaxOfAKind = 1000;
 
   struct ClientShare {
     Address address;
@@ -91,7 +91,7 @@ struct Finding {
   std::optional<KeySize> size;
   std::string module_type;  // In place of the size's type.
   Database database = kUnknownDatabase;
-  Fact::Expiry expiry = Fact::Expiry::kUnknown;
+  SizeObservation::Expiry expiry = SizeObservation::Expiry::kUnknown;
   bool growing = false;
 };
 

@@ -1,7 +1,7 @@
 // A key below the floors in every tick stays far below each threshold, so it needs no tracker.
 #include "detect/hot_keys.h"
 
-#include "detect/like_touches.h"
+#include "detect/similar_events.h"
 #include "detect/worst.h"
 
 namespace keyheat {
@@ -22,7 +22,7 @@ HotKeys::Floors HotKeys::floors_of(const ServerWatch& watch, uint32_t weight) co
   const Thresholds& limits = watch.rules->thresholds;
   // A server that crowds the trackers must show more for each new one.
   const size_t own = trackers_of_[watch.server->index()];
-  const double strictness = own < kMostTrackers / 4 ? 1 : 5;
+  const double strictness = own < kMaxTrackers / 4 ? 1 : 5;
   const auto floor = [&](double threshold, double parts) {
     const double least = threshold * sample_ < 100 ? 1 : 2;
     return std::clamp(threshold * sample_ * strictness / parts, least, double{UINT32_MAX});
@@ -48,15 +48,15 @@ bool HotKeys::count_rules(const Batch& batch, const Merged& merged, Health& heal
                                        : watches_[server->index()].rules->rule_for(batch.name(row)));
   }
   counters_.make_room(batch.keys.size(), batch.base, health);
-  for (const Batch::Touch& touch : batch.touches) {
-    const Rule* rule = touch.op == Op::kNone ? nullptr : rules_[touch.key];
+  for (const Batch::KeyEvent& event : batch.events) {
+    const Rule* rule = event.op == Op::kNone ? nullptr : rules_[event.key];
     if (rule == nullptr) continue;
-    RuleCounters::Counter& counter = counters_.counter(batch.keys[touch.key].hash, *rule);
-    const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time), counter.bucket_length);
+    RuleCounters::Counter& counter = counters_.counter(batch.keys[event.key].hash, *rule);
+    const SlidingSum::Bucket bucket = bucket_of(batch.time(event.time), counter.bucket_length);
     counter.sum.add(bucket, batch.weight);
-    if (near_rule_[touch.key] || static_cast<double>(counter.sum.total()) < rule->count * sample_ / 2)
+    if (near_rule_[event.key] || static_cast<double>(counter.sum.total()) < rule->count * sample_ / 2)
       continue;
-    near_rule_[touch.key] = static_cast<double>(counter.sum.total()) >= rule->count * sample_ ||
+    near_rule_[event.key] = static_cast<double>(counter.sum.total()) >= rule->count * sample_ ||
                             static_cast<double>(counter.sum.sum(bucket)) >= rule->count * sample_ / 2;
   }
   return true;
@@ -82,7 +82,7 @@ void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) 
     return tracked_.may_have(batch.keys[index].hash) || earns(index);
   };
   bool replays = false;
-  const std::span<const uint16_t> rows = picks_.of(batch.keys.size(), may_need_tracker);
+  const std::span<const uint16_t> rows = selection_.of(batch.keys.size(), may_need_tracker);
   for (const size_t index : rows) {
     const auto found = trackers_.find(batch.keys[index].hash);
     if (found != trackers_.end()) (watched_[index] = found->second.get())->prefetch_counts();
@@ -107,12 +107,12 @@ void HotKeys::observe(const Batch& batch, const Merged& merged, Health& health) 
   }
   if (!replays) return;
   const auto is_watched = [&, none = batch.keys.size()](size_t index) {
-    return watched_[std::min<size_t>(batch.touches[index].key, none)] != nullptr;
+    return watched_[std::min<size_t>(batch.events[index].key, none)] != nullptr;
   };
-  visit_like_touches(batch, picks_.of(batch.touches.size(), is_watched),
-                     [&](const Batch::Touch& touch, uint32_t count) {
-                       watched_[touch.key]->add(batch, touch, count * batch.weight);
-                     });
+  visit_similar_events(batch, selection_.of(batch.events.size(), is_watched),
+                       [&](const Batch::KeyEvent& event, uint32_t count) {
+                         watched_[event.key]->add(batch, event, count * batch.weight);
+                       });
 }
 
 Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, Health& health) {
@@ -127,8 +127,8 @@ Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, He
   const double load = std::max({(before.accesses + more.accesses) / limits.qps,
                                 (before.misses + more.misses) / limits.misses_per_second,
                                 (static_cast<double>(before.bytes) + more.bytes) / limits.bytes_per_second});
-  const bool favoured = own < kMostTrackers / 64 || load >= sample_ / 10;
-  if (trackers_.size() >= (favoured ? kMostTrackers : kMostTrackers * 3 / 4)) {
+  const bool favoured = own < kMaxTrackers / 64 || load >= sample_ / 10;
+  if (trackers_.size() >= (favoured ? kMaxTrackers : kMaxTrackers * 3 / 4)) {
     ++health[Stat::kTrackerLimit];
     return nullptr;
   }

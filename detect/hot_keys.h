@@ -2,15 +2,15 @@
 #pragma once
 
 #include "core/hash_filter.h"
-#include "core/picks.h"
+#include "core/selection.h"
 #include "detect/tracker.h"
-#include "tables/store.h"
+#include "tables/aggregates.h"
 
 namespace keyheat {
 
 class HotKeys {
  public:
-  static constexpr size_t kMostTrackers = 8192;
+  static constexpr size_t kMaxTrackers = 8192;
 
   HotKeys(const ServerWatches& watches, double sample) : watches_(watches), sample_(sample) {}
 
@@ -41,14 +41,14 @@ class HotKeys {
   double sample_;
   Trackers trackers_;
   HashFilter tracked_;
-  std::vector<size_t> trackers_of_ = std::vector<size_t>(Store::kMostServers);
+  std::vector<size_t> trackers_of_ = std::vector<size_t>(Aggregates::kMaxServers);
   RuleCounters counters_;
   // By the rows of the batch at hand.
   std::vector<Floors> floors_;
   std::vector<const Rule*> rules_;
   std::vector<bool> near_rule_;
   std::vector<Tracker*> watched_;
-  Picks picks_;
+  Selection selection_;
 };
 
 }  // namespace keyheat

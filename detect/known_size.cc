@@ -14,27 +14,27 @@ double big_threshold(Reason reason, const Thresholds& thresholds) {
   return reason == Reason::kStringBytes ? thresholds.string_bytes : thresholds.total_bytes;
 }
 
-void KnownSize::apply(const Fact& fact, Nanos time) {
-  using enum Fact::Change;
+void KnownSize::apply(const SizeObservation& observation, Nanos time) {
+  using enum SizeObservation::Change;
   const uint64_t before = size_.elements;
-  switch (fact.change) {
+  switch (observation.change) {
     case kDeleted:
-      if (fact.type == KeyType::kUnknown || fact.type == size_.type) *this = {};
+      if (observation.type == KeyType::kUnknown || observation.type == size_.type) *this = {};
       return;
     case kReplaced:
-      if (fact.type != KeyType::kString || size_.type != KeyType::kString) *this = {};
+      if (observation.type != KeyType::kString || size_.type != KeyType::kString) *this = {};
       [[fallthrough]];
     case kSeen:
     case kGrown:
     case kAdded:
-      measure(fact, time);
+      measure(observation, time);
       break;
     case kRemoved:
-      size_.elements -= std::min<uint64_t>(size_.elements, fact.elements);
+      size_.elements -= std::min<uint64_t>(size_.elements, observation.elements);
       note_change(before, size_.elements, time);
       break;
     case kTrimmed:
-      size_.elements = std::min<uint64_t>(size_.elements, fact.elements);
+      size_.elements = std::min<uint64_t>(size_.elements, observation.elements);
       note_change(before, size_.elements, time);
       break;
     case kShrunk:
@@ -44,23 +44,24 @@ void KnownSize::apply(const Fact& fact, Nanos time) {
     default:
       break;
   }
-  if (fact.expiry != Fact::Expiry::kUnknown) expiry_ = fact.expiry;
+  if (observation.expiry != SizeObservation::Expiry::kUnknown) expiry_ = observation.expiry;
 }
 
-void KnownSize::measure(const Fact& fact, Nanos time) {
-  if (fact.type != size_.type) *this = KnownSize({.type = fact.type});
+void KnownSize::measure(const SizeObservation& observation, Nanos time) {
+  if (observation.type != size_.type) *this = KnownSize({.type = observation.type});
   const KeySize before = size_;
-  const bool writes = fact.change == Fact::Change::kGrown || fact.change == Fact::Change::kAdded;
-  if (fact.change == Fact::Change::kAdded && !has_shrunk_) {
-    size_.elements += fact.elements;
-  } else if (fact.exact_elements || fact.elements > size_.elements) {
-    size_.elements = fact.elements;
-    size_.exact_elements = fact.exact_elements;
+  const bool writes = observation.change == SizeObservation::Change::kGrown ||
+                      observation.change == SizeObservation::Change::kAdded;
+  if (observation.change == SizeObservation::Change::kAdded && !has_shrunk_) {
+    size_.elements += observation.elements;
+  } else if (observation.exact_elements || observation.elements > size_.elements) {
+    size_.elements = observation.elements;
+    size_.exact_elements = observation.exact_elements;
     has_shrunk_ = false;
   }
-  if (fact.exact_bytes || fact.bytes > size_.bytes) {
-    size_.bytes = fact.bytes;
-    size_.exact_bytes = fact.exact_bytes;
+  if (observation.exact_bytes || observation.bytes > size_.bytes) {
+    size_.bytes = observation.bytes;
+    size_.exact_bytes = observation.exact_bytes;
     elements_when_weighed_ = size_.elements;
   } else if (writes || size_.elements > before.elements) {
     size_.exact_bytes = false;

@@ -1,4 +1,4 @@
-// What the facts so far say of one key's size.
+// What the observations so far say of one key's size.
 #pragma once
 
 #include "detect/finding.h"
@@ -11,11 +11,11 @@ class KnownSize {
   KnownSize() = default;
   explicit KnownSize(const KeySize& size) : size_(size), elements_when_weighed_(size.elements) {}
 
-  // Any fact but a rename.
-  void apply(const Fact& fact, Nanos time);
+  // Any observation but a rename.
+  void apply(const SizeObservation& observation, Nanos time);
 
   const KeySize& size() const { return size_; }
-  Fact::Expiry expiry() const { return expiry_; }
+  SizeObservation::Expiry expiry() const { return expiry_; }
   bool is_growing(Nanos now) const;
 
   // For a big reason: the size that it judges, or 0 if the key is not over that threshold.
@@ -25,14 +25,14 @@ class KnownSize {
   }
 
  private:
-  void measure(const Fact& fact, Nanos time);
+  void measure(const SizeObservation& observation, Nanos time);
   void note_change(uint64_t before, uint64_t after, Nanos time);
 
   KeySize size_;
   uint64_t elements_when_weighed_ = 0;
   Nanos rose_at_ = 0;
   uint8_t rises_ = 0;
-  Fact::Expiry expiry_ = Fact::Expiry::kUnknown;
+  SizeObservation::Expiry expiry_ = SizeObservation::Expiry::kUnknown;
   bool has_shrunk_ = false;  // By an unknown amount, since the elements were measured.
 };
 

@@ -6,9 +6,9 @@
 namespace keyheat {
 
 void RuleCounters::make_room(size_t keys, Nanos now, Health& health) {
-  if (counters_.size() + keys > kMostCounters || cells_ > kMostCells) {
+  if (counters_.size() + keys > kMaxCounters || cells_ > kMaxCells) {
     forget_old(now);
-    const size_t room = cells_ > kMostCells ? counters_.size() / 2 : kMostCounters / 2;
+    const size_t room = cells_ > kMaxCells ? counters_.size() / 2 : kMaxCounters / 2;
     Cutoffs cutoffs;
     for (const auto& [hash, counter] : counters_) cutoffs.count(0, counter.sum.total());
     cutoffs.settle(room);

@@ -10,8 +10,8 @@ namespace keyheat {
 
 class RuleCounters {
  public:
-  static constexpr size_t kMostCounters = 110'000;
-  static constexpr size_t kMostCells = 1 << 20;
+  static constexpr size_t kMaxCounters = 110'000;
+  static constexpr size_t kMaxCells = 1 << 20;
 
   struct Counter {
     SlidingSum sum;

@@ -116,9 +116,9 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
   set->ignore.insert(set->ignore.end(), base.ignore.begin(), base.ignore.end());
   set->patterns.insert(set->patterns.end(), base.patterns.begin(), base.patterns.end());
   entries += 1 + set->rules.size() + set->ignore.size() + set->patterns.size();
-  if (entries > Rules::kMostEntries) {
+  if (entries > Rules::kMaxEntries) {
     from.fail(fmt::format("takes the file past {} entries, counting those that each server inherits",
-                          Rules::kMostEntries));
+                          Rules::kMaxEntries));
   }
 
   std::vector<KeyMatch> matches;

@@ -49,7 +49,7 @@ struct RuleSet {
 
 struct Rules {
   static constexpr size_t kLargestFile = 1 << 20;
-  static constexpr size_t kMostEntries = 100'000;
+  static constexpr size_t kMaxEntries = 100'000;
   static constexpr Nanos kLongestDuration = 3600 * kSecond;
 
   struct ForServers {

@@ -9,7 +9,7 @@
 namespace keyheat {
 
 // A sampled key must show in this many slices before anything is made of it.
-inline constexpr size_t kLeastSlices = 4;
+inline constexpr size_t kMinSlices = 4;
 inline constexpr Nanos kBucketLength = kSecond / SlidingSum::kWindow;
 
 constexpr SlidingSum::Bucket bucket_of(Nanos time, Nanos length = kBucketLength) {
@@ -17,7 +17,7 @@ constexpr SlidingSum::Bucket bucket_of(Nanos time, Nanos length = kBucketLength)
 }
 
 struct ServerWatch {
-  static constexpr uint64_t kLeastLatencySamples = 20;
+  static constexpr uint64_t kMinLatencySamples = 20;
 
   Finding finding(Reason reason, std::string_view key, uint64_t key_hash) const {
     return {.reason = reason,
@@ -35,7 +35,7 @@ struct ServerWatch {
 
   void on_second() {
     constexpr double kUsualWeight = 1.0 / 30;
-    if (this_second.count < kLeastLatencySamples) return;
+    if (this_second.count < kMinLatencySamples) return;
     // The usual latency trails by a second, so that the start of an incident is not in it.
     if (latency > 0) usual_latency += (latency - usual_latency) * (usual_latency == 0 ? 1 : kUsualWeight);
     latency = std::exchange(this_second, {}).mean_seconds();
@@ -55,6 +55,6 @@ struct ServerWatch {
 using ServerWatches = std::vector<ServerWatch>;
 
 // The start and the end of findings, in order.
-using News = std::vector<Finding>;
+using FindingEvents = std::vector<Finding>;
 
 }  // namespace keyheat

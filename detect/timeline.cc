@@ -84,7 +84,7 @@ void Timeline::add(const Batch& batch, const Merged& merged) {
     return by_accesses(index) ||
            merged.before[index].bytes + (row.bytes_in + row.bytes_out) * weight >= gates_[kBytes].floor;
   };
-  const std::span<const uint16_t> rows = picks_.of(batch.keys.size(), [&](size_t index) {
+  const std::span<const uint16_t> rows = selection_.of(batch.keys.size(), [&](size_t index) {
     return followed_.may_have(batch.keys[index].hash) || passes(index);
   });
   for (const size_t index : rows) {
@@ -107,15 +107,15 @@ void Timeline::add(const Batch& batch, const Merged& merged) {
       key.peak[measure] = std::max(key.peak[measure], key.this_second[measure] += amount);
     }
     if (row.replaced_at != Batch::kNever) key.bytes = key.elements = 0;
-    key.bytes = std::max(key.bytes, row.most_bytes);
-    key.elements = std::max(key.elements, row.most_elements);
+    key.bytes = std::max(key.bytes, row.max_bytes);
+    key.elements = std::max(key.elements, row.max_elements);
     key.active_in = column;
   }
 }
 
 Timeline::Key& Timeline::follow(uint64_t hash, std::string_view name, const Server& server,
                                 const Recent& before, size_t cell) {
-  if (keys_.size() == kMostKeys) make_room();
+  if (keys_.size() == kMaxKeys) make_room();
   followed_.add(hash);
   Key& key = keys_[hash];
   key.server = server.label();
@@ -155,7 +155,7 @@ void Timeline::on_tick(Nanos now) {
   if (is_live_) advance_to(complete_until_ = now);
 }
 
-Timeline::Snapshot Timeline::snapshot(const Store& store, std::span<const uint64_t> wanted) const {
+Timeline::Snapshot Timeline::snapshot(const Aggregates& aggregates, std::span<const uint64_t> wanted) const {
   const int64_t first = std::max<int64_t>(latest_ - kSpan + 1, 0);
   const int64_t end = is_live_ ? (complete_until_ - origin_) / step_ : latest_ + (origin_ == 0 ? 0 : 1);
   const auto series = [&](const Cells& cells) {
@@ -173,7 +173,7 @@ Timeline::Snapshot Timeline::snapshot(const Store& store, std::span<const uint64
     const Key& key = keys_.at(hash);
     snapshot.keys.push_back(
         {key.server,
-         store.keys().find(hash).value_or(KeySummary{key.name, hash}),
+         aggregates.keys().find(hash).value_or(KeySummary{key.name, hash}),
          {series(key.cells[kAccesses]), series(key.cells[kBytes]), series(key.cells[kMisses])},
          key.bytes,
          key.elements});

@@ -4,15 +4,15 @@
 #include <map>
 
 #include "core/hash_filter.h"
-#include "core/picks.h"
-#include "tables/store.h"
+#include "core/selection.h"
+#include "tables/aggregates.h"
 
 namespace keyheat {
 
 class Timeline {
  public:
   static constexpr size_t kColumns = 120;
-  static constexpr size_t kMostKeys = 512;
+  static constexpr size_t kMaxKeys = 512;
 
   enum Measure : uint8_t { kAccesses, kBytes, kMisses, kMeasures };
   using Series = std::vector<uint64_t>;  // A count for each column, oldest first.
@@ -40,7 +40,7 @@ class Timeline {
   // All that came before `now` has been added.
   void on_tick(Nanos now);
   // The leaders by each measure, and those of `wanted` that are followed.
-  Snapshot snapshot(const Store& store, std::span<const uint64_t> wanted) const;
+  Snapshot snapshot(const Aggregates& aggregates, std::span<const uint64_t> wanted) const;
 
  private:
   using Cells = std::array<uint64_t, kColumns>;
@@ -85,7 +85,7 @@ class Timeline {
   std::array<Gate, 2> gates_;
   Cells dropped_{};
   HashFilter followed_;
-  Picks picks_;
+  Selection selection_;
   absl::node_hash_map<uint64_t, Key, Prehashed> keys_;
   std::map<std::string, ServerCells> servers_;
 };

@@ -11,7 +11,7 @@ constexpr Nanos kLongPause = 2 * kSecond;
 constexpr Nanos kShareWarmUp =
     300 * kMillisecond;  // Until then, some of the server's connections may be on trial.
 constexpr double kUsualMemorySeconds = 600;
-constexpr double kLeastUsualSeconds = 3;
+constexpr double kMinUsualSeconds = 3;
 constexpr size_t kHistorySeconds = 60;
 
 double threshold_of(Reason reason, const RuleSet& rules, const Rule* rule) {
@@ -27,7 +27,7 @@ Tracker::Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch,
     : server_(watch.server->index()), name_(name), hash_(hash) {
   // For as long as its server has been watched, the key was too quiet to track.
   const double quiet_seconds = to_seconds(now - watch.found_at);
-  if (quiet_seconds >= kLeastUsualSeconds) usual_seconds_ = std::min(quiet_seconds, kUsualMemorySeconds);
+  if (quiet_seconds >= kMinUsualSeconds) usual_seconds_ = std::min(quiet_seconds, kUsualMemorySeconds);
 }
 
 void Tracker::add_at_once(Nanos since, const Recent& load) {
@@ -91,7 +91,7 @@ std::optional<Tracker::Crossing> Tracker::crossing(Reason reason, SlidingSum& su
     return std::nullopt;
   }
   const auto buckets_per_tick = static_cast<uint32_t>(std::max<Nanos>(kTick / bucket_length, 1));
-  const size_t least_slices = std::min<size_t>(kLeastSlices, SlidingSum::kWindow / buckets_per_tick);
+  const size_t least_slices = std::min<size_t>(kMinSlices, SlidingSum::kWindow / buckets_per_tick);
   if (is_estimate(judging) && sum.busy_runs(current, buckets_per_tick) < least_slices) return std::nullopt;
   const auto time_of = [&](SlidingSum::Bucket bucket) {
     const Nanos end =
@@ -113,7 +113,7 @@ std::optional<Tracker::Crossing> Tracker::share_crossing(const Judging& judging,
   const double share = accesses / std::max(static_cast<double>(watch.commands.sum(current)), accesses);
   const double doubt = noise(accesses, 1, judging);
   if (accesses - doubt < least || share * (1 - doubt / accesses) < limits.share) return std::nullopt;
-  if (is_estimate(judging) && accesses_.busy_runs(current, kTick / kBucketLength) < kLeastSlices)
+  if (is_estimate(judging) && accesses_.busy_runs(current, kTick / kBucketLength) < kMinSlices)
     return std::nullopt;
   return Crossing{share, limits.share, judging.now, judging.now};
 }
@@ -186,9 +186,9 @@ Severity Tracker::severity(const Episode& episode, const Judging& judging, const
     if (rate < static_cast<double>(watch.commands.sum(current)) / 10 && rate < 3 * usual_rate_)
       return Severity::kInfo;
   }
-  constexpr double kLeastRiseSeconds = 0.001;
+  constexpr double kMinRiseSeconds = 0.001;
   const double before = episode.latency_before;
-  const bool slowed = before > 0 && watch.latency >= std::max(2 * before, before + kLeastRiseSeconds);
+  const bool slowed = before > 0 && watch.latency >= std::max(2 * before, before + kMinRiseSeconds);
   return slowed ? Severity::kCritical : Severity::kWarning;
 }
 
@@ -221,7 +221,7 @@ void Tracker::on_second(const Judging& judging) {
   const bool is_over = std::ranges::any_of(
       episodes_, [&](const auto& known) { return known && judging.now - known->over_at < kSecond; });
   // A burst becomes usual only slowly, unless the key has been no other way.
-  const bool bursts = is_over && usual_seconds_ >= kLeastUsualSeconds && rate >= 3 * usual_rate_;
+  const bool bursts = is_over && usual_seconds_ >= kMinUsualSeconds && rate >= 3 * usual_rate_;
   usual_seconds_ = bursts ? kUsualMemorySeconds : std::min(usual_seconds_ + 1, kUsualMemorySeconds);
   usual_rate_ += (rate - usual_rate_) / usual_seconds_;
   if (judging.now - weighted_at_ > kSustained) weight_ = 1;

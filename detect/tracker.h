@@ -14,7 +14,7 @@ struct Judging {
   double sample = 1;
   bool judges_share = true;
   bool is_last = false;  // The capture ends here.
-  News& news;
+  FindingEvents& news;
   uint64_t& changes;
 };
 
@@ -22,7 +22,7 @@ class Tracker {
  public:
   Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch, Nanos now);
 
-  // Of what counting touches.
+  // Of what counting events.
   [[gnu::always_inline]] void prefetch_counts() const {
     accesses_.prefetch_end();
     bytes_.prefetch_end();
@@ -42,14 +42,14 @@ class Tracker {
   // Whether the key is near enough to a threshold for its clients and commands to be worth counting.
   bool reconsider_detail(const Recent& load, const ServerWatch& watch, double sample, bool under_rule);
 
-  // `weight` is how many touches this one stands for.
-  void add(const Batch& batch, const Batch::Touch& touch, uint32_t weight) {
-    const SlidingSum::Bucket bucket = bucket_of(batch.time(touch.time));
-    if (touch.op != Op::kNone) accesses_.add(bucket, weight);
-    if (touch.miss) misses_.add(bucket, weight);
+  // `weight` is how many events this one stands for.
+  void add(const Batch& batch, const Batch::KeyEvent& event, uint32_t weight) {
+    const SlidingSum::Bucket bucket = bucket_of(batch.time(event.time));
+    if (event.op != Op::kNone) accesses_.add(bucket, weight);
+    if (event.miss) misses_.add(bucket, weight);
     bytes_.add(bucket,
-               saturated(uint64_t{touch.seconds == 1 ? touch.bytes : touch.bytes / touch.seconds} * weight));
-    if (detailed_) evidence_.add(batch, touch, weight);
+               saturated(uint64_t{event.seconds == 1 ? event.bytes : event.bytes / event.seconds} * weight));
+    if (detailed_) evidence_.add(batch, event, weight);
   }
 
   void keep_until(Nanos time) { kept_until_ = std::max(kept_until_, time); }

@@ -37,11 +37,11 @@ struct Discard final : YAML::EventHandler {
 
 // At a comma outside any list, yaml-cpp yields empty documents for ever.
 bool has_an_end(const std::string& yaml) {
-  constexpr int kMostDocuments = 64;
+  constexpr int kMaxDocuments = 64;
   std::istringstream text(yaml);
   YAML::Parser parser(text);
   Discard handler;
-  for (int count = 0; count < kMostDocuments; ++count) {
+  for (int count = 0; count < kMaxDocuments; ++count) {
     if (!parser.HandleNextDocument(handler)) return true;
   }
   return false;

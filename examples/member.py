@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 import redis  # type: ignore[import]
 
-SCRIPT = Path(__file__).resolve().parent.parent / "store/fleet.lua"  # Or the output of `keyheat fleet script`.
+SCRIPT = Path(__file__).resolve().parent.parent / "fleet/store/fleet.lua"  # Or the output of `keyheat fleet script`.
 
 
 def milliseconds() -> int:

@@ -16,9 +16,9 @@ using namespace std::chrono_literals;
 
 constexpr auto kResend = 30s;
 constexpr auto kRetry = 2s;
-constexpr auto kLeastPause = 200ms;
+constexpr auto kMinPause = 200ms;
 constexpr double kLifeSeconds = 150;
-constexpr size_t kMostResolved = 4 * Finding::kMostOfAKind;
+constexpr size_t kMaxResolved = 4 * Finding::kMaxOfAKind;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ std::vector<Url> alerts_urls(const std::string& list, const char* password) {
   for (const auto line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
     std::optional<Url> url = Url::parse(std::string(line));
     if (!url)
-      throw WrongCall(
+      throw UsageError(
           "--alertmanager is no HTTP address; write it like http://alertmanager:9093, with a comma between "
           "several");
     std::string path = url->get(CURLUPART_PATH);
@@ -67,7 +67,7 @@ void Alertmanager::run(const std::stop_token& stop) {
     const bool delivered = send(stop, repeats);
     if (repeats || !delivered) resend_at = delivered ? now + kResend : now;
     lock.lock();
-    woken_.wait_for(lock, stop, delivered ? kLeastPause : kRetry, [] { return false; });
+    woken_.wait_for(lock, stop, delivered ? kMinPause : kRetry, [] { return false; });
   }
 }
 
@@ -75,7 +75,7 @@ bool Alertmanager::send(const std::stop_token& stop, bool repeats) {
   Alerts current = current_();
   const double now = to_seconds(unix_now());
   for (auto& [id, alert] : sent_) {
-    if (current.contains(id) || resolved_.size() >= kMostResolved) continue;
+    if (current.contains(id) || resolved_.size() >= kMaxResolved) continue;
     alert["endsAt"] = std::max(time_text(now), alert["startsAt"].get<std::string>());
     resolved_[id] = std::move(alert);
   }

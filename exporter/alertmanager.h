@@ -13,7 +13,7 @@
 namespace keyheat {
 
 // The addresses to post to, from a comma list. Those with a user and no password get `password`, unless it is
-// null. Throws a WrongCall unless all are HTTP or HTTPS.
+// null. Throws a UsageError unless all are HTTP or HTTPS.
 std::vector<Url> alerts_urls(const std::string& list, const char* password);
 
 class Alertmanager {

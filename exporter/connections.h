@@ -11,8 +11,8 @@ namespace keyheat {
 
 class Connections {
  public:
-  static constexpr size_t kMost = 256;
-  static constexpr size_t kMostBytes = 64 << 20;
+  static constexpr size_t kMax = 256;
+  static constexpr size_t kMaxBytes = 64 << 20;
 
   // The socket must stay open until remove().
   void add(int socket) {
@@ -46,7 +46,7 @@ class Connections {
     size_t bytes = 0;
     for (const Open& open : open_) bytes += open.bytes;
     for (auto oldest = open_.begin(); oldest != open_.end();) {
-      const bool helps = open_.size() > kMost || (bytes > kMostBytes && oldest->bytes > 0);
+      const bool helps = open_.size() > kMax || (bytes > kMaxBytes && oldest->bytes > 0);
       if (!helps || oldest->socket == spared) {
         ++oldest;
         continue;

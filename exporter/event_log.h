@@ -11,7 +11,7 @@ namespace keyheat {
 
 class EventLog {
  public:
-  static constexpr size_t kMostBytes = 4 << 20;
+  static constexpr size_t kMaxBytes = 4 << 20;
 
   enum class Next : uint8_t { kLine, kQuiet, kClosed };
 
@@ -24,7 +24,7 @@ class EventLog {
     const std::scoped_lock lock(mutex_);
     bytes_ += line.size();
     lines_.push_back(std::move(line));
-    for (; bytes_ > kMostBytes; ++first_) {
+    for (; bytes_ > kMaxBytes; ++first_) {
       bytes_ -= lines_.front().size();
       lines_.pop_front();
     }

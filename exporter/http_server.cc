@@ -10,7 +10,7 @@ namespace keyheat {
 namespace {
 
 // Closed connections take a moment to go, so the library's own limit leaves room for them.
-constexpr unsigned kMostSockets = 3 * Connections::kMost;
+constexpr unsigned kMaxSockets = 3 * Connections::kMax;
 constexpr unsigned kIdleSeconds = 30;
 constexpr auto kHeartbeat = std::chrono::seconds(5);
 constexpr const char* kPlainText = "text/plain; charset=utf-8";
@@ -89,11 +89,10 @@ struct HttpServer::Exchange {
     const std::optional<size_t> top = text == nullptr ? kDefaultTop : parse_number<size_t>(text);
     if (!top || *top > kLargestTop)
       return send(MHD_HTTP_BAD_REQUEST, fmt::format("top must be a number from 0 to {}\n", kLargestTop));
-    if (++server.report_readers_ > kMostReportReaders) {
+    if (++server.report_readers_ > kMaxReportReaders) {
       --server.report_readers_;
-      return send(
-          MHD_HTTP_SERVICE_UNAVAILABLE,
-          fmt::format("{} readers are waiting for a report already; try again\n", kMostReportReaders));
+      return send(MHD_HTTP_SERVICE_UNAVAILABLE,
+                  fmt::format("{} readers are waiting for a report already; try again\n", kMaxReportReaders));
     }
     // One at a time, so that a scrape or a worker waits behind one report at most.
     const std::scoped_lock lock(server.report_mutex_);
@@ -102,10 +101,10 @@ struct HttpServer::Exchange {
   }
 
   MHD_Result send_events() const {
-    if (++server.event_readers_ > kMostEventReaders) {
+    if (++server.event_readers_ > kMaxEventReaders) {
       --server.event_readers_;
       return send(MHD_HTTP_SERVICE_UNAVAILABLE,
-                  fmt::format("{} event readers are connected already\n", kMostEventReaders));
+                  fmt::format("{} event readers are connected already\n", kMaxEventReaders));
     }
     const auto read = [](void* stream, uint64_t /*position*/, char* to, size_t room) {
       return static_cast<EventStream*>(stream)->read(to, room);
@@ -166,7 +165,7 @@ HttpServer::HttpServer(const Listener& listener, Content& content) : content_(co
   daemon_ =
       MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr,
                        nullptr, +handle, this, MHD_OPTION_LISTEN_SOCKET, dup(listener.socket.get()),
-                       MHD_OPTION_CONNECTION_LIMIT, kMostSockets, MHD_OPTION_NOTIFY_CONNECTION, +notice,
+                       MHD_OPTION_CONNECTION_LIMIT, kMaxSockets, MHD_OPTION_NOTIFY_CONNECTION, +notice,
                        &connections_, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
   if (daemon_ == nullptr)
     throw std::system_error(errno, std::generic_category(), "cannot serve HTTP on " + listener.address);

@@ -15,8 +15,8 @@ namespace keyheat {
 
 class HttpServer {
  public:
-  static constexpr int kMostEventReaders = 64;
-  static constexpr int kMostReportReaders = 128;
+  static constexpr int kMaxEventReaders = 64;
+  static constexpr int kMaxReportReaders = 128;
   static constexpr size_t kDefaultTop = 20;
   static constexpr size_t kLargestTop = 100'000;
 

@@ -65,7 +65,7 @@ void add_size(Json& json, const Finding& finding, const KeySize& size) {
   }
   if (finding.database != kUnknownDatabase) json["db"] = finding.database;
   json["growing"] = finding.growing;
-  json["no_expiry"] = finding.expiry == Fact::Expiry::kNone;
+  json["no_expiry"] = finding.expiry == SizeObservation::Expiry::kNone;
 }
 
 void add_commands(Json& json, const ServerSummary& server) {

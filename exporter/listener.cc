@@ -54,8 +54,8 @@ bool Listener::answers_to(std::string_view host, int connection) const {
 Listener listen_on(const std::string& address) {
   const size_t colon = address.rfind(':');
   if (colon == std::string::npos || !parse_number<uint16_t>(address.substr(colon + 1))) {
-    throw WrongCall("--listen={} is not HOST:PORT; write it like 127.0.0.1:9479 or [::]:9479",
-                    escape(address));
+    throw UsageError("--listen={} is not HOST:PORT; write it like 127.0.0.1:9479 or [::]:9479",
+                     escape(address));
   }
   std::string host = colon == 0 ? "0.0.0.0" : address.substr(0, colon);
   const std::string shown = escape(host);

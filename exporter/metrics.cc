@@ -256,7 +256,7 @@ class Scrape {
       if (hot.contains(key.hash)) add_key(key);
     }
     for (size_t shown = hot.size(); const auto& [load, key] : leaders) {
-      if (shown++ < kMostKeySeries) add_key(*key);
+      if (shown++ < kMaxKeySeries) add_key(*key);
     }
   }
 
@@ -275,7 +275,7 @@ class Scrape {
     for (size_t shown = 0; const Patterns::Summary& summary : server.patterns) {
       const auto& [pattern, counts] = summary;
       if (summary.is_one_key() || rate(counts.estimated_accesses()) < kPatternFloor ||
-          shown++ >= kMostKeySeries)
+          shown++ >= kMaxKeySeries)
         continue;
       add_rates({{"server", server.label}, {"pattern", view_.names.show(pattern)}}, counts, kPatternOps,
                 kPatternBytes, kPatternMisses);
@@ -285,7 +285,7 @@ class Scrape {
   void add_big_patterns(const std::string& server, const std::vector<const Finding*>& findings) {
     std::map<std::string_view, std::set<uint64_t>> keys;
     for (const Finding* finding : findings) {
-      if (!finding->is_hot() && (keys.size() < kMostKeySeries || keys.contains(finding->pattern)))
+      if (!finding->is_hot() && (keys.size() < kMaxKeySeries || keys.contains(finding->pattern)))
         keys[finding->pattern].insert(finding->key_hash);
     }
     for (const auto& [pattern, hashes] : keys)

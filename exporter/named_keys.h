@@ -9,14 +9,14 @@
 namespace keyheat {
 
 // Per server and kind.
-inline constexpr size_t kMostKeySeries = 20;
+inline constexpr size_t kMaxKeySeries = 20;
 
 class NamedKeys {
  public:
   // Offer the findings worst first.
   bool admits(const Finding& finding) {
     std::set<uint64_t>& keys = keys_[{finding.server, finding.is_hot()}];
-    if (keys.size() < kMostKeySeries) keys.insert(finding.key_hash);
+    if (keys.size() < kMaxKeySeries) keys.insert(finding.key_hash);
     return keys.contains(finding.key_hash);
   }
 

@@ -104,7 +104,7 @@ std::string evidence_text(const Finding& finding) {
                                               : escape(finding.module_type));
   if (finding.database > 0) text += fmt::format(" in db {}", finding.database);
   if (finding.growing) text += ", growing";
-  if (finding.expiry == Fact::Expiry::kNone) text += ", no expiry";
+  if (finding.expiry == SizeObservation::Expiry::kNone) text += ", no expiry";
   return text;
 }
 
@@ -125,7 +125,7 @@ std::string findings_text(const Findings& findings, const View& view, size_t top
   for (const auto& key : keys) text += key_text(key, view);
   if (hidden > 0)
     text += fmt::format("\n{} more findings; raise --top to see the worst {} of each kind.\n", count(hidden),
-                        count(Finding::kMostOfAKind));
+                        count(Finding::kMaxOfAKind));
   return text;
 }
 

@@ -15,13 +15,13 @@ namespace {
 struct Receiver {
   static size_t write(char* data, size_t /*size*/, size_t bytes, void* self) {
     Receiver& receiver = *static_cast<Receiver*>(self);
-    if (receiver.body.size() + bytes > receiver.most_bytes) return 0;
+    if (receiver.body.size() + bytes > receiver.max_bytes) return 0;
     receiver.body.append(data, bytes);
     return bytes;
   }
 
   std::string& body;
-  size_t most_bytes;
+  size_t max_bytes;
 };
 
 }  // namespace
@@ -36,7 +36,7 @@ HttpResponse fetch(const HttpRequest& request, const std::stop_token& stop) {
     return static_cast<const std::stop_token*>(token)->stop_requested() ? 1 : 0;
   };
   HttpResponse response;
-  Receiver receiver{response.body, request.most_bytes};
+  Receiver receiver{response.body, request.max_bytes};
   curl_easy_setopt(curl.get(), CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl.get(), CURLOPT_USERAGENT, "keyheat");
   curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
@@ -63,7 +63,7 @@ HttpResponse fetch(const HttpRequest& request, const std::stop_token& stop) {
   response.retry_after_seconds = retry_after;
   response.is_refused = code == CURLE_COULDNT_CONNECT;
   if (code == CURLE_WRITE_ERROR) {
-    response.error = fmt::format("its answer is longer than {} bytes", request.most_bytes);
+    response.error = fmt::format("its answer is longer than {} bytes", request.max_bytes);
   } else if (code != CURLE_OK) {
     response.error = escape(cause[0] != '\0' ? cause.data() : curl_easy_strerror(code));
   } else if (response.status / 100 != 2) {

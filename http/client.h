@@ -12,7 +12,7 @@ struct HttpRequest {
   std::vector<std::string> headers;
   std::string body;     // Makes it a POST.
   std::string ca_file;  // In place of the system's.
-  size_t most_bytes = 16 << 20;
+  size_t max_bytes = 16 << 20;
   long timeout_seconds = 5;
   bool avoids_proxy = false;
 };

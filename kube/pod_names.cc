@@ -14,7 +14,7 @@ constexpr Nanos kClientLifetime = 60 * kSecond;
 constexpr Nanos kServerLifetime = 600 * kSecond;
 // How long a new pod's status may take to reach the API.
 constexpr Nanos kStatusDelay = 30 * kSecond;
-constexpr size_t kMostOwners = 4;
+constexpr size_t kMaxOwners = 4;
 constexpr Nanos kRequestCost = kSecond;
 constexpr Nanos kBurst = 10 * kRequestCost;
 constexpr Nanos kLongestPause = 60 * kSecond;
@@ -54,10 +54,10 @@ std::string PodNames::trouble() {
 PodNames::Owner PodNames::want(const Subject& subject, Nanos seen_at, Nanos lifetime) {
   const Nanos now = monotonic_now();
   const std::scoped_lock lock(mutex_);
-  if (entries_.size() >= kMostEntries && !entries_.contains(subject)) {
+  if (entries_.size() >= kMaxEntries && !entries_.contains(subject)) {
     std::erase_if(entries_,
                   [&](const auto& entry) { return now - entry.second.wanted_at > kClientLifetime; });
-    if (entries_.size() >= kMostEntries) {
+    if (entries_.size() >= kMaxEntries) {
       ++failures_;
       return {};
     }
@@ -139,7 +139,7 @@ void PodNames::learn(const Subject& subject, const ListedPod& listed) {
   }
   if (!entry.is_owned()) {
     entry.owners.insert(entry.owners.begin(), {listed.pod, listed.started_at - unix_now() + now});
-    entry.owners.resize(std::min(entry.owners.size(), kMostOwners));
+    entry.owners.resize(std::min(entry.owners.size(), kMaxOwners));
   }
   entry.owners.front().listed_at = now;
   entry.retry = kSecond;

@@ -16,7 +16,7 @@ namespace keyheat {
 
 class PodNames {
  public:
-  static constexpr size_t kMostEntries = 8192;
+  static constexpr size_t kMaxEntries = 8192;
 
   struct Options {
     std::string node;

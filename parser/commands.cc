@@ -47,7 +47,7 @@ constexpr auto kRows = std::to_array<Row>({
 #include "parser/server_commands.inc"
 #include "parser/unchecked_commands.inc"
 });
-static_assert(std::size(kRows) <= kMostCommands);
+static_assert(std::size(kRows) <= kMaxCommands);
 
 // A name's two ends in lower case, and its length. With the middle of a long name, that is all of it.
 struct Signature {

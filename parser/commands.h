@@ -118,7 +118,7 @@ struct Command {
 };
 
 inline constexpr size_t kLongestCommandName = 32;
-inline constexpr size_t kMostCommands = 512;
+inline constexpr size_t kMaxCommands = 512;
 
 std::span<const Command> all_commands();
 

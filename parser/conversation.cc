@@ -6,7 +6,7 @@
 namespace keyheat {
 namespace {
 
-constexpr size_t kMostHeldBytes = 8 << 20;
+constexpr size_t kMaxHeldBytes = 8 << 20;
 constexpr size_t kSmallAreaBytes = 16 << 10;
 constexpr size_t kShortRequestBytes = 512;
 
@@ -250,7 +250,7 @@ void Conversation::relieve() {
   Work& work = *work_;
   space_.account(work);
   const bool crowds = space_.is_overfull() || (space_.is_full() && work.accounted_bytes > kSmallAreaBytes);
-  if (!crowds && !state_.replicates && work.session.held_bytes() <= kMostHeldBytes) return;
+  if (!crowds && !state_.replicates && work.session.held_bytes() <= kMaxHeldBytes) return;
   if (framing_ == Framing::kPresumed && state_.replicates) {
     on_bad_request(false);
   } else if (!state_.confirmed) {

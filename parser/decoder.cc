@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kCachedConnections = 512;  // The state of more does not stay in the CPU's cache.
 constexpr Nanos kLinger = 2 * kSecond;      // For segments that are sent again after the end.
-constexpr size_t kMostLingering = 1 << 14;
+constexpr size_t kMaxLingering = 1 << 14;
 constexpr Nanos kSweepPeriod = 60 * kSecond;
 constexpr Nanos kLongestIdle = 24 * 3600 * kSecond;
 
@@ -44,7 +44,7 @@ void Decoder::on_segment(const Segment& segment) {
 [[gnu::noinline]] void Decoder::catch_up() {
   const std::span<const Segment> segments = group_.take();
   for (const Segment& segment : segments) connections_.prefetch(segment.flow);
-  absl::InlinedVector<const Conversation*, SegmentGroup::kMostSegments> known;
+  absl::InlinedVector<const Conversation*, SegmentGroup::kMaxSegments> known;
   for (const Segment& segment : segments) {
     const Connection* connection = find(segment.flow);
     if (connection == nullptr) continue;
@@ -52,7 +52,7 @@ void Decoder::on_segment(const Segment& segment) {
     known.push_back(&connection->conversation);
   }
   size_t idle = 0;
-  absl::InlinedVector<Work*, SegmentGroup::kMostSegments> areas;
+  absl::InlinedVector<Work*, SegmentGroup::kMaxSegments> areas;
   for (const Conversation* conversation : known) {
     Work* work = conversation->is_busy() ? conversation->work() : space_.spare(idle++);
     if (work != nullptr) prefetch(areas.emplace_back(work), sizeof(Work));
@@ -115,9 +115,9 @@ Decoder::Connection* Decoder::open(const Segment& segment, const Route* route) {
     ++space_.health[Stat::kUnknownConnection];
     return nullptr;
   }
-  if (connections_.size() >= kMostConnections && segment.time - swept_at_ >= kSecond)
+  if (connections_.size() >= kMaxConnections && segment.time - swept_at_ >= kSecond)
     forget_idle(segment.time, true);
-  if (connections_.size() >= kMostConnections) {
+  if (connections_.size() >= kMaxConnections) {
     ++space_.health[Stat::kConnectionLimit];
     return nullptr;
   }
@@ -130,7 +130,7 @@ Decoder::Connection* Decoder::open(const Segment& segment, const Route* route) {
   if (connection.order.is_closed()) end(connection);
   if (connection.order.is_closing() && !std::exchange(connection.listed_closing, true)) {
     closing_.push_back({flow, connection.heard_at});
-    if (closing_.size() > kMostLingering) forget_closed(closing_.front().time + 1);
+    if (closing_.size() > kMaxLingering) forget_closed(closing_.front().time + 1);
   }
 }
 

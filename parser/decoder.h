@@ -12,7 +12,7 @@ namespace keyheat {
 
 class Decoder final : public SegmentSink {
  public:
-  static constexpr size_t kMostConnections = 1 << 18;
+  static constexpr size_t kMaxConnections = 1 << 18;
 
   Decoder(const PortFilter& ports, bool sampled, EventSink& sink, SourceHints& hints, Health& health)
       : space_(ports, sampled, sink, hints, health) {}

@@ -36,7 +36,7 @@ inline constexpr std::array<std::string_view, 28> kErrorClasses{
     "MISCONF",   "MASTERDOWN",  "NOREPLICAS", "NOPROTO",   "UNBLOCKED", "DENIED",   "REDIRECT"};
 
 // What one command proves about what a key holds.
-struct Fact {
+struct SizeObservation {
   enum class Change : uint8_t {
     kNone,
     kNotRun,    // The server has refused the command, queued it, or not yet answered. It proves nothing.
@@ -48,7 +48,7 @@ struct Fact {
     kShrunk,    // It lost an unknown part.
     kTrimmed,   // It has at most `elements`.
     kDeleted,
-    kRenamedFrom,  // The next fact is the same command's kRenamedTo.
+    kRenamedFrom,  // The next observation is the same command's kRenamedTo.
     kRenamedTo,
   };
   enum class Expiry : uint8_t { kUnknown, kSet, kNone };
@@ -61,14 +61,14 @@ struct Fact {
   bool exact_bytes = false;
   bool exact_elements = false;
 
-  bool operator==(const Fact&) const = default;
+  bool operator==(const SizeObservation&) const = default;
   // Whether the old value is gone.
   bool replaces() const {
     constexpr uint32_t kReplacing =
         1U << static_cast<int>(Change::kReplaced) | ~0U << static_cast<int>(Change::kDeleted);
     return (kReplacing >> static_cast<int>(change) & 1) != 0;
   }
-  bool tells() const { return change > Change::kNotRun || expiry != Expiry::kUnknown; }
+  bool is_informative() const { return change > Change::kNotRun || expiry != Expiry::kUnknown; }
 };
 
 // One key of one command. When the reply comes late, it is a second event, whose op is kNone.
@@ -77,12 +77,13 @@ struct Access {
   Nanos time = 0;
   uint32_t bytes_in = 0;
   uint32_t bytes_out = 0;
-  Fact fact;
+  SizeObservation observation;
   CommandId command = 0;
   Database database = kUnknownDatabase;
   uint16_t seconds = 1;  // How long the bytes took, rounded up.
   Op op = Op::kNone;
-  bool miss = false;
+  bool miss = false;  // The reply says that the key is absent.
+  bool hit = false;   // The reply to a read was seen, and is neither a miss nor an error.
 };
 
 // The reply to one command.
@@ -101,7 +102,7 @@ struct Answer {
 
 // What a client has said of itself.
 struct ClientInfo {
-  static constexpr size_t kMostBytes = 64;
+  static constexpr size_t kMaxBytes = 64;
   std::string name;
   std::string library;
   bool via_proxy = false;  // Its address is a mesh sidecar's, so only what it has said tells it from others.
@@ -137,7 +138,9 @@ class EventSink {
   virtual void on_access(Peer& peer, const Access& access) = 0;
   virtual void on_encrypted(Peer& /*peer*/, uint64_t /*bytes*/) {}
 
-  // Ahead of the access of a key whose stored name is cut, if a fleet could take all of it.
+  // A write on this connection may have happened without an event that shows it.
+  virtual void on_possible_lost_write(Peer& /*peer*/) {}
+  // Comes before the access of a key whose stored name is cut, if the whole name is short enough to keep.
   virtual void on_whole_name(std::string_view /*stored*/, std::string_view /*whole*/) {}
 
   // The same events several at a time, for a sink that can count them quicker so.

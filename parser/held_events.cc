@@ -15,7 +15,9 @@ void HeldEvents::on_access(Peer& /*peer*/, const Access& access) {
   names_.append(access.key);
 }
 
-void HeldEvents::set_fallback(const Fact& fact) { std::get<Accessed>(events_.back()).fallback = fact; }
+void HeldEvents::set_fallback(const SizeObservation& observation) {
+  std::get<Accessed>(events_.back()).fallback = observation;
+}
 
 template <typename Visit>
 void HeldEvents::drain(Visit visit) {
@@ -46,10 +48,11 @@ size_t HeldEvents::discard(Peer& peer, EventSink* sink) {
   drain([&](const Event& event) {
     answers += std::holds_alternative<Answer>(event) ? 1 : 0;
     const auto* held = std::get_if<Accessed>(&event);
-    if (held == nullptr || sink == nullptr || !held->fallback.tells()) return;
+    if (held == nullptr || sink == nullptr || !held->fallback.is_informative()) return;
     const Access& access = held->access;
     sink->on_access(
-        peer, {.key = access.key, .time = access.time, .fact = held->fallback, .command = access.command});
+        peer,
+        {.key = access.key, .time = access.time, .observation = held->fallback, .command = access.command});
   });
   return answers;
 }

@@ -15,7 +15,7 @@ class HeldEvents final : public EventSink {
   void on_access(Peer& peer, const Access& access) override;
 
   // What still holds of the latest access if its reply turns out to be another's.
-  void set_fallback(const Fact& fact);
+  void set_fallback(const SizeObservation& observation);
 
   void release(Peer& peer, EventSink& sink);
   // Passes only the fallbacks on, if there is a sink. Returns how many answers were held.
@@ -33,7 +33,7 @@ class HeldEvents final : public EventSink {
   };
   struct Accessed {
     Access access;  // Its key has a length only; the names follow each other in `names_`.
-    Fact fallback;
+    SizeObservation fallback;
   };
   using Event = std::variant<Commanded, Answer, Accessed>;
 

@@ -25,7 +25,7 @@ struct Reply {
 
 class ReplyReader {
  public:
-  static constexpr size_t kMostStreamedLevels = 8;
+  static constexpr size_t kMaxStreamedLevels = 8;
 
   // Reads up to the end of one reply, or only the header of an array of `open_if` elements.
   Read read(const char*& at, const char* end, uint32_t open_if) {
@@ -83,7 +83,7 @@ class ReplyReader {
   uint64_t owed_ = 0;  // Tokens still to come, inside the innermost streamed aggregate if there is one.
   uint64_t ignored_above_ = 0;  // While more than this are owed, they belong to an attribute.
   uint64_t body_left_ = 0;      // With the line end.
-  std::array<uint32_t, kMostStreamedLevels> outer_owed_{};
+  std::array<uint32_t, kMaxStreamedLevels> outer_owed_{};
   std::array<char, 13> word_{};
   uint8_t word_bytes_ = 0;
   uint8_t levels_ = 0;

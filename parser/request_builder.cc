@@ -110,7 +110,7 @@ void RequestBuilder::on_client_word(uint32_t index, std::string_view word) {
     name_index_ = index + 1;
   };
   if (index == name_index_) {
-    if (request_->keys == 0) queue_.add_key(*request_, word.substr(0, ClientInfo::kMostBytes), Op::kNone);
+    if (request_->keys == 0) queue_.add_key(*request_, word.substr(0, ClientInfo::kMaxBytes), Op::kNone);
   } else if ((is_hello || index == 1) && is_word(word, "setname")) {
     expect_name(kSetName);
   } else if (is_hello) {

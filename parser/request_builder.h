@@ -12,7 +12,7 @@ namespace keyheat {
 // The Visitor of a RequestReader.
 class RequestBuilder {
  public:
-  static constexpr uint32_t kMostKeys = 1 << 18;
+  static constexpr uint32_t kMaxKeys = 1 << 18;
 
   RequestBuilder(RequestQueue& queue, EventSink& sink, Health& health)
       : queue_(queue), sink_(sink), health_(health) {}
@@ -108,7 +108,7 @@ class RequestBuilder {
 
   void add_key(uint32_t index, std::string_view name) {
     const Role role = request_->command->role;
-    if (request_->keys == kMostKeys) [[unlikely]] {
+    if (request_->keys == kMaxKeys) [[unlikely]] {
       return lose_argument(index);
     }
     const Op op = finder_.take_key();

@@ -18,7 +18,7 @@ namespace keyheat {
 //   void lose_argument(uint32_t index)                                 in its place, if a hole cut it
 class RequestReader {
  public:
-  static constexpr int64_t kMostArguments = INT32_MAX;
+  static constexpr int64_t kMaxArguments = INT32_MAX;
   static constexpr int64_t kLongestArgument = INT32_MAX;
   static constexpr size_t kLongestInline = 64 << 10;
 
@@ -71,7 +71,7 @@ class RequestReader {
     if (state_ == State::kCount) {
       const Read read = line_.read(at, end, line);
       if (read == Read::kMore) return Result::kMore;
-      if (read == Read::kError || !line.numeric || line.number > kMostArguments) return Result::kError;
+      if (read == Read::kError || !line.numeric || line.number > kMaxArguments) return Result::kError;
       state_ = line.number > 0 ? State::kLength : State::kStart;
       if (line.number <= 0) return Result::kBlank;
       arguments_ = static_cast<uint32_t>(line.number);

@@ -10,11 +10,11 @@ namespace keyheat {
 
 class SegmentGroup {
  public:
-  static constexpr size_t kMostSegments = 16;
+  static constexpr size_t kMaxSegments = 16;
   static constexpr size_t kLongestPayload = 1024;
 
   bool empty() const { return size_ == 0; }
-  bool is_full() const { return size_ == kMostSegments; }
+  bool is_full() const { return size_ == kMaxSegments; }
 
   void add(const Segment& segment) {
     Segment& copy = segments_[size_] = segment;
@@ -34,9 +34,9 @@ class SegmentGroup {
  private:
   size_t size_ = 0;
   size_t bytes_ = 0;
-  std::array<Segment, kMostSegments> segments_;
-  std::array<Route, kMostSegments> routes_;
-  std::array<char, kMostSegments * kLongestPayload> payloads_{};
+  std::array<Segment, kMaxSegments> segments_;
+  std::array<Route, kMaxSegments> routes_;
+  std::array<char, kMaxSegments * kLongestPayload> payloads_{};
 };
 
 }  // namespace keyheat

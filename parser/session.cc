@@ -31,7 +31,7 @@ void Session::on_request(Request& request) {
   if (request.silent) [[unlikely]] {
     pop_silent();
   }
-  if (queue_.size() > kMostUnanswered) shed();
+  if (queue_.size() > kMaxUnanswered) shed();
   // What follows is a snapshot and a stream of writes.
   if (request.command->role == Role::kSync) state_->replicates = true;
 }
@@ -128,7 +128,7 @@ void Session::on_queued(const Reply& reply, const Arrival& arrival) {
   const Request& request = queue_.front();
   // As an error, it proves nothing.
   tell_keys(queue_, request, {.bytes = reply.bytes, .kind = kErrorReply, .word = reply.word}, arrival);
-  if (transaction_.size() < kMostUnanswered) transaction_.append(queue_, request);
+  if (transaction_.size() < kMaxUnanswered) transaction_.append(queue_, request);
   answer(request, reply, arrival, true);
   queue_.pop();
   pop_silent();

@@ -34,11 +34,11 @@ struct Arrival {
 
 // What the sessions of one worker share for reading the short way.
 struct Scratch {
-  static constexpr size_t kMostCommands = 32;
+  static constexpr size_t kMaxCommands = 32;
 
   RequestHeads heads;
-  std::array<Sent, kMostCommands> sent;
-  std::array<Access, kMostCommands> accesses;
+  std::array<Sent, kMaxCommands> sent;
+  std::array<Access, kMaxCommands> accesses;
 };
 
 class RequestBuilder;
@@ -47,7 +47,7 @@ class RequestBuilder;
 // confirmed or paired, and are then released or discarded.
 class Session {
  public:
-  static constexpr size_t kMostUnanswered = 1 << 16;
+  static constexpr size_t kMaxUnanswered = 1 << 16;
 
   Session(EventSink& sink, Health& health, Scratch& scratch)
       : sink_(sink), health_(health), scratch_(scratch) {}

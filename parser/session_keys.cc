@@ -21,7 +21,7 @@ inline Access Session::access_of(RequestQueue& queue, const Request& request, si
 void Session::tell_request(const Request& request) {
   for (size_t index = 0; index < request.keys; ++index) {
     Access access = access_of(queue_, request, index, request.time);
-    if (!request.silent) access.fact.change = Fact::Change::kNotRun;
+    if (!request.silent) access.observation.change = SizeObservation::Change::kNotRun;
     if (access.op != Op::kNone) request_sink(request).on_access(state_->peer, access);
   }
 }
@@ -29,11 +29,11 @@ void Session::tell_request(const Request& request) {
 void Session::tell_unanswered(const Request& request) {
   for (size_t index = 0; index < request.keys; ++index) {
     Access access = access_of(queue_, request, index, request.time);
-    access.fact = blind_fact(request, queue_.keys(request)[index]);
+    access.observation = blind_fact(request, queue_.keys(request)[index]);
     if (request.silent) access.database = state_->database;
     // A write that was told as not yet run may have run by now.
     const bool writes = queue_.keys(request)[index].op == Op::kWrite;
-    if (access.op != Op::kNone || writes || access.fact.tells())
+    if (access.op != Op::kNone || writes || access.observation.is_informative())
       request_sink(request).on_access(state_->peer, access);
   }
 }
@@ -54,7 +54,8 @@ void Session::tell_key(RequestQueue& queue, const Request& request, size_t index
     held_replies_.on_access(state_->peer, access);
     if (reply.kind != kErrorReply) held_replies_.set_fallback(blind_fact(request, key));
     // Caches cannot wait for the trial to end, and lose little if this reply was another request's.
-    if (key.op == Op::kWrite && access.fact.change != Fact::Change::kNotRun && state_->confirmed)
+    if (key.op == Op::kWrite && access.observation.change != SizeObservation::Change::kNotRun &&
+        state_->confirmed)
       sink_.on_access(state_->peer, {.key = access.key, .time = access.time, .command = access.command});
   }
 }

@@ -11,7 +11,7 @@ namespace keyheat {
                                                                          Nanos time, uint32_t stream_end,
                                                                          RequestBuilder& builder) {
   if (!state_->confirmed || !state_->paired || state_->replies_off || state_->skips_reply ||
-      queue_.size() + Scratch::kMostCommands > kMostUnanswered) [[unlikely]] {
+      queue_.size() + Scratch::kMaxCommands > kMaxUnanswered) [[unlikely]] {
     return at;
   }
   RequestHeads& heads = scratch_.heads;
@@ -36,7 +36,7 @@ namespace keyheat {
     queue_.close();
     *sent++ = {static_cast<uint32_t>(next - at), command.id};
     at = next;
-  } while (at < end && sent < first + Scratch::kMostCommands);
+  } while (at < end && sent < first + Scratch::kMaxCommands);
   if (sent > first) sink_.on_commands(state_->peer, time, {first, sent});
   return at;
 }
@@ -51,7 +51,7 @@ namespace keyheat {
   const uint32_t received = arrival.received;
   Access* const first = scratch_.accesses.data();
   Access* access = first;
-  for (const Request& request : queue_.requests().first(std::min(queue_.size(), Scratch::kMostCommands))) {
+  for (const Request& request : queue_.requests().first(std::min(queue_.size(), Scratch::kMaxCommands))) {
     const char* next = at;
     Reply reply;
     if (!request.usual || request.time != sent_at || !request.is_within(received) ||

@@ -33,8 +33,8 @@ struct Work {
 
 class Workspace {
  public:
-  static constexpr size_t kMostBytes = 32 << 20;
-  static constexpr size_t kMostKnownServers = 1 << 14;
+  static constexpr size_t kMaxBytes = 32 << 20;
+  static constexpr size_t kMaxKnownServers = 1 << 14;
 
   Workspace(const PortFilter& port_filter, bool sampling, EventSink& event_sink, SourceHints& source_hints,
             Health& counters)
@@ -62,7 +62,7 @@ class Workspace {
 
   // Once a tick. A little at a time, since a load that needed many areas will need them again.
   void free_some_spares() {
-    for (size_t count = (areas_.size() - lent_) / 64; count > 0 && areas_.size() - lent_ > kMostSpareAreas;
+    for (size_t count = (areas_.size() - lent_) / 64; count > 0 && areas_.size() - lent_ > kMaxSpareAreas;
          --count)
       free_last();
   }
@@ -73,9 +73,9 @@ class Workspace {
     while (is_full() && areas_.size() > lent_) free_last();
   }
 
-  bool is_roomy() const { return lent_ < kMostSpareAreas && bytes_ < kMostBytes / 2; }
-  bool is_full() const { return bytes_ > kMostBytes; }
-  bool is_overfull() const { return bytes_ > 2 * kMostBytes; }
+  bool is_roomy() const { return lent_ < kMaxSpareAreas && bytes_ < kMaxBytes / 2; }
+  bool is_full() const { return bytes_ > kMaxBytes; }
+  bool is_overfull() const { return bytes_ > 2 * kMaxBytes; }
   size_t lent() const { return lent_; }
   // The area that is lent after so many others, if there is one yet.
   Work* spare(size_t others) {
@@ -92,7 +92,7 @@ class Workspace {
   }
 
   void found(const ServerId& server) {
-    if (servers_.size() == kMostKnownServers) servers_.clear();
+    if (servers_.size() == kMaxKnownServers) servers_.clear();
     if (servers_.insert(server.hash()).second) hints.redis_on(server.endpoint.port);
   }
   bool is_familiar(const ServerId& server) const {
@@ -107,7 +107,7 @@ class Workspace {
 
  private:
   static constexpr size_t kLargeAreaBytes = 128 << 10;
-  static constexpr size_t kMostSpareAreas = 1024;
+  static constexpr size_t kMaxSpareAreas = 1024;
 
   void free_last() {
     bytes_ -= areas_.back()->accounted_bytes;

@@ -10,9 +10,9 @@ namespace keyheat {
 namespace {
 
 // MEMORY USAGE walks this many elements in well under a millisecond.
-constexpr uint64_t kMostWalked = 5000;
+constexpr uint64_t kMaxWalked = 5000;
 constexpr uint64_t kPageBytes = 128 << 10;
-constexpr uint64_t kMostPageElements = 256;
+constexpr uint64_t kMaxPageElements = 256;
 // Reading stops here once the key is known to be big; its size is then a lower bound.
 constexpr uint64_t kEnoughBytes = 8 << 20;
 constexpr uint64_t kEnoughElements = 100'000;
@@ -70,7 +70,7 @@ class Pager {
   bool read_page() {
     const uint64_t average =
         elements_ == 0 ? key_.memory.value_or(0) / key_.size.elements : bytes_ / elements_;
-    const uint64_t count = std::clamp<uint64_t>(kPageBytes / (average + 1), 1, kMostPageElements);
+    const uint64_t count = std::clamp<uint64_t>(kPageBytes / (average + 1), 1, kMaxPageElements);
     const std::string_view command = commands_of(key_.type).page;
     if (key_.size.type == KeyType::kList) {
       return add_range(
@@ -147,7 +147,8 @@ void ask_lengths(const Measuring& server, std::span<ScannedKey> keys) {
   for (ScannedKey& key : keys) {
     const RedisReply reply = link.receive();
     const RedisReply ttl = link.receive();
-    if (!is_error(*ttl)) key.expiry = ttl->integer == -1 ? Fact::Expiry::kNone : Fact::Expiry::kSet;
+    if (!is_error(*ttl))
+      key.expiry = ttl->integer == -1 ? SizeObservation::Expiry::kNone : SizeObservation::Expiry::kSet;
     const TypeCommands& commands = commands_of(key.type);
     const KeyType type = commands.type;
     key.size = {.type = type};
@@ -161,10 +162,10 @@ void ask_lengths(const Measuring& server, std::span<ScannedKey> keys) {
 void unsample_memory(const Measuring& server, std::span<ScannedKey> keys) {
   RedisLink& link = server.link;
   const auto was_sampled = [](const ScannedKey& key) {
-    return key.memory && key.size.elements > kFirstSamples && key.size.elements <= kMostWalked;
+    return key.memory && key.size.elements > kFirstSamples && key.size.elements <= kMaxWalked;
   };
   for (const ScannedKey& key : keys) {
-    if (was_sampled(key)) link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(kMostWalked)});
+    if (was_sampled(key)) link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(kMaxWalked)});
   }
   for (ScannedKey& key : keys) {
     if (!was_sampled(key)) continue;
@@ -199,7 +200,7 @@ void measure(const Measuring& server, std::span<ScannedKey> keys) {
     unsample_memory(server, keys.subspan(first, std::min(kKeysAtOnce, keys.size() - first)));
   for (ScannedKey& key : keys) {
     if (key.size.type == KeyType::kString) continue;
-    const bool memory_is_whole = key.memory && key.size.elements <= kMostWalked;
+    const bool memory_is_whole = key.memory && key.size.elements <= kMaxWalked;
     if (has_only_memory(key.type)) {
       if (memory_is_whole) key.size.bytes = key.memory.value_or(0);
       key.size.exact_bytes = memory_is_whole;

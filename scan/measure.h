@@ -5,7 +5,7 @@
 
 #include "detect/finding.h"
 #include "detect/rules.h"
-#include "store/redis_link.h"
+#include "redis/link.h"
 
 namespace keyheat {
 
@@ -18,7 +18,7 @@ struct ScannedKey {
   std::string type;                // As TYPE gives it.
   std::optional<uint64_t> memory;  // May be sampled, so it only steers the search.
   KeySize size;
-  Fact::Expiry expiry = Fact::Expiry::kUnknown;
+  SizeObservation::Expiry expiry = SizeObservation::Expiry::kUnknown;
 };
 
 // One server, as it is being measured.

@@ -4,7 +4,7 @@
 #include <map>
 #include <regex>
 
-#include "store/topology.h"
+#include "redis/topology.h"
 
 namespace keyheat {
 

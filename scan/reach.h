@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "store/redis_link.h"
+#include "redis/link.h"
 
 namespace keyheat {
 

@@ -11,7 +11,7 @@
 namespace keyheat {
 namespace {
 
-constexpr double kMostKeysInAPage = 500;
+constexpr double kMaxKeysInAPage = 500;
 constexpr size_t kElementsPerKey = 16;  // What reading elements costs, against the limit on keys.
 
 // Only a server that says so is known not to.
@@ -64,8 +64,8 @@ class Scanner {
 
   void scan_database(const Measuring& server) {
     const double page = options_.keys_per_second > 0
-                            ? std::clamp(options_.keys_per_second / 50, 1.0, kMostKeysInAPage)
-                            : kMostKeysInAPage;
+                            ? std::clamp(options_.keys_per_second / 50, 1.0, kMaxKeysInAPage)
+                            : kMaxKeysInAPage;
     const std::string count = std::to_string(static_cast<int>(page));
     leaders_.clear();
     std::string cursor = "0";
@@ -162,7 +162,7 @@ class Scanner {
            .database = static_cast<Database>(database_),
            .expiry = key.expiry});
     }
-    if (result_.findings.current.size() > 4 * Finding::kMostOfAKind) keep_worst();
+    if (result_.findings.current.size() > 4 * Finding::kMaxOfAKind) keep_worst();
   }
 
   // SCAN may give a key twice.
@@ -172,7 +172,7 @@ class Scanner {
     std::ranges::sort(all, is_worse);
     std::erase_if(
         all, [&](const Finding& finding) { return !seen.emplace(finding.key_hash, finding.reason).second; });
-    const size_t kept = std::min(all.size(), Finding::kMostOfAKind);
+    const size_t kept = std::min(all.size(), Finding::kMaxOfAKind);
     result_.findings.omitted += all.size() - kept;
     all.resize(kept);
   }

@@ -8,7 +8,6 @@ BENEATH: dict[str, list[str]] = {
     "core": [],
     "bpf": ["core"],
     "capture": ["bpf"],
-    "dpdk": ["capture"],
     "parser": ["capture"],
     "tables": ["parser"],
     "detect": ["tables"],
@@ -16,11 +15,13 @@ BENEATH: dict[str, list[str]] = {
     "kube": ["capture", "http"],
     "exporter": ["detect", "kube"],
     "ui": ["exporter"],
-    "store": ["core"],
-    "client": ["store"],
-    "scan": ["detect", "store"],
-    "fleet": ["detect", "store"],
-    "agent": ["dpdk", "fleet", "scan", "ui"],
+    "redis": ["core"],
+    "scan": ["detect", "redis"],
+    "fleet/store": ["redis"],
+    "fleet/agent": ["detect", "fleet/store"],
+    "clients/cpp": ["fleet/store"],
+    "agent": ["fleet/agent", "ui"],
+    "cli": ["agent", "scan"],
 }
 
 
@@ -32,9 +33,10 @@ def violations(root: Path) -> list[str]:
     return [
         f"{path.relative_to(root)} may not include {included}"
         for folder in BENEATH
-        for path in sorted((root / folder).glob("*.[ch]*"))
+        for path in sorted((root / folder).rglob("*.[ch]*"))
+        if "node_modules" not in path.parts
         for included in re.findall(r'^#include "([^"]+)"', path.read_text(), re.M)
-        if included.split("/")[0] not in allowed(folder)
+        if not any(included.startswith(f"{each}/") for each in allowed(folder))
     ]
 
 

@@ -16,7 +16,7 @@ files '*.cc' '*.h' '*.c' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run packaging/completion.bash 'packaging/debian/p*' | xargs shellcheck -x
 /usr/bin/python3 -m flake8
 /usr/bin/python3 -m mypy --cache-dir "$cache/mypy" bench examples scripts testbed
-luacheck -q --std lua51 --read-globals redis cjson struct KEYS ARGV -- store/fleet.lua
+luacheck -q --std lua51 --read-globals redis cjson struct KEYS ARGV -- fleet/store/fleet.lua
 (cd ui/page && npm run --silent lint)
 (cd tests/clients && npx --no-install eslint .)
 /usr/bin/python3 -B scripts/check_includes.py

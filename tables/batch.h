@@ -13,11 +13,11 @@
 namespace keyheat {
 
 struct Batch {
-  static constexpr size_t kMostKeys = 4096;
-  static constexpr size_t kMostTouches = 16384;
-  static constexpr size_t kMostWholeNames = 1024;
-  static constexpr size_t kMostClients = 4096;
-  static constexpr size_t kMostServers = 1024;
+  static constexpr size_t kMaxKeys = 4096;
+  static constexpr size_t kMaxEvents = 16384;
+  static constexpr size_t kMaxWholeNames = 1024;
+  static constexpr size_t kMaxClients = 4096;
+  static constexpr size_t kMaxServers = 1024;
   static constexpr uint16_t kNoKey = UINT16_MAX;
 
   // Microseconds from `base`.
@@ -53,7 +53,7 @@ struct Batch {
     uint64_t address_hash = 0;
     uint16_t server = 0;
     Client client;
-    int64_t touches = 0;
+    int64_t events = 0;
   };
 
   struct KeyRow {
@@ -61,8 +61,8 @@ struct Batch {
     uint64_t bytes_in = 0;
     uint64_t bytes_out = 0;
     uint32_t name_at = 0;
-    uint32_t most_bytes = 0;  // The largest sizes that any fact gave it.
-    uint32_t most_elements = 0;
+    uint32_t max_bytes = 0;  // The largest sizes that any observation gave it.
+    uint32_t max_elements = 0;
     Offset replaced_at = kNever;
     Databases databases;
     uint16_t accesses = 0;
@@ -77,10 +77,10 @@ struct Batch {
   };
 
   // One event of one key, in the order seen. The detectors replay those of the few keys that they watch.
-  struct Touch {
+  struct KeyEvent {
     Offset time = 0;
     uint32_t bytes = 0;
-    Fact fact;
+    SizeObservation observation;
     uint16_t key = kNoKey;  // kNoKey is a flush; an unknown `database` then means all.
     uint16_t client = 0;
     CommandId command = 0;
@@ -99,7 +99,7 @@ struct Batch {
     errors.clear();
     clients.clear();
     keys.clear();
-    touches.clear();
+    events.clear();
     names.clear();
     whole_names.clear();
     health = {};
@@ -110,15 +110,15 @@ struct Batch {
 
   Nanos base = 0;               // The start of the tick.
   uint32_t weight = 1;          // How many events each stands for, where only slices of TLS are watched.
-  Offset earliest = INT32_MAX;  // Of the touches, or of when their bytes began.
+  Offset earliest = INT32_MAX;  // Of the events, or of when their bytes began.
   Offset latest = kNever;
   bool has_flush = false;
   std::vector<ServerRow> servers;
   std::vector<CommandRow> commands;
   std::vector<ErrorRow> errors;
   std::vector<ClientRow> clients;
-  FixedRows<KeyRow, kMostKeys> keys;
-  FixedRows<Touch, kMostTouches> touches;
+  FixedRows<KeyRow, kMaxKeys> keys;
+  FixedRows<KeyEvent, kMaxEvents> events;
   NameArena names;
   absl::flat_hash_map<uint64_t, std::string, Prehashed>
       whole_names;  // By the hash of a cut name. Only for a fleet.

@@ -16,13 +16,13 @@ void KeyRows::find_rows(Batch& batch) {
   Batch::KeyRow* const keys = batch.keys.begin();
   size_t rows = batch.keys.size();
   const size_t known = rows;
-  std::array<uint8_t, kMostPending> firsts;  // NOLINT(*-member-init): each is set before it is read
+  std::array<uint8_t, kMaxPending> firsts;  // NOLINT(*-member-init): each is set before it is read
   for (size_t index = 0; const Pending& pending : pending_) {
     const uint64_t hash = keys[rows].hash = pending.hash;
     size_t slot = hash % kSlots;
     while (keys[std::min<size_t>(rows_[slot], rows)].hash != hash) slot = (slot + 1) % kSlots;
     const size_t row = std::min<size_t>(rows_[slot], rows);
-    pending.touch->key = rows_[slot] = static_cast<uint16_t>(row);
+    pending.event->key = rows_[slot] = static_cast<uint16_t>(row);
     firsts[rows - known] = static_cast<uint8_t>(index++);
     rows += row == rows ? 1 : 0;
   }
@@ -41,20 +41,20 @@ void KeyRows::find_rows(Batch& batch) {
   find_rows(batch);
   Batch::KeyRow* const keys = batch.keys.begin();
   for (const Pending& pending : pending_) {
-    const Batch::Touch& touch = *pending.touch;
-    Batch::KeyRow& row = keys[touch.key];
-    row.accesses += touch.op != Op::kNone ? 1 : 0;
-    row.writes += touch.op == Op::kWrite ? 1 : 0;
-    row.misses += touch.miss ? 1 : 0;
+    const Batch::KeyEvent& event = *pending.event;
+    Batch::KeyRow& row = keys[event.key];
+    row.accesses += event.op != Op::kNone ? 1 : 0;
+    row.writes += event.op == Op::kWrite ? 1 : 0;
+    row.misses += event.miss ? 1 : 0;
     row.bytes_in += pending.bytes_in;
     row.bytes_out += pending.bytes_out;
-    row.databases.add(touch.database);
-    row.most_bytes = std::max(row.most_bytes, touch.fact.bytes);
-    row.most_elements = std::max(row.most_elements, touch.fact.elements);
-    const std::array replaced_at{Batch::kNever, touch.time};  // A choice that takes no branch.
-    row.replaced_at =
-        std::max(row.replaced_at,
-                 replaced_at[static_cast<size_t>(touch.fact.replaces()) & static_cast<size_t>(!touch.miss)]);
+    row.databases.add(event.database);
+    row.max_bytes = std::max(row.max_bytes, event.observation.bytes);
+    row.max_elements = std::max(row.max_elements, event.observation.elements);
+    const std::array replaced_at{Batch::kNever, event.time};  // A choice that takes no branch.
+    row.replaced_at = std::max(
+        row.replaced_at,
+        replaced_at[static_cast<size_t>(event.observation.replaces()) & static_cast<size_t>(!event.miss)]);
   }
   pending_.clear();
 }

@@ -1,4 +1,4 @@
-// Adds a batch's touches up by key. They wait and are looked up a group at a time, in short loops with no
+// Adds a batch's events up by key. They wait and are looked up a group at a time, in short loops with no
 // branch to mispredict, so that the cache misses overlap.
 #pragma once
 
@@ -9,14 +9,14 @@ namespace keyheat {
 
 class KeyRows {
  public:
-  static constexpr size_t kMostPending = 128;
+  static constexpr size_t kMaxPending = 128;
 
   KeyRows() { rows_.fill(Batch::kNoKey); }
 
   size_t room() const { return pending_.room(); }
 
-  // `touch` gets its key when it is folded. `seed` is the server's hash.
-  void add(const Access& access, uint16_t server, uint64_t seed, Batch::Touch& touch) {
+  // `event` gets its key when it is folded. `seed` is the server's hash.
+  void add(const Access& access, uint16_t server, uint64_t seed, Batch::KeyEvent& event) {
     const std::string_view name = access.key;
     char* const place = names_[pending_.size()].data();
     uint64_t hash = 0;
@@ -29,7 +29,7 @@ class KeyRows {
     }
     prefetch(&rows_[hash % kSlots]);
     pending_.push_back(
-        {hash, &touch, access.bytes_in, access.bytes_out, static_cast<uint16_t>(name.size()), server});
+        {hash, &event, access.bytes_in, access.bytes_out, static_cast<uint16_t>(name.size()), server});
   }
 
   // The batch must have room for as many keys as are pending.
@@ -38,11 +38,11 @@ class KeyRows {
   void finish(Batch& batch);
 
  private:
-  static constexpr size_t kSlots = 4 * Batch::kMostKeys;
+  static constexpr size_t kSlots = 4 * Batch::kMaxKeys;
 
   struct Pending {
     uint64_t hash;
-    Batch::Touch* touch;
+    Batch::KeyEvent* event;
     uint32_t bytes_in;
     uint32_t bytes_out;
     uint16_t name_bytes;
@@ -52,9 +52,9 @@ class KeyRows {
   static uint64_t copy_and_hash(std::string_view name, char* to, uint64_t seed);
   void find_rows(Batch& batch);
 
-  FixedRows<Pending, kMostPending> pending_;
+  FixedRows<Pending, kMaxPending> pending_;
   // An odd number of cache lines each, which spreads their first lines over the cache.
-  alignas(64) std::array<std::array<char, 320>, kMostPending> names_{};
+  alignas(64) std::array<std::array<char, 320>, kMaxPending> names_{};
   std::array<uint16_t, kSlots> rows_{};  // Each holds a row's index, or kNoKey.
 };
 

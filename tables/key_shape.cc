@@ -24,7 +24,7 @@ constexpr auto kKinds = [] {
   return kinds;
 }();
 
-constexpr size_t kMostFields = 16;
+constexpr size_t kMaxFields = 16;
 constexpr size_t kLongestWord = 24;
 
 uint8_t kind_of(char c) { return kKinds[static_cast<uint8_t>(c)]; }
@@ -93,7 +93,7 @@ void shape_of(std::string_view name, std::string& shape) {
     const bool is_binary = (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) {
                              return static_cast<unsigned char>(c) < ' ';
                            });
-    if (fields == kMostFields || is_binary) {
+    if (fields == kMaxFields || is_binary) {
       shape += '*';
       return;
     }

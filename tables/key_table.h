@@ -26,7 +26,7 @@ struct Recent {
 
 class KeyTable {
  public:
-  static constexpr size_t kMostKeys = (1 << 16) - 1;
+  static constexpr size_t kMaxKeys = (1 << 16) - 1;
 
   struct Entry {
     uint64_t hash = 0;
@@ -40,7 +40,7 @@ class KeyTable {
     Recent recent;
   };
 
-  KeyTable() { entries_.reserve(kMostKeys); }
+  KeyTable() { entries_.reserve(kMaxKeys); }
 
   [[gnu::always_inline]] void prefetch_bucket(uint64_t hash) const { prefetch(&buckets_[hash % kBuckets]); }
   // Whether the key is likely to be here. If so, its entry is fetched. It takes no branch.
@@ -53,7 +53,7 @@ class KeyTable {
 
   // Call before adding up to `keys` more.
   void make_room(size_t keys) {
-    if (entries_.size() + keys > kMostKeys) keep_leaders(kKeptByAccesses, kKeptByBytes);
+    if (entries_.size() + keys > kMaxKeys) keep_leaders(kKeptByAccesses, kKeptByBytes);
   }
 
   // `name` is in a NameArena.
@@ -120,7 +120,7 @@ class KeyTable {
   std::vector<Bucket, HugePages<Bucket>> buckets_{kBuckets};
   std::vector<Entry, HugePages<Entry>> entries_;
   NameArena names_;
-  std::vector<uint32_t> floors_ = std::vector<uint32_t>(Batch::kMostServers);
+  std::vector<uint32_t> floors_ = std::vector<uint32_t>(Batch::kMaxServers);
   bool has_dropped_ = false;
 };
 

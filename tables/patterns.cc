@@ -6,9 +6,9 @@
 namespace keyheat {
 namespace {
 
-constexpr uint32_t kMostWords = 64;
-constexpr uint32_t kMostFirstWords = 256;
-constexpr size_t kMostWildPlaces = 1024;
+constexpr uint32_t kMaxWords = 64;
+constexpr uint32_t kMaxFirstWords = 256;
+constexpr size_t kMaxWildPlaces = 1024;
 
 }  // namespace
 
@@ -50,7 +50,7 @@ Patterns::Counts& Patterns::find_shape(Slice slice, bool may_grow) {
   const auto widened = [&] { return widen(shape_, [](uint64_t, std::string_view, bool) {}); };
   std::string pattern = widened();
   if (const auto found = patterns_.find(pattern); found != patterns_.end()) return found->second;
-  if (!may_grow || patterns_.size() >= kMostPatterns) return patterns_[std::string(kOverflow)];
+  if (!may_grow || patterns_.size() >= kMaxPatterns) return patterns_[std::string(kOverflow)];
   if (learn(pattern)) {
     rebuild(slice);
     pattern = widened();
@@ -80,9 +80,9 @@ bool Patterns::learn(std::string_view pattern) {
   std::vector<uint64_t> crowded;
   widen(pattern, [&](uint64_t place, std::string_view word, bool first) {
     const bool is_new = words_.insert(hash_bytes(word, place)).second;
-    if (is_new && ++words_at_[place] > (first ? kMostFirstWords : kMostWords)) crowded.push_back(place);
+    if (is_new && ++words_at_[place] > (first ? kMaxFirstWords : kMaxWords)) crowded.push_back(place);
   });
-  if (crowded.empty() || wild_places_.size() >= kMostWildPlaces) return false;
+  if (crowded.empty() || wild_places_.size() >= kMaxWildPlaces) return false;
   wild_places_.insert(crowded.front());
   return true;
 }

@@ -14,7 +14,7 @@ namespace keyheat {
 
 class Patterns {
  public:
-  static constexpr size_t kMostPatterns = 1000;
+  static constexpr size_t kMaxPatterns = 1000;
   static constexpr std::string_view kOverflow = "(other)";
 
   struct Summary {

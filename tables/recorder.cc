@@ -20,14 +20,14 @@ size_t latency_bucket(Nanos latency) {
 }  // namespace
 
 [[gnu::noinline]] void Recorder::add_peer(Peer& peer) {
-  if (batch_->clients.size() == Batch::kMostClients || batch_->servers.size() == Batch::kMostServers)
+  if (batch_->clients.size() == Batch::kMaxClients || batch_->servers.size() == Batch::kMaxServers)
     hand_over();
   const uint64_t server_hash = peer.server.hash();
   uint32_t& server_row = other_rows_[server_hash];
   if (server_row == 0) {
     batch_->servers.push_back({peer.server, server_hash});
     server_row = static_cast<uint32_t>(batch_->servers.size());
-    command_rows_.resize(std::max(command_rows_.size(), server_row * kMostCommands));
+    command_rows_.resize(std::max(command_rows_.size(), server_row * kMaxCommands));
   }
   const auto server = static_cast<uint16_t>(server_row - 1);
 
@@ -46,12 +46,12 @@ size_t latency_bucket(Nanos latency) {
 
 [[gnu::noinline]] Batch::CommandRow& Recorder::add_command(uint16_t server, CommandId command) {
   batch_->commands.push_back({.server = server, .command = command});
-  command_rows_[server * kMostCommands + command] = static_cast<uint32_t>(batch_->commands.size());
+  command_rows_[server * kMaxCommands + command] = static_cast<uint32_t>(batch_->commands.size());
   return batch_->commands.back();
 }
 
 inline Batch::CommandRow& Recorder::command_row(uint16_t server, CommandId command) {
-  const uint32_t row = command_rows_[server * kMostCommands + command];
+  const uint32_t row = command_rows_[server * kMaxCommands + command];
   if (row == 0) [[unlikely]] {
     return add_command(server, command);
   }
@@ -87,9 +87,9 @@ void Recorder::on_answer(Peer& peer, const Answer& answer) {
   }
   if (answer.flush != Answer::Flush::kNone) [[unlikely]] {
     const Database database = answer.flush == Answer::Flush::kAll ? kUnknownDatabase : answer.database;
-    batch.touches.push_back({.time = offset_of(answer.time - std::max<Nanos>(answer.latency, 0)),
-                             .client = peer.cursor.client,
-                             .database = database});
+    batch.events.push_back({.time = offset_of(answer.time - std::max<Nanos>(answer.latency, 0)),
+                            .client = peer.cursor.client,
+                            .database = database});
     batch.has_flush = true;
     fold();
   }
@@ -105,22 +105,22 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
   const Peer::Cursor cursor = peer.cursor;
   const uint64_t seed = batch.servers[cursor.server].hash;
   const Batch::Offset time = offset_of(accesses[0].time);
-  batch.clients[cursor.client].touches += std::ssize(accesses);
+  batch.clients[cursor.client].events += std::ssize(accesses);
   batch.earliest = std::min(batch.earliest, accesses[0].seconds == 1 ? time : Batch::kNever);
   batch.latest = std::max(batch.latest, time);
-  Batch::Touch* touch = batch.touches.end();
-  batch.touches.resize(batch.touches.size() + accesses.size());
+  Batch::KeyEvent* event = batch.events.end();
+  batch.events.resize(batch.events.size() + accesses.size());
   for (const Access& access : accesses) {
-    keys_.add(access, cursor.server, seed, *touch);
-    touch->time = time;
-    touch->bytes = saturated(uint64_t{access.bytes_in} + access.bytes_out);
-    touch->fact = access.fact;
-    touch->client = cursor.client;
-    touch->command = access.command;
-    touch->database = access.database;
-    touch->seconds = access.seconds;
-    touch->op = access.op;
-    touch++->miss = access.miss;
+    keys_.add(access, cursor.server, seed, *event);
+    event->time = time;
+    event->bytes = saturated(uint64_t{access.bytes_in} + access.bytes_out);
+    event->observation = access.observation;
+    event->client = cursor.client;
+    event->command = access.command;
+    event->database = access.database;
+    event->seconds = access.seconds;
+    event->op = access.op;
+    event++->miss = access.miss;
   }
 }
 
@@ -157,7 +157,7 @@ void Recorder::on_encrypted(Peer& peer, uint64_t bytes) {
 
 void Recorder::on_whole_name(std::string_view stored, std::string_view whole) {
   if (!keeps_whole_names_) return;
-  if (batch_->whole_names.size() == Batch::kMostWholeNames) hand_over();
+  if (batch_->whole_names.size() == Batch::kMaxWholeNames) hand_over();
   batch_->whole_names.try_emplace(hash_bytes(stored), whole);
 }
 
@@ -169,13 +169,13 @@ void Recorder::start_tick(Nanos start, Health& health) {
 
 [[gnu::noinline]] void Recorder::fold() {
   keys_.fold(*batch_);
-  if (batch_->keys.room() < KeyRows::kMostPending || batch_->touches.room() <= KeyRows::kMostPending)
+  if (batch_->keys.room() < KeyRows::kMaxPending || batch_->events.room() <= KeyRows::kMaxPending)
     hand_over();
 }
 
 [[gnu::noinline]] void Recorder::hand_over() {
   for (const Batch::CommandRow& row : batch_->commands)
-    command_rows_[row.server * kMostCommands + row.command] = 0;
+    command_rows_[row.server * kMaxCommands + row.command] = 0;
   keys_.finish(*batch_);
   other_rows_.erase(other_rows_.begin(), other_rows_.end());
   epoch_ = std::max(epoch_ + 1, 1U);

@@ -31,7 +31,7 @@ class Recorder final : public EventSink {
   void start_tick(Nanos start, Health& health);
   // Hands over ahead of the tick's end, if any key has been touched.
   void hand_over_early() {
-    if (!batch_->touches.empty()) hand_over();
+    if (!batch_->events.empty()) hand_over();
   }
 
  private:

@@ -32,7 +32,7 @@ void Server::add(const Batch::ClientRow& row, Slice slice, size_t room) {
   ClientTally& tally = clients_[row.address_hash];
   tally.client.address = row.client.address;
   tally.client.info.via_proxy = row.client.info.via_proxy;
-  tally.client.vote(row.client, row.touches);
+  tally.client.vote(row.client, row.events);
   tally.counts.at(slice) += row.counts;
 }
 

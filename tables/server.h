@@ -44,7 +44,7 @@ struct ServerSummary {
 
 class Server {
  public:
-  static constexpr size_t kMostClients = 4096;
+  static constexpr size_t kMaxClients = 4096;
 
   Server(uint16_t index, const ServerId& id, std::string label)
       : index_(index), id_(id), label_(std::move(label)) {}

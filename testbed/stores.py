@@ -10,7 +10,7 @@ from testbed.machine import KEYHEAT, ROOT, free_port, wait_for
 from testbed.resp import Client, ReplyError
 from testbed.servers import Redis, redis
 
-SCRIPT = (ROOT / "store/fleet.lua").read_text()
+SCRIPT = (ROOT / "fleet/store/fleet.lua").read_text()
 
 
 class Store:

@@ -1,8 +1,8 @@
 # The unit tests, in one binary, and the fuzz targets.
 find_package(GTest REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS */*_test.cc)
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cc clients/*/*_test.cc)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE agent client GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE cli clients_cpp GTest::gtest_main)
 
 add_custom_target(fuzzers)
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.cc)
@@ -16,5 +16,5 @@ foreach(source ${fuzzers})
     # Only for its compile command, which the linter needs.
     add_library(fuzz_${target} OBJECT EXCLUDE_FROM_ALL ${source})
   endif()
-  target_link_libraries(fuzz_${target} PRIVATE agent)
+  target_link_libraries(fuzz_${target} PRIVATE cli)
 endforeach()

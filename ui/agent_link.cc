@@ -18,7 +18,7 @@ AgentLink::AgentLink(const std::string& address, std::optional<NamePolicy> secre
     : secret_(std::move(secret)) {
   std::optional<Url> url =
       Url::parse(address.find("://") == std::string::npos ? "http://" + address : address);
-  if (!url) throw WrongCall("--agent is no HTTP address; write it like http://127.0.0.1:9479");
+  if (!url) throw UsageError("--agent is no HTTP address; write it like http://127.0.0.1:9479");
   for (const CURLUPart part : {CURLUPART_QUERY, CURLUPART_FRAGMENT}) url->set(part, nullptr);
   // The agent's log gives its address with this path.
   if (url->text().ends_with("/metrics")) {
@@ -40,7 +40,7 @@ std::string AgentLink::board(const std::stop_token& stop) const {
 
 std::string AgentLink::get(const char* path, const std::string& proof, const std::stop_token& stop) const {
   HttpRequest request{.url = url_ + path,
-                      .most_bytes = kLargestAnswer,
+                      .max_bytes = kLargestAnswer,
                       .timeout_seconds = kTimeoutSeconds,
                       .avoids_proxy = true};
   if (!proof.empty()) request.headers.push_back("Keyheat-Proof: " + proof);

@@ -17,7 +17,7 @@ class NoAgent : public Failure {
 
 class AgentLink {
  public:
-  // Throws a WrongCall if it is no HTTP address. With a `secret`, it asks for real
+  // Throws a UsageError if it is no HTTP address. With a `secret`, it asks for real
   // names.
   AgentLink(const std::string& address, std::optional<NamePolicy> secret);
 

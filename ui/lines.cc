@@ -12,9 +12,9 @@ namespace keyheat::ui {
 namespace {
 
 constexpr size_t kGap = 2;
-constexpr size_t kLeastName = 16;
-constexpr size_t kLeastKey = 22;
-constexpr size_t kLeastTrend = 8;
+constexpr size_t kMinName = 16;
+constexpr size_t kMinKey = 22;
+constexpr size_t kMinTrend = 8;
 constexpr size_t kWidestTrend = 60;
 constexpr size_t kWidestWord = 48;
 
@@ -52,12 +52,12 @@ TableLayout::TableLayout(const Sheet& sheet, Order order, size_t width)
     size_t widest = column.title.size() + (column.order == Order::kNone ? 0 : 1);
     for (const Row& row : sheet.rows) widest = std::max(widest, display_width(row.cells[wanted.size()]));
     wanted.push_back(column.kind == Column::kTrend ? kWidestTrend : widest);
-    widths_.push_back(std::min(wanted.back(), column.kind == Column::kTrend ? kLeastTrend : kWidestWord));
+    widths_.push_back(std::min(wanted.back(), column.kind == Column::kTrend ? kMinTrend : kWidestWord));
   }
   drop_what_does_not_fit(width, Column::kLuxury);
   for (size_t index = 0; index < widths_.size(); ++index) {
     if (sheet.columns[index].kind == Column::kName)
-      widths_[index] = std::min(widths_[index], sheet.columns[index].title == "KEY" ? kLeastKey : kLeastName);
+      widths_[index] = std::min(widths_[index], sheet.columns[index].title == "KEY" ? kMinKey : kMinName);
   }
   drop_what_does_not_fit(width, 1);
   for (const Column::Kind kind : {Column::kName, Column::kTrend}) {

@@ -10,8 +10,8 @@
 namespace keyheat::ui {
 namespace {
 
-constexpr size_t kLeastWidth = 40;
-constexpr size_t kLeastHeight = 12;
+constexpr size_t kMinWidth = 40;
+constexpr size_t kMinHeight = 12;
 
 size_t less(size_t amount, size_t taken) { return amount - std::min(amount, taken); }
 
@@ -173,9 +173,9 @@ Lines Screen::tables(size_t width, size_t height) {
 }
 
 Lines Screen::draw(size_t width, size_t height) {
-  if (width < kLeastWidth || height < kLeastHeight)
+  if (width < kMinWidth || height < kMinHeight)
     return paragraph_lines(
-        "", fmt::format("keyheat top needs {}x{} or more; q quits.", kLeastWidth, kLeastHeight), width);
+        "", fmt::format("keyheat top needs {}x{} or more; q quits.", kMinWidth, kMinHeight), width);
   Lines lines = head(width);
   const size_t room = height - lines.size() - 1;
   if (mode_ == Mode::kDetail || mode_ == Mode::kHelp) {

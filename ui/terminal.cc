@@ -144,10 +144,10 @@ class Fetcher {
 
   bool deliver(Screen& screen) {
     const std::scoped_lock lock(mutex_);
-    const bool has_news = sheets_ || !failure_.empty();
+    const bool has_events = sheets_ || !failure_.empty();
     if (sheets_) screen.show(std::exchange(sheets_, nullptr));
     if (!failure_.empty()) screen.show_lost(std::exchange(failure_, ""));
-    return has_news;
+    return has_events;
   }
 
  private:

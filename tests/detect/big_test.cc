@@ -7,12 +7,13 @@
 namespace keyheat::test {
 namespace {
 
-using enum Fact::Change;
+using enum SizeObservation::Change;
 
-Fact text(uint32_t bytes, Fact::Change change = kReplaced) {
+SizeObservation text(uint32_t bytes, SizeObservation::Change change = kReplaced) {
   return {.bytes = bytes, .change = change, .type = KeyType::kString, .exact_bytes = true};
 }
-Fact list(uint32_t elements, uint32_t bytes = 0, bool exact = true, Fact::Change change = kSeen) {
+SizeObservation list(uint32_t elements, uint32_t bytes = 0, bool exact = true,
+                     SizeObservation::Change change = kSeen) {
   return {.bytes = bytes,
           .elements = elements,
           .change = change,
@@ -32,19 +33,19 @@ TEST(Big, ExceedingIsNeeded) {
 }
 
 TEST(Big, WhatEndsAFinding) {
-  for (const auto& [fact, cause] :
-       std::vector<std::pair<Fact, std::string>>{{{.change = kDeleted}, "deleted"},
-                                                 {text(5), "overwritten"},
-                                                 {list(10), "shrunk"},
-                                                 {{.elements = 1000, .change = kRemoved}, "shrunk"},
-                                                 {{.elements = 100, .change = kTrimmed}, "shrunk"},
-                                                 {list(10, 0, false), ""},
-                                                 {{.elements = 999, .change = kRemoved}, ""},
-                                                 {{.change = kDeleted, .type = KeyType::kString}, ""}}) {
+  for (const auto& [observation, cause] : std::vector<std::pair<SizeObservation, std::string>>{
+           {{.change = kDeleted}, "deleted"},
+           {text(5), "overwritten"},
+           {list(10), "shrunk"},
+           {{.elements = 1000, .change = kRemoved}, "shrunk"},
+           {{.elements = 100, .change = kTrimmed}, "shrunk"},
+           {list(10, 0, false), ""},
+           {{.elements = 999, .change = kRemoved}, ""},
+           {{.change = kDeleted, .type = KeyType::kString}, ""}}) {
     Traffic traffic;
     traffic.tell("k", list(4000));
     traffic.wait(kSecond);
-    traffic.tell("k", fact);
+    traffic.tell("k", observation);
     const Report report = traffic.report();
     EXPECT_EQ(report.findings.current.size(), cause.empty() ? 1 : 0);
     EXPECT_EQ(report.ended.empty() ? "" : report.ended[0].ended_by, cause);
@@ -84,7 +85,7 @@ TEST(Big, LowerBoundsGrowthAndExpiry) {
   traffic.spread(5, 5 * kSecond, [&](size_t push) {
     traffic.tell("k", list(static_cast<uint32_t>(5000 + push), 0, true, kGrown));
   });
-  traffic.tell("k", {.expiry = Fact::Expiry::kNone});
+  traffic.tell("k", {.expiry = SizeObservation::Expiry::kNone});
   const Finding finding = traffic.worst();
   EXPECT_FALSE(finding.lower_bound);
   EXPECT_EQ(finding.value, 5004);
@@ -104,7 +105,7 @@ TEST(Big, AQuietServersNewsGoesAheadOfAFlood) {
   traffic.use(1, 0);
   traffic.tell("elsewhere", text(20'000));
   traffic.wait(kTick);
-  EXPECT_EQ(std::ranges::count(traffic.analysis.take_news(), "elsewhere", &Finding::key), 1);
+  EXPECT_EQ(std::ranges::count(traffic.analysis.take_events(), "elsewhere", &Finding::key), 1);
 }
 
 TEST(Big, AFloodGivesTheWorstOneAlertAndACount) {
@@ -121,7 +122,7 @@ TEST(Big, AFloodGivesTheWorstOneAlertAndACount) {
   EXPECT_EQ(findings.current.size() + findings.omitted, kKeys + 1);
   EXPECT_EQ(findings.current.back().value, 20'000 + kKeys - 999);
   EXPECT_EQ(alerts_of(findings.current, "host", {}).size(), 2);
-  EXPECT_LT(traffic.analysis.take_news().size(), 50 * BigKeys::kMostNewsInATick);
+  EXPECT_LT(traffic.analysis.take_events().size(), 50 * BigKeys::kMaxNewsInATick);
 }
 
 }  // namespace

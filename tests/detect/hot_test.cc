@@ -39,7 +39,7 @@ TEST(Hot, FoundInTheTickOfTheCrossingAmidDistinctKeys) {
     ASSERT_TRUE(crossed_at == 0 || traffic.now <= crossed_at + kTick || traffic.analysis.changes() > 0);
   });
   EXPECT_EQ(traffic.verdicts(), "k:qps rare:rule");
-  EXPECT_NEAR(to_seconds(traffic.analysis.take_news().at(0).first_seen - crossed_at), 0, 0.011);
+  EXPECT_NEAR(to_seconds(traffic.analysis.take_events().at(0).first_seen - crossed_at), 0, 0.011);
 }
 
 TEST(Hot, Share) {
@@ -68,7 +68,7 @@ TEST(Hot, HeldWithoutFlappingAndThenEnded) {
   }
   traffic.wait(2 * kSecond);
   EXPECT_EQ(traffic.verdicts(), "");
-  const News news = traffic.analysis.take_news();
+  const FindingEvents news = traffic.analysis.take_events();
   ASSERT_EQ(news.size(), 2);
   EXPECT_EQ(news[1].ended_by, "cooled");
   EXPECT_EQ(news[1].value, 4000);

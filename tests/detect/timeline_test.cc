@@ -20,7 +20,7 @@ class Recording {
       : timeline_(is_live),
         recorder_(
             [this](std::unique_ptr<Batch> batch) {
-              timeline_.add(*batch, store_.merge(*batch));
+              timeline_.add(*batch, aggregates_.merge(*batch));
               return batch;
             },
             weight) {
@@ -40,7 +40,7 @@ class Recording {
     timeline_.on_tick(now_);
   }
 
-  Timeline::Snapshot snapshot() const { return timeline_.snapshot(store_, {}); }
+  Timeline::Snapshot snapshot() const { return timeline_.snapshot(aggregates_, {}); }
 
   // Empty if the key is not shown.
   Timeline::Series series(std::string_view name, Timeline::Measure measure = Timeline::kAccesses) const {
@@ -56,7 +56,7 @@ class Recording {
   Nanos now_ = kBegin;
   CommandId get_ = find_command("get").id;
   Peer peer_{.server = {{Address::v4("\x0a\0\0\5"), 6379}}};
-  Store store_{[](Server&) {}};
+  Aggregates aggregates_{[](Server&) {}};
   Timeline timeline_;
   Recorder recorder_;
 };

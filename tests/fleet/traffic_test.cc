@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "agent/worker.h"
-#include "fleet/invalidator.h"
-#include "fleet/picker.h"
+#include "fleet/agent/invalidator.h"
+#include "fleet/agent/picker.h"
 #include "tests/support/wire.h"
 
 namespace keyheat::test {

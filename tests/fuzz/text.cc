@@ -1,7 +1,7 @@
 // Fuzzes what reads names, quantities, rules files and programs. The first byte says which.
 #include <sys/mman.h>
 
-#include "capture/tls_library.h"
+#include "capture/tls/library.h"
 #include "core/failure.h"
 #include "core/name_policy.h"
 #include "core/quantity.h"
@@ -27,7 +27,7 @@ void read_name(std::string_view name) {
   require(unescape(escape(name)) == name);
   const std::string stored = stored_name(name);
   Patterns patterns;
-  patterns.add(patterns.memo_of(stored, 0, Patterns::kMostPatterns), {.accesses = 1, .bytes_in = 1}, 0);
+  patterns.add(patterns.memo_of(stored, 0, Patterns::kMaxPatterns), {.accesses = 1, .bytes_in = 1}, 0);
   require(is_text(NamePolicy().show(stored)) && is_text(masked.show(stored)) &&
           is_text(masked.show(patterns.pattern_of(stored))));
   require(cluster_slot(stored).value_or(0) < 16384);

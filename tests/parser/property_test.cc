@@ -1,4 +1,5 @@
-// Seeded conversations, cut up and damaged at random. A key's name tells its size, so a wrong fact shows.
+// Seeded conversations, cut up and damaged at random. A key's name tells its size, so a wrong observation
+// shows.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -102,8 +103,8 @@ void expect_nothing_invented(const Decoded& decoded, const Decoded& whole) {
   for (const auto& [key, count] : decoded.accesses)
     ASSERT_LE(count, whole.accesses.contains(key) ? whole.accesses.at(key) : 0) << key;
   for (const auto& [key, count] : decoded.misses) ASSERT_EQ(key, "0");
-  for (const auto& [key, facts] : decoded.facts) {
-    for (const Fact& fact : facts) ASSERT_EQ(std::to_string(fact.bytes), key);
+  for (const auto& [key, observations] : decoded.observations) {
+    for (const SizeObservation& observation : observations) ASSERT_EQ(std::to_string(observation.bytes), key);
   }
 }
 
@@ -152,7 +153,7 @@ TEST(Property, EveryCommandIsReadAlikeWholeAndByteByByte) {
       for (const char byte : answers) bytes.reply({&byte, 1});
       const Decoded split(bytes);
       expect_same(split, whole);
-      EXPECT_EQ(split.facts, whole.facts);
+      EXPECT_EQ(split.observations, whole.observations);
       EXPECT_EQ(split.errors, whole.errors);
     }
   }

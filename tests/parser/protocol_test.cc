@@ -29,9 +29,10 @@ TEST(Protocol, EveryReplyFormKeepsThePairing) {
 TEST(Protocol, AMovedElementLeavesOneListAndJoinsTheOther) {
   for (const char* command : {"RPOPLPUSH", "BRPOPLPUSH", "LMOVE", "BLMOVE"}) {
     Decoded decoded(Wire().open().exchange({command, "from", "to", "0"}, blob(3)));
-    EXPECT_EQ(decoded.facts["from"].at(0).change, Fact::Change::kRemoved) << command;
-    EXPECT_EQ(decoded.facts["to"].at(0).change, Fact::Change::kAdded) << command;
-    EXPECT_EQ(decoded.facts["to"].at(0).elements, decoded.facts["from"].at(0).elements) << command;
+    EXPECT_EQ(decoded.observations["from"].at(0).change, SizeObservation::Change::kRemoved) << command;
+    EXPECT_EQ(decoded.observations["to"].at(0).change, SizeObservation::Change::kAdded) << command;
+    EXPECT_EQ(decoded.observations["to"].at(0).elements, decoded.observations["from"].at(0).elements)
+        << command;
   }
 }
 
@@ -199,8 +200,10 @@ TEST(Protocol, SizesAreExactOnlyWhereTheReplyCoversTheKey) {
                          {{"RPUSH", "k", "x"}, ":70\r\n", 70, true},
                          {{"XLEN", "k"}, ":70\r\n", 70, true},
                          {{"SADD", "k", "x", "y"}, ":2\r\n", 2, false}}) {
-    const Fact fact = Decoded(Wire().open().exchange(known.words, known.reply)).facts.at("k").back();
-    EXPECT_EQ(std::pair(fact.elements, fact.exact_elements), std::pair(known.elements, known.exact))
+    const SizeObservation observation =
+        Decoded(Wire().open().exchange(known.words, known.reply)).observations.at("k").back();
+    EXPECT_EQ(std::pair(observation.elements, observation.exact_elements),
+              std::pair(known.elements, known.exact))
         << array(known.words);
   }
   Wire wire;
@@ -208,7 +211,7 @@ TEST(Protocol, SizesAreExactOnlyWhereTheReplyCoversTheKey) {
       .exchange({"MEMORY", "USAGE", "a"}, ":41000000\r\n")
       .exchange({"SRANDMEMBER", "b", "-4"}, four)
       .exchange({"SET", "c", "v", "NX"}, kNil);
-  EXPECT_TRUE(Decoded(wire).facts.empty());
+  EXPECT_TRUE(Decoded(wire).observations.empty());
 }
 
 TEST(Protocol, LongKeysStayApartHoweverTheyAreSplit) {
@@ -221,7 +224,7 @@ TEST(Protocol, LongKeysStayApartHoweverTheyAreSplit) {
 }
 
 TEST(Protocol, MoreUnansweredRequestsThanTheLimit) {
-  constexpr size_t kRequests = Session::kMostUnanswered + 100;
+  constexpr size_t kRequests = Session::kMaxUnanswered + 100;
   std::string requests;
   std::string replies;
   for (size_t count = 0; count < kRequests; ++count) {
@@ -231,7 +234,7 @@ TEST(Protocol, MoreUnansweredRequestsThanTheLimit) {
   const Decoded decoded(Wire().open().request(requests + array({"GET", "last"})).reply(replies + kNil));
   EXPECT_EQ(decoded.accesses, (Counts{{"k", kRequests}, {"last", 1}}));
   EXPECT_EQ(decoded.misses, (Counts{{"last", 1}}));
-  EXPECT_EQ(decoded.health[Stat::kUnpairedCommands], Session::kMostUnanswered + 1);
+  EXPECT_EQ(decoded.health[Stat::kUnpairedCommands], Session::kMaxUnanswered + 1);
 }
 
 }  // namespace

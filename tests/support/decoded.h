@@ -40,7 +40,7 @@ struct Decoded final : EventSink {
     const std::string key(access.key);
     if (access.op != Op::kNone) ++accesses[key];
     if (access.miss) ++misses[key];
-    if (access.fact.tells()) facts[key].push_back(access.fact);
+    if (access.observation.is_informative()) observations[key].push_back(access.observation);
     if (access.database != kUnknownDatabase) databases[key] = static_cast<uint64_t>(access.database);
     bytes_in[key] += access.bytes_in;
     bytes_out[key] += access.bytes_out;
@@ -51,7 +51,7 @@ struct Decoded final : EventSink {
   // The latest size in bytes of each key that has one.
   Counts sizes() const {
     Counts sizes;
-    for (const auto& [key, told] : facts) {
+    for (const auto& [key, told] : observations) {
       if (told.back().bytes > 0) sizes[key] = told.back().bytes;
     }
     return sizes;
@@ -59,7 +59,7 @@ struct Decoded final : EventSink {
 
   Counts commands, errors, accesses, misses, databases, bytes_in, bytes_out;
   std::map<std::string, Nanos> latency;
-  std::map<std::string, std::vector<Fact>> facts;
+  std::map<std::string, std::vector<SizeObservation>> observations;
   std::string server;
   ClientInfo client;
   uint64_t encrypted_bytes = 0;

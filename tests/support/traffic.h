@@ -34,11 +34,11 @@ class Traffic {
   void get(std::string_view key, uint32_t bytes = 10, bool miss = false) {
     add({.key = key, .bytes_out = bytes, .command = get_, .op = Op::kRead, .miss = miss});
   }
-  void tell(std::string_view key, const Fact& fact, Database database = 0, Nanos time = 0) {
+  void tell(std::string_view key, const SizeObservation& observation, Database database = 0, Nanos time = 0) {
     add({.key = key,
          .time = time,
          .bytes_in = 10,
-         .fact = fact,
+         .observation = observation,
          .command = get_,
          .database = database,
          .op = Op::kWrite});

@@ -20,8 +20,8 @@ def commands():
 
 def test_include_check_catches_an_upward_include(tmp_path):
     (tmp_path / "parser").mkdir()
-    (tmp_path / "parser/a.h").write_text('#include "core/time.h"\n#include "tables/store.h"\n')
-    assert violations(tmp_path) == ["parser/a.h may not include tables/store.h"]
+    (tmp_path / "parser/a.h").write_text('#include "core/time.h"\n#include "tables/aggregates.h"\n')
+    assert violations(tmp_path) == ["parser/a.h may not include tables/aggregates.h"]
 
 
 @pytest.fixture(scope="module")

@@ -96,23 +96,23 @@ TEST(Keys, NamesThatDifferInOneByteOrInLengthStayApart) {
 
 TEST(Keys, HeaviestClientAmongMoreThanFit) {
   Traffic traffic;
-  for (uint32_t client = 1; client < 3 * Server::kMostClients; ++client) {
+  for (uint32_t client = 1; client < 3 * Server::kMaxClients; ++client) {
     for (const uint32_t sender : {client, 0U}) {
       traffic.use(0, sender);
       traffic.get("k");
     }
   }
-  EXPECT_EQ(traffic.report().servers.at(0).clients.at(0).counts.commands, 3 * Server::kMostClients - 1);
+  EXPECT_EQ(traffic.report().servers.at(0).clients.at(0).counts.commands, 3 * Server::kMaxClients - 1);
 }
 
 TEST(Keys, ServersPastTheLimitAreCountedAsDropped) {
   Traffic traffic;
-  for (uint16_t server = 0; server < Store::kMostServers + 5; ++server) {
+  for (uint16_t server = 0; server < Aggregates::kMaxServers + 5; ++server) {
     traffic.use(server, 0);
     traffic.get("k");
   }
   const Report report = traffic.report();
-  EXPECT_EQ(report.servers.size(), Store::kMostServers);
+  EXPECT_EQ(report.servers.size(), Aggregates::kMaxServers);
   EXPECT_EQ(report.health[Stat::kServerLimit], 5);
 }
 

@@ -12,7 +12,7 @@ namespace {
 using Totals = std::map<std::string, uint64_t>;
 
 void add(Patterns& patterns, std::string_view name) {
-  patterns.add(patterns.memo_of(name, 0, Patterns::kMostPatterns), {.accesses = 1, .bytes_in = 1}, 0);
+  patterns.add(patterns.memo_of(name, 0, Patterns::kMaxPatterns), {.accesses = 1, .bytes_in = 1}, 0);
 }
 
 Totals totals(const Patterns& patterns) {
@@ -59,7 +59,7 @@ TEST(Patterns, BoundedWithTheRestInOne) {
   for (size_t number = 0; number < 2500; ++number)
     add(patterns, fmt::format("{}:{}:1", word(number / 50), word(number % 50)));
   const Totals all = totals(patterns);
-  EXPECT_EQ(all.size(), Patterns::kMostPatterns + 1);
+  EXPECT_EQ(all.size(), Patterns::kMaxPatterns + 1);
   EXPECT_EQ(all.at("(other)"), 1500);
 }
 

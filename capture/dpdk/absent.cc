@@ -1,0 +1,11 @@
+// What a build without DPDK has in place of the source.
+#include "capture/dpdk/source.h"
+#include "core/failure.h"
+
+namespace keyheat {
+
+std::unique_ptr<Source> open_dpdk_source(const SourceOptions& /*options*/, const DpdkOptions& /*dpdk*/) {
+  throw Failure("this build has no DPDK source; build one with `scripts/build.sh -DKEYHEAT_DPDK=ON`");
+}
+
+}  // namespace keyheat

@@ -1,0 +1,61 @@
+// Finds the processes in scope that speak RESP through OpenSSL, from a thread of its own, and has them
+// probed.
+#pragma once
+
+#include <bitset>
+
+#include "capture/tls/servers.h"
+#include "capture/tls/slices.h"
+
+namespace keyheat {
+
+class TlsProcesses {
+ public:
+  struct Options {
+    std::string cgroup;
+    Side side = Side::kServer;
+    Nanos slice = 0;
+  };
+
+  // Servers that run now are probed when this returns. Of the caller's capabilities, the thread keeps those
+  // that let it look into other processes.
+  TlsProcesses(Options options, Uprobes& uprobes, TlsServers& servers, __u64& missed);
+
+  void add_warnings(std::vector<std::string>& warnings) const;
+
+ private:
+  struct Process {
+    std::pair<dev_t, ino_t> program;
+    Nanos due_at = 0;
+    Nanos pause = 0;
+    Uprobes::Target target;  // It has a slot while it has a library.
+    Descriptor trial;
+    Nanos trial_until = 0;
+    std::unique_ptr<TlsSlices> slices;
+    std::string problem;
+  };
+
+  void run(const std::stop_token& stop);
+  void list_processes();
+  // Returns whether a trial is running that will end by itself.
+  bool step(Nanos now);
+  void start(pid_t pid, Process& process, Nanos now);
+  void judge(Process& process, Nanos now);
+  void end_trial(Process& process);
+  void release(Process& process);
+
+  Options options_;
+  Uprobes& uprobes_;
+  TlsServers& servers_;
+  __u64& missed_;
+  TlsLibraries libraries_;
+  std::map<pid_t, Process> processes_;
+  std::bitset<TLS_SLOTS> taken_;
+  size_t trials_ = 0;
+  bool sees_all_ = true;
+  mutable std::mutex mutex_;
+  std::vector<std::string> warnings_;
+  std::jthread thread_;
+};
+
+}  // namespace keyheat

@@ -1,0 +1,70 @@
+// Whichever of a server's two ports is heard first names it.
+#include "capture/tls/servers.h"
+
+#include <utility>
+
+namespace keyheat {
+namespace {
+
+constexpr size_t kMaxPorts = 64;
+constexpr Nanos kTimeToFind = 3 * kSecond;
+// A later process may get the identity of one that has ended unprobed.
+constexpr Nanos kPlainMemory = 60 * kSecond;
+
+// A local server has its port on several addresses.
+uint64_t place_of(const ServerId& server) {
+  return server.cgroup == 0 ? server.hash()
+                            : hash_words(server.cgroup, uint64_t{server.netns} << 16 | server.endpoint.port);
+}
+
+}  // namespace
+
+Endpoint TlsServers::name(const tap_route& told, const Route& route, Nanos now) {
+  const Endpoint& server = route.ends[1];
+  const auto pid = static_cast<pid_t>(told.pid);
+  const std::scoped_lock lock(mutex_);
+  if (readings_.size() >= kMaxEntries) readings_.clear();
+  if (pid != 0) readings_[place_of({server, route.netns, route.cgroup})].pid = pid;
+  if (told.process == 0) return server;
+  if (processes_.size() >= kMaxEntries)
+    std::erase_if(processes_, [](const auto& entry) { return entry.second.pid == 0; });
+  Process& process = processes_[{told.cgroup, told.process}];
+  if (process.pid == 0 && now - process.heard_at > kPlainMemory) process = {};
+  process.heard_at = now;
+  if (pid != 0) {
+    process.pid = pid;
+    // The tap may have taken the encrypted port for a plain one.
+    process.plain.erase(server.port);
+  } else if (process.tls.contains(server.port)) {
+    return server;
+  }
+  auto& own = pid != 0 ? process.tls : process.plain;
+  const auto& other = pid != 0 ? process.plain : process.tls;
+  if (own.size() >= kMaxPorts && !own.contains(server.port)) return server;
+  const bool joins = own.empty() && other.size() == 1;
+  const Endpoint& name = own.try_emplace(server.port, joins ? other.begin()->second : server).first->second;
+  // The tap has named its own already.
+  return pid == 0 && name.port == server.port ? server : name;
+}
+
+bool TlsServers::is_read(const ServerId& server, Nanos now) {
+  const std::scoped_lock lock(mutex_);
+  if (readings_.size() >= kMaxEntries) readings_.clear();
+  const auto [entry, is_new] = readings_.try_emplace(place_of(server), Reading{.since = now});
+  has_newcomer_ = has_newcomer_ || is_new;
+  return entry->second.pid != 0 || now - entry->second.since < kTimeToFind;
+}
+
+bool TlsServers::take_newcomer() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(has_newcomer_, false);
+}
+
+void TlsServers::forget(pid_t pid) {
+  const std::scoped_lock lock(mutex_);
+  const auto is_its = [pid](const auto& entry) { return entry.second.pid == pid; };
+  std::erase_if(processes_, is_its);
+  std::erase_if(readings_, is_its);
+}
+
+}  // namespace keyheat

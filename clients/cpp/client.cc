@@ -1,0 +1,70 @@
+// Joins the cache to the fleet.
+#include "clients/cpp/client.h"
+
+#include "clients/cpp/hot_cache.h"
+#include "fleet/store/member.h"
+
+namespace keyheat {
+namespace {
+
+// Accesses, bytes and misses in a tick: 100,000 reports a second, a quarter of what a store takes.
+constexpr Outbox::Quota kQuota{8000, 1000, 1000};
+
+FleetAddress address_of(const FleetClient::Options& options) {
+  FleetAddress address(options.url, options.fleet);
+  address.store.ca_file = options.ca_file;
+  address.store.certificate_file = options.certificate_file;
+  address.store.key_file = options.key_file;
+  address.store.settings.authority = "ca_file";
+  address.store.settings.certificate = "certificate_file and key_file";
+  return address;
+}
+
+}  // namespace
+
+struct FleetClient::Parts {
+  explicit Parts(const Options& options)
+      : cache(options, outbox),
+        member(address_of(options), {.quota = kQuota, .before_report = [this] { cache.report_hits(); }},
+               cache, outbox, rules) {}
+
+  Outbox outbox;
+  HotCache cache;
+  RulesCopy rules;
+  Member member;
+};
+
+FleetClient::FleetClient(const Options& options) : parts_(std::make_unique<Parts>(options)) {}
+FleetClient::~FleetClient() = default;
+
+FleetClient::Value FleetClient::get_or_load(std::string_view key, const Loader& load) {
+  return parts_->cache.get_or_load(key, load);
+}
+
+FleetClient::Lookup FleetClient::get(std::string_view key) { return parts_->cache.get(key); }
+
+bool FleetClient::set_if_hot(std::string_view key, std::optional<std::string> value, const Ticket& ticket) {
+  return parts_->cache.set_if_hot(key, std::move(value), ticket);
+}
+
+void FleetClient::remove(std::string_view key) {
+  if (key.size() > kLongestFleetKey) return;
+  // Without the current hot set, any key may be cached elsewhere.
+  if (parts_->cache.remove(key) || !parts_->member.is_joined()) parts_->outbox.invalidate(key);
+}
+
+bool FleetClient::is_hot(std::string_view key) const { return parts_->cache.is_hot(key); }
+
+void FleetClient::count(std::string_view key, uint32_t accesses) {
+  parts_->outbox.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
+}
+
+FleetClient::Status FleetClient::status() const {
+  Status status = parts_->cache.status();
+  status.joined = parts_->member.is_joined();
+  status.trouble = parts_->member.trouble();
+  status.dropped_reports = parts_->outbox.dropped;
+  return status;
+}
+
+}  // namespace keyheat

@@ -1,0 +1,150 @@
+// Merging batches, and the life of servers.
+#include "tables/aggregates.h"
+
+#include <fmt/format.h>
+
+#include "core/saturate.h"
+
+namespace keyheat {
+namespace {
+
+// Longer than any finding outlives its server's last traffic.
+constexpr Slice kIdleSlicesToForget = 2 * 3600 * kSecond / kSliceLength;
+
+constexpr size_t kGroup = 128;
+
+}  // namespace
+
+const Merged& Aggregates::merge(const Batch& batch) {
+  health_ += batch.health;
+  merged_.servers.clear();
+  for (const Batch::ServerRow& row : batch.servers) {
+    Server* server = merged_.servers.emplace_back(find_or_add(row));
+    if (server != nullptr) server->add(row, slice_);
+  }
+  for (const Batch::CommandRow& row : batch.commands) {
+    Server* server = merged_.servers[row.server];
+    if (server != nullptr) server->add(row, slice_, batch.weight);
+    if (server == nullptr) health_[Stat::kServerLimit] += row.counts.calls;
+  }
+  for (const Batch::ErrorRow& row : batch.errors) {
+    if (Server* server = merged_.servers[row.server]) server->add(row, slice_);
+  }
+  const size_t room = std::min(Server::kMaxClients, kMaxClientsInAll / std::max<size_t>(indexes_.size(), 1));
+  for (const Batch::ClientRow& row : batch.clients) {
+    if (Server* server = merged_.servers[row.server]) server->add(row, slice_, room);
+  }
+  if (!batch.keys.empty()) merge_keys(batch);
+  return merged_;
+}
+
+// Rows go in groups, sorted into new keys and known ones so that the branches are predicted. While one group
+// is merged, the next is sorted and has its entries fetched, and the one after that has its buckets fetched.
+[[gnu::flatten, gnu::noinline]] void Aggregates::merge_keys(const Batch& batch) {
+  KeyTable& table = keys_.open();
+  const size_t rows = batch.keys.size();
+  table.make_room(rows);
+  merged_.before.resize(rows);
+  order_.resize(rows);
+  const size_t pattern_room = kMaxPatternsInAll / std::max<size_t>(indexes_.size(), 1);
+  const auto tick = static_cast<uint32_t>(batch.base / kTick);
+  const Batch::KeyRow* const keys = batch.keys.begin();
+  uint16_t* const order = order_.data();
+  size_t fresh = 0;
+  size_t known = 0;
+  for (size_t index = 0; index < rows + kGroup; ++index) {
+    if (index % kGroup == 0) [[unlikely]] {
+      fresh = index;
+      known = std::min(index + kGroup, rows) - 1;
+    }
+    if (index < rows) [[likely]] {
+      table.prefetch_bucket(keys[std::min(index + kGroup / 2, rows - 1)].hash);
+      const size_t is_known = table.prefetch_entry(keys[index].hash) ? 1 : 0;
+      order[fresh] = order[known] = static_cast<uint16_t>(index);
+      fresh += 1 - is_known;
+      known -= is_known;
+    }
+    if (index >= kGroup) [[likely]] {
+      merge_key(batch, order[index - kGroup], tick, pattern_room);
+    }
+  }
+}
+
+inline void Aggregates::merge_key(const Batch& batch, size_t index, uint32_t tick, size_t pattern_room) {
+  const Batch::KeyRow& row = batch.keys[index];
+  Server* server = merged_.servers[row.server];
+  if (server == nullptr) [[unlikely]] {
+    return;
+  }
+  KeyTable::Entry& entry = keys_.open().find_or_add(row.hash, server->index(), batch.name(row));
+  Patterns& patterns = server->patterns();
+  if (!patterns.is_current(entry.pattern))
+    entry.pattern = patterns.memo_of(batch.name(row), slice_, pattern_room);
+  const uint32_t weight = batch.weight;
+  const KeyCounts counts = row.counts(weight);
+  patterns.add(entry.pattern, counts, slice_);
+  entry.counts += counts;
+  entry.databases.add(row.databases);
+
+  // Products stand in for branches that could not be predicted.
+  Recent& recent = entry.recent;
+  const uint32_t same_tick = recent.tick == tick ? 1 : 0;
+  const Recent before{recent.replaced_at, tick, recent.accesses * same_tick, recent.misses * same_tick,
+                      recent.bytes * same_tick};
+  const Nanos replaced_at = batch.time(row.replaced_at) * (row.replaced_at == Batch::kNever ? 0 : 1);
+  recent = {std::max(before.replaced_at, replaced_at), tick, before.accesses + row.accesses * weight,
+            before.misses + row.misses * weight, saturated(before.bytes + counts.bytes() * weight)};
+  merged_.before[index] = before;
+}
+
+Server* Aggregates::find_or_add(const Batch::ServerRow& row) {
+  if (const auto found = indexes_.find(row.hash); found != indexes_.end())
+    return servers_[found->second].get();
+  if (indexes_.size() == kMaxServers) return nullptr;
+  const auto index = static_cast<uint16_t>(
+      std::ranges::find(servers_, nullptr, &std::unique_ptr<Server>::get) - servers_.begin());
+  if (index == servers_.size()) servers_.emplace_back();
+  servers_[index] = std::make_unique<Server>(index, row.id, free_label(row.id.endpoint));
+  indexes_[row.hash] = index;
+  on_new_server_(*servers_[index]);
+  return servers_[index].get();
+}
+
+std::string Aggregates::free_label(const Endpoint& endpoint) const {
+  absl::flat_hash_set<std::string_view, std::hash<std::string_view>, std::equal_to<>> taken;
+  for (const auto& server : servers_) {
+    if (server) taken.insert(server->label());
+  }
+  std::string label = endpoint.text();
+  for (int copy = 2; taken.contains(std::string_view(label)); ++copy)
+    label = fmt::format("{}#{}", endpoint.text(), copy);
+  return label;
+}
+
+void Aggregates::close_slice() {
+  keys_.close_slice();
+  ++slice_;
+  if (slice_ % kClosedSlices != 0) return;
+  absl::erase_if(indexes_, [&](const auto& entry) {
+    std::unique_ptr<Server>& server = servers_[entry.second];
+    server->forget_idle(slice_);
+    if (slice_ - server->active_in() > kIdleSlicesToForget) server.reset();
+    return !server;
+  });
+}
+
+std::vector<ServerSummary> Aggregates::summary(size_t top) const {
+  std::vector<std::vector<KeySummary>> keys = keys_.leaders(servers_.size(), top);
+  std::vector<ServerSummary> summaries;
+  for (const auto& server : servers_) {
+    if (!server) continue;
+    summaries.push_back(server->summary(slice_, top));
+    summaries.back().keys = std::move(keys[server->index()]);
+  }
+  std::ranges::sort(summaries, [](const ServerSummary& a, const ServerSummary& b) {
+    return std::tie(b.commands, a.label) < std::tie(a.commands, b.label);
+  });
+  return summaries;
+}
+
+}  // namespace keyheat
