@@ -1,4 +1,4 @@
-// The errors that end a command. Their text says what failed, why, and what to do.
+// Diagnostics, and the errors that end a command. Each says what failed, why, and what to do.
 #pragma once
 
 #include <fmt/format.h>
@@ -9,12 +9,33 @@
 
 namespace keyheat {
 
+// An error or a warning for the user.
+struct Diagnostic {
+  // The check under which `doctor` lists a warning.
+  enum class Topic : uint8_t { kCapture, kServer, kTls };
+
+  std::string cause;
+  std::string fix;  // Empty if there is none to suggest.
+  Topic topic = Topic::kCapture;
+
+  std::string text() const { return fix.empty() ? cause : cause + "; " + fix; }
+  bool operator==(const Diagnostic&) const = default;
+};
+
 // Exit status 1.
 class Failure : public std::runtime_error {
  public:
+  explicit Failure(Diagnostic diagnostic)
+      : std::runtime_error(diagnostic.text()), diagnostic_(std::move(diagnostic)) {}
+  // The whole message becomes the cause.
   template <typename... Args>
   explicit Failure(fmt::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+      : Failure(Diagnostic{fmt::format(format, std::forward<Args>(args)...)}) {}
+
+  const Diagnostic& diagnostic() const { return diagnostic_; }
+
+ private:
+  Diagnostic diagnostic_;
 };
 
 // Exit status 2.
