@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/ascii.h"
 #include "core/key_name.h"
 #include "core/sensitive.h"
 
@@ -50,6 +51,25 @@ std::string NamePolicy::show(std::string_view stored) const {
     return mask(without_last_part(known_part(stored))) + "...~" + keyed_hash(stored, 8);
   return escape(known_part(stored)) + "...~" +
          absl::BytesToHexString(std::string(stored.substr(kWholeNameBytes)));
+}
+
+std::string NamePolicy::show_pattern(std::string_view pattern) const { return show(pattern); }
+
+std::string NamePolicy::show_client(std::string_view name) const {
+  return mode_ == KeyNames::kFull ? escape(name) : mask(name);
+}
+
+std::string NamePolicy::show_library(std::string_view library) const { return show_client(library); }
+
+std::string NamePolicy::show_text(std::string_view text) const { return show(stored_name(text)); }
+
+std::string NamePolicy::show_script(std::string_view sha1_or_function) const {
+  const bool is_sha1 = sha1_or_function.size() == 40 && std::ranges::all_of(sha1_or_function, is_hex);
+  return is_sha1 ? std::string(sha1_or_function) : show_text(sha1_or_function);
+}
+
+bool NamePolicy::withholds_from_fleet(std::string_view whole_name) const {
+  return mode_ == KeyNames::kHashed || (mode_ == KeyNames::kMasked && !sensitive_parts(whole_name).empty());
 }
 
 std::string NamePolicy::hash_for(std::string_view purpose, std::string_view bytes,

@@ -1,4 +1,4 @@
-// The one way from a stored key name to text that may be shown.
+// Turns names from the wire into text that may be shown. Every output must go through it.
 #pragma once
 
 #include <cstdint>
@@ -14,21 +14,36 @@ class NamePolicy {
   NamePolicy() = default;  // Full names.
   NamePolicy(KeyNames mode, std::string secret) : mode_(mode), secret_(std::move(secret)) {}
 
-  // Patterns go through here too.
+  // Each of these returns escaped text: valid UTF-8 with no control characters.
+  // A key, from its stored name (see key_name.h).
   std::string show(std::string_view stored) const;
-  // Whether show() holds back any of it. If so, nothing else that is computed from the name may be shown.
+  // A key pattern, in which `*` stands for an identifier.
+  std::string show_pattern(std::string_view pattern) const;
+  // A name from CLIENT SETNAME. It is masked, not hashed, under `hashed`, and a pod's name stays readable.
+  std::string show_client(std::string_view name) const;
+  // A library from CLIENT SETINFO. It is masked like a client's name, and its version stays readable.
+  std::string show_library(std::string_view library) const;
+  // Any other name that the application chose: a hash tag, a channel or a function. It is treated as a key.
+  std::string show_text(std::string_view text) const;
+  // A script's SHA-1, which stays readable in every mode, or else a function's name.
+  std::string show_script(std::string_view sha1_or_function) const;
+
+  // Whether a key's whole, uncut name must stay out of the fleet's store: always under `hashed`, never under
+  // `full`, and under `masked` only if it looks like a credential. That is far narrower than what is masked.
+  bool withholds_from_fleet(std::string_view whole_name) const;
+  // Whether show() hides any part of the key. If so, nothing else computed from its name may be shown.
   bool hides(std::string_view stored) const { return show(stored) != NamePolicy().show(stored); }
   KeyNames mode() const { return mode_; }
   std::string_view mode_name() const;
-  // CHALLENGE:PROOF, which shows that the secret is known and tells nothing of it or of any masked name.
+  // Returns CHALLENGE:PROOF. It proves knowledge of the secret, and reveals neither it nor any masked name.
   std::string answer_to(std::string_view challenge) const;
-  // The key that seals the reply to that answer.
+  // The key that encrypts the reply to that answer.
   std::string key_for(std::string_view challenge) const;
-  // Equal wherever names are shown alike.
+  // Two agents have the same fingerprint if they show every key under the same name.
   std::string fingerprint() const;
 
  private:
-  // With a key for each purpose, whoever chooses `bytes` cannot learn the hash of a name.
+  // Derives a key for each purpose, so that whoever chooses `bytes` cannot learn the hash of a name.
   std::string hash_for(std::string_view purpose, std::string_view bytes, size_t digest_bytes) const;
   std::string keyed_hash(std::string_view bytes, size_t digest_bytes) const;
   std::string mask(std::string_view name) const;

@@ -24,7 +24,8 @@ Json annotations_of(const Finding& finding, const View& view) {
                    {"advice", advice_for(finding)}};
   if (!finding.clients.empty()) {
     const Finding::ClientShare& leader = finding.clients.front();
-    annotations["client"] = client_text(leader.address, leader.info, view.pod_of(finding, leader));
+    annotations["client"] =
+        client_text(leader.address, leader.info, view.names, view.pod_of(finding, leader));
     annotations["client_share"] = fmt::format("{:.2f}", leader.share);
   }
   return annotations;
@@ -42,7 +43,7 @@ Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instan
                 {"instance", instance},
                 {"server", finding.server},
                 {"kind", finding.kind()},
-                {"pattern", view.names.show(finding.pattern)}};
+                {"pattern", view.names.show_pattern(finding.pattern)}};
     if (finding.server_pod) {
       labels["server_namespace"] = finding.server_pod.space;
       labels["server_pod"] = finding.server_pod.name;

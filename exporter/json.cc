@@ -29,13 +29,13 @@ void add_pod(Json& json, const std::string& prefix, const Pod& pod) {
   json[prefix + "workload"] = pod.workload;
 }
 
-Json client_json(const Address& address, const ClientInfo& info, const Pod& pod) {
+Json client_json(const Address& address, const ClientInfo& info, const NamePolicy& names, const Pod& pod) {
   Json json = object(10);
   json["client"] = address.text();
   add_pod(json, "", pod);
   if (info.via_proxy) json["via_proxy"] = true;
-  if (!info.name.empty()) json["name"] = escape(info.name);
-  if (!info.library.empty()) json["library"] = escape(info.library);
+  if (!info.name.empty()) json["name"] = names.show_client(info.name);
+  if (!info.library.empty()) json["library"] = names.show_library(info.library);
   return json;
 }
 
@@ -108,14 +108,14 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
   Json& patterns = json["patterns"] = Json::array();
   for (const auto& [pattern, counts] : server.patterns) {
     Json& entry = patterns.emplace_back(object(8));
-    entry["pattern"] = view.names.show(pattern);
+    entry["pattern"] = view.names.show_pattern(pattern);
     add_counts(entry, counts);
     if (const std::optional<double> ratio = counts.hit_ratio()) entry["hit_ratio"] = rounded(*ratio);
   }
   Json& clients = json["clients"] = Json::array();
   for (const auto& [client, counts] : server.clients) {
-    Json& entry =
-        clients.emplace_back(client_json(client.address, client.info, view.known_pod_of(server, client)));
+    Json& entry = clients.emplace_back(
+        client_json(client.address, client.info, view.names, view.known_pod_of(server, client)));
     entry["share"] = rounded(static_cast<double>(counts.commands) / static_cast<double>(server.commands));
     entry["commands"] = counts.commands;
     entry["bytes_in"] = counts.bytes_in;
@@ -156,7 +156,7 @@ Json finding_json(const Finding& finding, const View& view) {
   json["server"] = finding.server;
   add_pod(json, "server_", finding.server_pod);
   json["key"] = view.names.show(finding.key);
-  json["pattern"] = view.names.show(finding.pattern);
+  json["pattern"] = view.names.show_pattern(finding.pattern);
   if (!finding.rule.empty()) json["rule"] = finding.rule;
   json["value"] = number(finding.value);
   json["threshold"] = number(finding.threshold);
@@ -173,8 +173,8 @@ Json finding_json(const Finding& finding, const View& view) {
   if (slot && !view.names.hides(finding.key)) json["slot"] = *slot;
   Json& clients = json["clients"] = Json::array();
   for (const auto& client : finding.clients)
-    clients.emplace_back(client_json(client.address, client.info, view.pod_of(finding, client)))["share"] =
-        rounded(client.share);
+    clients.emplace_back(client_json(client.address, client.info, view.names,
+                                     view.pod_of(finding, client)))["share"] = rounded(client.share);
   Json& commands = json["commands"] = Json::object();
   for (const auto& [command, share] : finding.commands) commands[std::string(command)] = rounded(share);
   Json& history = json["history"] = Json::array();

@@ -217,7 +217,7 @@ class Scrape {
         if (finding->size->elements > 0) add(kBigElements, typed, finding->size->elements);
       }
       add(kFindingInfo,
-          with(with(with(reason, "pattern", view_.names.show(finding->pattern)), "severity",
+          with(with(with(reason, "pattern", view_.names.show_pattern(finding->pattern)), "severity",
                     severity_name(finding->severity)),
                "advice", advice_for(*finding)),
           1);
@@ -226,8 +226,8 @@ class Scrape {
       const Pod pod = view_.pod_of(*finding, leader);
       Labels client = reason;
       client.insert(client.end(), {{"client", origin_text(leader.address, leader.info)},
-                                   {"client_name", escape(leader.info.name)},
-                                   {"client_library", escape(leader.info.library)},
+                                   {"client_name", view_.names.show_client(leader.info.name)},
+                                   {"client_library", view_.names.show_library(leader.info.library)},
                                    {"client_pod", pod.name},
                                    {"client_namespace", pod.space},
                                    {"client_workload", pod.workload}});
@@ -277,8 +277,8 @@ class Scrape {
       if (summary.is_one_key() || rate(counts.estimated_accesses()) < kPatternFloor ||
           shown++ >= kMaxKeySeries)
         continue;
-      add_rates({{"server", server.label}, {"pattern", view_.names.show(pattern)}}, counts, kPatternOps,
-                kPatternBytes, kPatternMisses);
+      add_rates({{"server", server.label}, {"pattern", view_.names.show_pattern(pattern)}}, counts,
+                kPatternOps, kPatternBytes, kPatternMisses);
     }
   }
 
@@ -289,7 +289,7 @@ class Scrape {
         keys[finding->pattern].insert(finding->key_hash);
     }
     for (const auto& [pattern, hashes] : keys)
-      add(kBigKeys, {{"server", server}, {"pattern", view_.names.show(pattern)}}, hashes.size());
+      add(kBigKeys, {{"server", server}, {"pattern", view_.names.show_pattern(pattern)}}, hashes.size());
   }
 
   const Report& report_;

@@ -14,8 +14,10 @@ std::string origin_text(const Address& address, const ClientInfo& info, const Po
   return (info.via_proxy ? "behind the proxy at " : "") + (pod ? pod.space + "/" + pod.name : address.text());
 }
 
-std::string client_text(const Address& address, const ClientInfo& info, const Pod& pod) {
-  std::vector<std::string> details{pod ? address.text() : "", escape(info.name), escape(info.library)};
+std::string client_text(const Address& address, const ClientInfo& info, const NamePolicy& names,
+                        const Pod& pod) {
+  std::vector<std::string> details{pod ? address.text() : "", names.show_client(info.name),
+                                   names.show_library(info.library)};
   std::erase(details, "");
   const std::string text = origin_text(address, info, pod);
   return details.empty() ? text : fmt::format("{} ({})", text, fmt::join(details, ", "));

@@ -25,13 +25,13 @@ std::string why_text(const Finding& finding, const View& view) {
                      to_seconds(finding.last_seen - finding.first_seen));
 }
 
-std::string who_text(const Finding& finding) {
+std::string who_text(const Finding& finding, const View& view) {
   std::vector<std::string> clients;
   std::vector<std::string> commands;
   for (const auto& client : finding.clients) {
     if (clients.size() < 3)
-      clients.push_back(
-          fmt::format("{} {}", client_text(client.address, client.info), percent_text(client.share)));
+      clients.push_back(fmt::format("{} {}", client_text(client.address, client.info, view.names),
+                                    percent_text(client.share)));
   }
   for (const auto& [command, share] : finding.commands) {
     if (commands.size() < 3)
@@ -48,7 +48,7 @@ std::string key_text(const std::vector<const Finding*>& findings, const View& vi
                                  view.names.show(worst.key), worst.server, severity_name(worst.severity));
   for (const Finding* finding : findings)
     text += labelled(finding == &worst ? "why" : "", why_text(*finding, view));
-  if (!worst.clients.empty()) text += labelled("who", who_text(worst));
+  if (!worst.clients.empty()) text += labelled("who", who_text(worst, view));
   return text + labelled("do", advice_for(worst));
 }
 
@@ -82,13 +82,13 @@ std::string server_text(const ServerSummary& server, const View& view) {
     const auto& [pattern, counts] = summary;
     const std::optional<double> ratio = counts.hit_ratio();
     patterns.add({count(counts.accesses), ratio ? percent_text(*ratio) : "-", size(counts.bytes_in),
-                  size(counts.bytes_out), view.names.show(pattern)});
+                  size(counts.bytes_out), view.names.show_pattern(pattern)});
   }
   TextTable clients({"COMMANDS", "IN", "OUT", "CLIENT"});
   for (const auto& [client, counts] :
        std::span(server.clients).first(std::min(kShownClients, server.clients.size()))) {
     clients.add({count(counts.commands), size(counts.bytes_in), size(counts.bytes_out),
-                 client_text(client.address, client.info)});
+                 client_text(client.address, client.info, view.names)});
   }
   return counts_text(server) + keys.text() + patterns.text() + clients.text();
 }

@@ -27,7 +27,8 @@ struct View {
 // Where a client is: its pod, or else its address.
 std::string origin_text(const Address& address, const ClientInfo& info, const Pod& pod = {});
 // A client's pod and address, with its name and library if it gave them.
-std::string client_text(const Address& address, const ClientInfo& info, const Pod& pod = {});
+std::string client_text(const Address& address, const ClientInfo& info, const NamePolicy& names,
+                        const Pod& pod = {});
 // Such as "shop/redis-0 (10.0.0.5:6379)".
 std::string place_text(const Finding& finding);
 // Such as "4,100 accesses/s (threshold 3,000)".

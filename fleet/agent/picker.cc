@@ -38,7 +38,7 @@ const Picker::Followed* Picker::follow(const Batch& batch, const Batch::KeyRow& 
         ++outbox_.dropped;
         break;
       }
-      found = followed_.emplace(row.hash, Followed{.is_masked = names_.show(name) != escape(name)}).first;
+      found = followed_.emplace(row.hash, Followed{.is_masked = names_.withholds_from_fleet(name)}).first;
     }
     found->second.until[measure] = batch.base + kFollowedFor;
   }
