@@ -179,7 +179,10 @@ void Conversation::on_request_hole(const Hole& hole) {
   const bool inside_value = result != RequestReader::Result::kError;
   if (!inside_value && framing_ == Framing::kPresumed) conclude_chain(false);
   count_hole(hole, inside_value && request != nullptr && !request->has(Request::kIncomplete));
-  if (!inside_value) return lose_requests();
+  if (!inside_value) {
+    report_lost_write();
+    return lose_requests();
+  }
   if (result == RequestReader::Result::kRequest && !finish_request(hole.time, request_bytes_))
     on_bad_request(false);
 }
@@ -229,6 +232,7 @@ void Conversation::on_tick(Nanos now) {
 
 void Conversation::finish() {
   if (work_ != nullptr && !state_.confirmed) conclude_chain(true);
+  if (work_ != nullptr && work_->replies.is_idle()) work_->session.on_close();
   lose_requests();
   lose_replies();
   tidy();

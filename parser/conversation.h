@@ -70,6 +70,7 @@ class Conversation final : public StreamReader {
   void on_bad_request(bool foreign);
   void lose_requests();
   void lose_replies();
+  void report_lost_write();
   void pass_over(size_t bytes, const Chunk& chunk);
   Trial::Start after_hole() const {
     return space_.is_sampled ? Trial::Start::kLate : Trial::Start::kAfterLoss;

@@ -99,7 +99,14 @@ void Conversation::begin(Start start) {
   return true;
 }
 
+// Request bytes were lost or could not be decoded.
+void Conversation::report_lost_write() {
+  if (counted_ || (oriented_ && space_.is_familiar(state_.peer.server)))
+    space_.sink.on_possible_lost_write(state_.peer);
+}
+
 [[gnu::noinline]] void Conversation::pass_over(size_t bytes, const Chunk& chunk) {
+  if (counted_ && chunk.from != server_end_) report_lost_write();
   if (counted_) {
     if (!space_.is_sampled) space_.health[Stat::kUndecodedBytes] += bytes;
   } else if (opens_tls_record(chunk.bytes) && space_.ports.expects_redis(state_.peer.server.endpoint.port)) {
@@ -170,6 +177,7 @@ void Conversation::conclude_chain(bool silent) {
 // `foreign` is whether the bytes are plainly another protocol's.
 void Conversation::on_bad_request(bool foreign) {
   if (foreign && !counted_) space_.hints.foreign_on(state_.peer.server.endpoint.port);
+  if (counted_ || (evident_ && !foreign)) report_lost_write();
   if (framing_ == Framing::kCertain && !foreign) {
     if (counted_) ++space_.health[Stat::kProtocolErrors];
     after_error_ = true;

@@ -58,6 +58,10 @@ struct Request {
   // Whether the server has it, if it has received so much of the stream.
   bool is_within(uint32_t received) const { return static_cast<int32_t>(received - end) >= 0; }
   bool has(int any) const { return (options & any) != 0; }
+  // Whether a key with this op counts towards the hit ratio. GETDEL and GETEX are writes that can miss.
+  bool can_hit(Op op) const {
+    return op == Op::kRead || command->role == Role::kGetDel || command->role == Role::kGetEx;
+  }
 };
 
 struct RequestKey {
@@ -81,6 +85,14 @@ class RequestQueue {
     return {keys_.data() + request.first_key, request.keys};
   }
   std::string_view name(const RequestKey& key) const { return names_.at(key.name_at, key.name_bytes); }
+
+  bool is_write(const Request& request) {
+    return request.command->role >= Role::kFlushDb ||
+           std::ranges::count(keys(request), Op::kWrite, &RequestKey::op) > 0;
+  }
+  bool has_write() {
+    return std::ranges::any_of(requests(), [&](const Request& request) { return is_write(request); });
+  }
 
   [[gnu::always_inline]] void prefetch_front() const {
     if (keys_.empty()) return;

@@ -13,6 +13,12 @@ bool is_no_load(RequestQueue& queue, const Request& request) {
           queue.name(queue.keys(request)[0]) == kFleetClientName);
 }
 
+bool may_have_lost_written_key(const Request& request) {
+  const Command& command = *request.command;
+  return request.has(Request::kIncomplete) && !(command.has_one_key && request.keys == 1) &&
+         std::ranges::count(command.specs, Op::kWrite, &KeySpec::op) > 0;
+}
+
 }  // namespace
 
 void Session::on_request(Request& request) {
@@ -24,6 +30,7 @@ void Session::on_request(Request& request) {
   request.silent = !takes_reply(request);
   request.sure = state_->paired && state_->confirmed;
   queue_.close();
+  if (may_have_lost_written_key(request)) report_lost_write();
   if (!request.sure) [[unlikely]] {
     tell_request(request);
     if (!request.silent) trial_.on_request(request.time);
@@ -57,6 +64,8 @@ bool Session::takes_reply(const Request& request) {
 }
 
 [[gnu::noinline]] void Session::finish_silent() {
+  const Role role = queue_.front().command->role;
+  if (role == Role::kExec || role >= Role::kFlushDb) report_lost_write();
   tell_unanswered(queue_.front());
   apply(queue_, queue_.front());
   queue_.pop();
@@ -176,6 +185,8 @@ void Session::finish_front(const Reply& reply, const Arrival& arrival) {
   const Request& request = queue_.front();
   answer(request, reply, arrival, !request.command->blocks);
   if (request.command->role >= Role::kSelect) [[unlikely]] {
+    // An EXEC reply that could not be split ran commands that were not seen.
+    if (request.command->role == Role::kExec && reply.elements > 0) report_lost_write();
     if (reply.kind != kErrorReply || request.command->role == Role::kExec) apply(queue_, request);
   }
   queue_.pop();
@@ -194,6 +205,7 @@ void Session::answer(const Request& request, const Reply& reply, const Arrival& 
     answer.flush = request.command->role == Role::kFlushAll ? Answer::Flush::kAll : Answer::Flush::kDatabase;
     if (request.command->role == Role::kSwapDb) answer.database = kNoDatabase;
   }
+  if (!queue_.front().sure && (answer.flush != Answer::Flush::kNone)) holds_write_ = true;
   reply_sink().on_answer(state_->peer, answer);
 }
 

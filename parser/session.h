@@ -80,6 +80,8 @@ class Session {
   void lose_replies(Trial::Start start);
   // Decides on what is held, with the evidence at hand.
   void decide();
+  // The connection has ended between replies.
+  void on_close();
   // Frees the unanswered requests; their replies will be passed over.
   void shed();
 
@@ -132,7 +134,9 @@ class Session {
 
   void trust();
   void doubt(Trial::Start start);
-  void drop_unanswered();
+  void drop_unanswered(bool may_have_run = true);
+  void drop_transaction();
+  void report_lost_write();
 
   EventSink& sink_;
   Health& health_;
@@ -147,6 +151,8 @@ class Session {
   HeldEvents held_replies_;
   Trial trial_;
   size_t unpaired_if_real_ = 0;
+  bool holds_write_ = false;
+  bool lost_write_if_real_ = false;
 };
 
 }  // namespace keyheat

@@ -48,11 +48,14 @@ void Session::tell_key(RequestQueue& queue, const Request& request, size_t index
   access.database = state_->database;
   access.seconds = std::max(access.seconds, seconds);
   infer(request, key, index, reply, access);
+  access.hit = !access.miss && request.can_hit(key.op) && reply.kind != kErrorReply &&
+               !request.has(Request::kIncomplete);
   if (queue_.front().sure) [[likely]] {
     sink_.on_access(state_->peer, access);
   } else {
     held_replies_.on_access(state_->peer, access);
     if (reply.kind != kErrorReply) held_replies_.set_fallback(blind_fact(request, key));
+    holds_write_ = holds_write_ || key.op == Op::kWrite;
     // Caches cannot wait for the trial to end, and lose little if this reply was another request's.
     if (key.op == Op::kWrite && access.observation.change != SizeObservation::Change::kNotRun &&
         state_->confirmed)

@@ -27,6 +27,7 @@ void Session::confirm() {
   state_->confirmed = true;
   held_requests_.release(state_->peer, sink_);
   health_[Stat::kUnpairedCommands] += std::exchange(unpaired_if_real_, 0);
+  if (std::exchange(lost_write_if_real_, false)) report_lost_write();
   if (state_->paired) trust();
 }
 
@@ -35,12 +36,14 @@ uint64_t Session::refute() {
   const uint64_t bytes = held_requests_.command_bytes();
   held_requests_.discard(state_->peer, nullptr);
   unpaired_if_real_ = 0;
+  lost_write_if_real_ = false;
   state_->replies_off = state_->skips_reply = false;
   return bytes;
 }
 
 void Session::trust() {
   state_->paired = true;
+  holds_write_ = false;
   held_replies_.release(state_->peer, sink_);
   for (Request& request : queue_.requests()) request.sure = true;
 }
@@ -50,12 +53,35 @@ void Session::doubt(Trial::Start start) {
   trial_.restart(start);
   const size_t answers = held_replies_.discard(state_->peer, state_->confirmed ? &sink_ : &held_requests_);
   (state_->confirmed ? health_[Stat::kUnpairedCommands] : unpaired_if_real_) += answers;
-  if (queue_.empty() || !queue_.front().sure) transaction_.pop_all();
+  if (queue_.empty() || !queue_.front().sure) drop_transaction();
+  if (std::exchange(holds_write_, false)) report_lost_write();
 }
 
-void Session::drop_unanswered() {
-  mget_.open = exec_.open = false;
+void Session::report_lost_write() {
+  if (state_->confirmed || (!queue_.empty() && queue_.front().sure)) {
+    sink_.on_possible_lost_write(state_->peer);
+  } else {
+    lost_write_if_real_ = true;
+  }
+}
+
+void Session::drop_transaction() {
+  if (transaction_.has_write()) report_lost_write();
   transaction_.pop_all();
+}
+
+void Session::on_close() {
+  // The server discards an open transaction, a command that is still blocked, and all that waits behind it.
+  if (queue_.empty()) transaction_.pop_all();
+  if (queue_.empty() || !queue_.front().command->blocks || passed_over_ > 0) return;
+  holds_write_ = false;
+  drop_unanswered(false);
+}
+
+void Session::drop_unanswered(bool may_have_run) {
+  mget_.open = exec_.open = false;
+  drop_transaction();
+  if (may_have_run && queue_.has_write()) report_lost_write();
   for (; !queue_.empty(); queue_.pop()) {
     const Request& request = queue_.front();
     tell_unanswered(request);

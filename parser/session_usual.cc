@@ -68,7 +68,9 @@ namespace keyheat {
     access->database = database;
     access->op = key.op;
     access->miss = false;
-    infer(request, key, 0, reply, *access++);
+    infer(request, key, 0, reply, *access);
+    access->hit = !access->miss && request.can_hit(key.op);
+    ++access;
     at = next;
   }
   if (access == first) [[unlikely]] {

@@ -93,6 +93,7 @@ class Script {
 void expect_same(const Decoded& decoded, const Decoded& whole) {
   EXPECT_EQ(decoded.commands, whole.commands);
   EXPECT_EQ(decoded.accesses, whole.accesses);
+  EXPECT_EQ(decoded.hits, whole.hits);
   EXPECT_EQ(decoded.misses, whole.misses);
   EXPECT_EQ(decoded.bytes_in, whole.bytes_in);
   EXPECT_EQ(decoded.bytes_out, whole.bytes_out);

@@ -40,6 +40,7 @@ struct Decoded final : EventSink {
     const std::string key(access.key);
     if (access.op != Op::kNone) ++accesses[key];
     if (access.miss) ++misses[key];
+    if (access.hit) ++hits[key];
     if (access.observation.is_informative()) observations[key].push_back(access.observation);
     if (access.database != kUnknownDatabase) databases[key] = static_cast<uint64_t>(access.database);
     bytes_in[key] += access.bytes_in;
@@ -47,6 +48,7 @@ struct Decoded final : EventSink {
   }
 
   void on_encrypted(Peer& /*peer*/, uint64_t bytes) override { encrypted_bytes += bytes; }
+  void on_possible_lost_write(Peer& /*peer*/) override { may_have_lost_write = true; }
 
   // The latest size in bytes of each key that has one.
   Counts sizes() const {
@@ -57,12 +59,13 @@ struct Decoded final : EventSink {
     return sizes;
   }
 
-  Counts commands, errors, accesses, misses, databases, bytes_in, bytes_out;
+  Counts commands, errors, accesses, hits, misses, databases, bytes_in, bytes_out;
   std::map<std::string, Nanos> latency;
   std::map<std::string, std::vector<SizeObservation>> observations;
   std::string server;
   ClientInfo client;
   uint64_t encrypted_bytes = 0;
+  bool may_have_lost_write = false;
   Health health;
 };
 
