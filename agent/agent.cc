@@ -40,8 +40,13 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
       signals_(std::move(signals)),
       wakeups_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       fleet_(join_fleet()),
-      hub_({true, setup_.options.side, setup_.options.sample}, setup_.rules, setup_.options.feeds,
-           [this] { wake(); }),
+      hub_({.analysis = {true, setup_.options.side, setup_.options.sample, true},
+            .rules = setup_.rules,
+            .workers = setup_.options.feeds,
+            .has_thread = true,
+            .observer = fleet_.get(),
+            .on_change = std::bind_front(&Agent::on_findings_changed, this)}),
+      snapshots_(hub_, *setup_.source, std::bind_front(&Agent::annotate, this)),
       printer_(events_) {
   if (!setup_.pods.node.empty()) {
     try {
@@ -51,10 +56,6 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
       why_no_pods_ = failure.what();
       log("cannot name pods: {}; going on with addresses", why_no_pods_);
     }
-  }
-  if (fleet_) {
-    hub_.add(*fleet_);
-    hub_.serve_fleet();
   }
   for (Url& url : setup_.alerts_urls)
     alertmanagers_.emplace_back(std::move(url), [this] { return alerts(); });
@@ -69,7 +70,7 @@ std::unique_ptr<FleetPart> Agent::join_fleet() {
 
 Alerts Agent::alerts() {
   static const std::string kHost = host_name();
-  Alerts alerts = alerts_of(hub_.with_analysis(std::mem_fn(&Analysis::findings)).current, kHost, setup_.view);
+  Alerts alerts = alerts_of(hub_.call(std::mem_fn(&Analysis::findings)).current, kHost, setup_.view);
   // Every agent sends the fleet's with the same labels, so Alertmanager keeps one of each.
   if (fleet_) alerts.merge(alerts_of(fleet_->findings().current, fleet_->label(), setup_.view));
   return alerts;
@@ -78,19 +79,20 @@ Alerts Agent::alerts() {
 void Agent::wake() { eventfd_write(wakeups_.get(), 1); }
 
 bool Agent::is_capturing() {
-  const Nanos judged_until = hub_.judged_until();
-  return judged_until != 0 && monotonic_now() - judged_until < kStalled;
+  const Nanos evaluated_until = hub_.evaluated_until();
+  return evaluated_until != 0 && monotonic_now() - evaluated_until < kStalled;
 }
 
-Report Agent::report(size_t top) {
-  Report report = hub_.report(top);
-  report.source = setup_.source->name();
-  report.scope = setup_.source->scope();
-  setup_.source->add_warnings(report.warnings);
+void Agent::on_findings_changed(FindingEvents events) {
+  const std::scoped_lock lock(inbox_mutex_);
+  std::ranges::move(events, std::back_inserter(unpublished_));
+  wake();
+}
+
+void Agent::annotate(Report& report) {
   if (fleet_) fleet_->add_to(report);
   if (const std::string trouble = pods_ ? pods_->trouble() : why_no_pods_; !trouble.empty())
     report.warnings.push_back("new pods get no names, so selectors by workload miss them: " + trouble);
-  return report;
 }
 
 std::string Agent::metrics() {
@@ -98,15 +100,14 @@ std::string Agent::metrics() {
   for (const Alertmanager& alertmanager : alertmanagers_)
     own.alertmanager_failures += alertmanager.failures();
   if (fleet_) own.others = fleet_->metrics();
-  return metrics_text(report(kMaxKeySeries), own, setup_.view);
+  return metrics_text(*snapshots_.get({kMaxKeySeries}), own, setup_.view);
 }
 
 void Agent::run() {
-  const Web web(setup_.listener, hub_, setup_.view,
-                {[this](size_t top) { return report(top); }, [this] { return metrics(); },
-                 [this] { return is_capturing(); }, events_});
+  const Web web(setup_.listener, setup_.view,
+                {snapshots_, [this] { return metrics(); }, [this] { return is_capturing(); }, events_});
   const CaptureThreads capture(*setup_.source, setup_.options, hub_, [this](std::string failure) {
-    const std::scoped_lock lock(failure_mutex_);
+    const std::scoped_lock lock(inbox_mutex_);
     failure_ = std::move(failure);
     wake();
   });
@@ -135,15 +136,17 @@ void Agent::run() {
     name_servers();
     if (fleet_) fleet_->log_changes();
     if (eventfd_t count = 0; eventfd_read(wakeups_.get(), &count) == 0) publish_events();
-    const std::scoped_lock lock(failure_mutex_);
+    const std::scoped_lock lock(inbox_mutex_);
     if (!failure_.empty()) throw Failure("{}", failure_);
   }
 }
 
 void Agent::publish_events() {
-  FindingEvents news = hub_.with_analysis(std::mem_fn(&Analysis::take_events));
-  if (fleet_) std::ranges::move(fleet_->take_events(), std::back_inserter(news));
-  for (const Finding& finding : news) events_.append(finding_json(finding, setup_.view).dump());
+  std::unique_lock lock(inbox_mutex_);
+  FindingEvents events = std::exchange(unpublished_, {});
+  lock.unlock();
+  if (fleet_) std::ranges::move(fleet_->take_events(), std::back_inserter(events));
+  for (const Finding& finding : events) events_.append(finding_json(finding, setup_.view).dump());
   for (Alertmanager& alertmanager : alertmanagers_) alertmanager.wake();
 }
 
@@ -151,21 +154,22 @@ void Agent::reload(bool forced) {
   std::optional<Rules> fresh = rules_.poll(forced);
   if (!fresh) return;
   if (fleet_) fleet_->on_rules_file(rules_.content().value_or(""), *fresh);
-  hub_.with_analysis([&](Analysis& analysis) { analysis.set_rules(*std::move(fresh)); });
+  hub_.call([&](Analysis& analysis) { analysis.set_rules(*std::move(fresh)); });
   wake();
 }
 
 void Agent::name_servers() {
   if (!pods_) return;
-  hub_.with_analysis([&](Analysis& analysis) {
-    analysis.name_servers(
-        [&](const ServerId& server, Nanos seen_at) { return pods_->server(server, seen_at); });
-    if (analysis.has_events()) wake();
-  });
+  std::vector<Analysis::KnownServer> renamed;
+  for (Analysis::KnownServer& server : hub_.call(std::mem_fn(&Analysis::known_servers))) {
+    const Pod pod = pods_->server(server.id, server.seen_at);
+    if (std::exchange(server.pod, pod) != pod) renamed.push_back(server);
+  }
+  if (!renamed.empty()) hub_.call([&](Analysis& analysis) { analysis.set_pods(renamed); });
 }
 
 void Agent::explain_silence() {
-  const Report now = report(0);
+  const Report now = *snapshots_.get({0});
   if (std::ranges::any_of(now.servers, [](const ServerSummary& server) { return server.commands > 0; }))
     return;
   for (const std::string& warning : warnings_of(now, true)) log("{}", warning);

@@ -1,4 +1,4 @@
-// The running agent: capture threads, HTTP and push, around a main thread that waits for signals and news.
+// The running agent: capture threads, HTTP and push, around a main thread that waits for signals and events.
 #pragma once
 
 #include <list>
@@ -7,6 +7,7 @@
 #include "agent/capture_threads.h"
 #include "agent/fleet_part.h"
 #include "agent/rules_watcher.h"
+#include "agent/snapshots.h"
 #include "exporter/alertmanager.h"
 #include "exporter/http_server.h"
 #include "exporter/line_printer.h"
@@ -42,7 +43,8 @@ class Agent {
   void name_servers();
   void explain_silence();
   bool is_capturing();
-  Report report(size_t top);
+  void annotate(Report& report);
+  void on_findings_changed(FindingEvents events);
   std::string metrics();
   Alerts alerts();
 
@@ -50,12 +52,14 @@ class Agent {
   RulesWatcher& rules_;
   Descriptor signals_;
   Descriptor wakeups_;
-  std::mutex failure_mutex_;
+  std::mutex inbox_mutex_;  // For the next two, which other threads leave for the main one.
   std::string failure_;
+  FindingEvents unpublished_;
   std::optional<PodNames> pods_;
   std::string why_no_pods_;
   std::unique_ptr<FleetPart> fleet_;
   Hub hub_;
+  Snapshots snapshots_;
   EventLog events_;
   std::list<Alertmanager> alertmanagers_;
   LinePrinter printer_;

@@ -17,7 +17,7 @@ class CaptureThreads {
       threads_.emplace_back([&, index, on_failure](const std::stop_token& stop) {
         try {
           Feed& feed = source.feed(index);
-          Worker worker(hub, index, options.ports, options.sample < 1, feed, feed.weight());
+          Worker worker(hub, index, options.ports, feed, feed.weight(), options.sample);
           run(feed, worker, stop);
         } catch (const std::exception& error) {
           on_failure(error.what());

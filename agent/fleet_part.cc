@@ -83,10 +83,10 @@ void FleetPart::on_batch(const Batch& batch, const Merged& merged) {
   if (has_any) picker_.observe(batch, merged, servers_);
 }
 
-void FleetPart::on_tick(Nanos now, const Analysis& /*analysis*/) {
-  judged_until_ = now;
+void FleetPart::on_tick(const Tick& tick, const Analysis& /*analysis*/) {
+  judged_until_ = tick.now;
   const std::scoped_lock lock(traffic_mutex_);
-  if (now % kSecond == 0) picker_.forget_quiet(now);
+  if (tick.crosses(kSecond)) picker_.forget_quiet(tick.now);
 }
 
 void FleetPart::on_hot(const HotKey& key, Nanos clock_offset) {

@@ -31,7 +31,7 @@ class FleetPart final : public Observer, private HotSetWatcher {
   FleetPart(FleetSetup setup, Agent agent);
 
   void on_batch(const Batch& batch, const Merged& merged) override;
-  void on_tick(Nanos now, const Analysis& analysis) override;
+  void on_tick(const Tick& tick, const Analysis& analysis) override;
 
   // For the main thread.
   void on_rules_file(const std::string& content, const Rules& rules);

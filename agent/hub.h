@@ -1,73 +1,84 @@
-// Where the workers meet: the one Analysis, and the lock around it.
+// Carries the workers' batches to the one Analysis, which belongs to a thread of its own. Each worker has its
+// own queue, so workers share no lock with each other or with readers.
 #pragma once
 
+#include <atomic>
+#include <condition_variable>
 #include <functional>
+#include <future>
 #include <mutex>
+#include <thread>
 
-#include "detect/analysis.h"
+#include "core/handle.h"
+#include "detect/observer.h"
 
 namespace keyheat {
 
-// Calls `tick` with each tick's end from `current` to `target`. Across a long silence it jumps, once all that
-// waits for time to pass has had enough of it.
-template <typename Tick>
-void run_ticks(Nanos current, Nanos target, Tick tick) {
-  constexpr int kMaxSteps = 32;
-  for (int step = 0; current + kTick <= target; ++step) {
-    current = step < kMaxSteps && current != 0 ? current + kTick : target / kTick * kTick;
-    tick(current);
-  }
-}
-
-// Sees what the analysis sees, on a worker's thread and under the hub's lock, so it must be quick.
-class Observer {
- public:
-  virtual ~Observer() = default;
-  virtual void on_batch(const Batch& /*batch*/, const Merged& /*merged*/) {}
-  virtual void on_tick(Nanos /*now*/, const Analysis& /*analysis*/) {}
-};
-
 class Hub {
  public:
-  // `on_change` is called under the lock when findings have changed.
-  Hub(
-      const Analysis::Options& options, Rules rules, size_t workers, std::function<void()> on_change = [] {})
-      : analysis_(options, std::move(rules)), workers_(workers), on_change_(std::move(on_change)) {}
-
-  // Call before the workers start. The observer must outlive them.
-  void add(Observer& observer) { observers_.push_back(&observer); }
-  // Call before the workers are made. They will keep long names whole, and hand over each time they have
-  // caught up.
-  void serve_fleet() { serves_fleet_ = true; }
-  bool serves_fleet() const { return serves_fleet_; }
-
+  struct Options {
+    Analysis::Options analysis;
+    Rules rules;
+    size_t workers = 1;
+    bool has_thread = false;       // Without one, a single thread must do everything, as for a file.
+    Observer* observer = nullptr;  // It must outlive the hub.
+    // Called on the analysis thread when findings have changed, with those that started or ended.
+    std::function<void(FindingEvents)> on_change = [](const FindingEvents& /*events*/) {};
+  };
   struct Progress {
-    Nanos time = 0;  // All that came before has been handed over.
+    Nanos time = 0;  // The worker has submitted all that came before this.
     size_t connections = 0;
   };
 
-  // Merges the batches, and judges each tick that all workers have passed. Unless `waits`, it does nothing
-  // and returns false while another thread has the lock.
-  bool submit(size_t worker, std::span<const std::unique_ptr<Batch>> batches, Progress progress, bool waits);
+  explicit Hub(Options options);
 
+  // Queues a worker's batch and returns a spare one. It waits only while that worker's queue is full.
+  std::unique_ptr<Batch> submit(size_t worker, std::unique_ptr<Batch> batch, Progress progress);
+
+  // Runs `use` on the analysis thread, after the batches that are already queued, and returns its result.
   template <typename Use>
-  auto with_analysis(Use use) {
-    const std::scoped_lock lock(mutex_);
-    return use(analysis_);
+  auto call(Use use) {
+    std::packaged_task<std::invoke_result_t<Use, Analysis&>()> task([&] { return use(analysis_); });
+    auto result = task.get_future();
+    post(std::packaged_task<void()>(std::move(task)));
+    return result.get();
   }
 
-  Report report(size_t top);
-  // The least progress of any worker.
-  Nanos judged_until();
+  Observer* observer() const { return options_.observer; }
+  // The end of the latest tick that every worker has passed.
+  Nanos evaluated_until() const { return evaluated_until_; }
+  size_t connections() const { return connections_; }
 
  private:
-  std::mutex mutex_;
+  static constexpr size_t kMaxQueued = 16;
+
+  struct Queue {
+    std::mutex mutex;
+    std::condition_variable has_room;
+    std::deque<std::pair<std::unique_ptr<Batch>, Progress>> full;  // The first stays while it is merged.
+    std::vector<std::unique_ptr<Batch>> spare;
+  };
+
+  void post(std::packaged_task<void()> task);
+  void wake();
+  void work();
+  void drain(size_t worker);
+  void merge(size_t worker, const Batch& batch, Progress progress);
+
+  const Options options_;
+  std::vector<Queue> queues_;
+  std::mutex tasks_mutex_;
+  std::vector<std::packaged_task<void()>> tasks_;
+  std::atomic<Nanos> evaluated_until_ = 0;
+  std::atomic<size_t> connections_ = 0;
+  Descriptor wakeups_;
+
+  // Only the analysis thread uses these.
   Analysis analysis_;
-  std::vector<Observer*> observers_;
-  std::vector<Progress> workers_;
-  std::function<void()> on_change_;
-  Nanos judged_until_ = 0;
-  bool serves_fleet_ = false;
+  std::vector<Progress> progress_;
+  uint64_t published_changes_ = 0;
+
+  std::jthread thread_;
 };
 
 }  // namespace keyheat

@@ -1,4 +1,4 @@
-// The agent's hub and workers, with nobody to tell of news.
+// The agent's hub and workers, without its outputs.
 #include "agent/own_capture.h"
 
 #include <gflags/gflags.h>
@@ -20,8 +20,11 @@ Nanos watch_duration() {
 OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules)
     : options_(std::move(options)),
       source_(std::move(source)),
-      hub_({true, options_.side, options_.sample}, rules, options_.feeds),
-      history_(hub_, true),
+      hub_({.analysis = {true, options_.side, options_.sample, true},
+            .rules = rules,
+            .workers = options_.feeds,
+            .has_thread = true}),
+      snapshots_(hub_, *source_),
       threads_(*source_, options_, hub_, [this](std::string failure) {
         const std::scoped_lock lock(failure_mutex_);
         failure_ = std::move(failure);
@@ -34,22 +37,13 @@ void OwnCapture::throw_if_broken() {
 }
 
 void OwnCapture::watch_for(Nanos duration) {
-  for (const Nanos until = monotonic_now() + duration; hub_.judged_until() < until; throw_if_broken()) {
+  for (const Nanos until = monotonic_now() + duration; hub_.evaluated_until() < until; throw_if_broken())
     std::this_thread::sleep_for(std::chrono::nanoseconds(kTick / 4));
-    hub_.with_analysis(std::mem_fn(&Analysis::take_events));
-  }
 }
 
-Report OwnCapture::report(size_t top) {
+std::shared_ptr<const Report> OwnCapture::report(const Report::Request& request) {
   throw_if_broken();
-  hub_.with_analysis(std::mem_fn(&Analysis::take_events));
-  Report report = hub_.report(top);
-  report.source = source_->name();
-  report.scope = source_->scope();
-  source_->add_warnings(report.warnings);
-  return report;
+  return snapshots_.get(request);
 }
-
-std::string OwnCapture::board(const View& view) { return history_.board(report(history_.top()), view); }
 
 }  // namespace keyheat

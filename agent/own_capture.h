@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/capture_threads.h"
-#include "agent/history.h"
+#include "agent/snapshots.h"
 
 namespace keyheat {
 
@@ -13,11 +13,10 @@ class OwnCapture {
  public:
   OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules);
 
-  // Returns once that much traffic has been judged.
+  // Returns once that much traffic has been evaluated.
   void watch_for(Nanos duration);
-  // These throw a Failure if capture has broken.
-  Report report(size_t top);
-  std::string board(const View& view);
+  // Throws a Failure if capture has broken.
+  std::shared_ptr<const Report> report(const Report::Request& request);
 
  private:
   void throw_if_broken();
@@ -25,7 +24,7 @@ class OwnCapture {
   SourceOptions options_;
   std::unique_ptr<Source> source_;
   Hub hub_;
-  History history_;
+  Snapshots snapshots_;
   std::mutex failure_mutex_;
   std::string failure_;
   CaptureThreads threads_;

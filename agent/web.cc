@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "agent/challenges.h"
-#include "agent/history.h"
 #include "core/crypto.h"
 #include "exporter/json.h"
+#include "ui/board.h"
 #include "ui/page.h"
 
 namespace keyheat {
@@ -37,11 +37,12 @@ class SharedBoard {
 
 class Web::Routes final : public HttpServer::Content {
  public:
-  Routes(Hub& hub, const View& view, Parts parts)
-      : view_(view), parts_(std::move(parts)), history_(hub, true), challenges_(view.names) {}
+  Routes(const View& view, Parts parts) : view_(view), parts_(std::move(parts)), challenges_(view.names) {}
 
   std::string metrics() override { return parts_.metrics(); }
-  std::string report(size_t top) override { return report_json(parts_.report(top), view_).dump() + "\n"; }
+  std::string report(size_t top) override {
+    return report_json(*parts_.snapshots.get({top}), view_).dump() + "\n";
+  }
   EventLog& events() override { return parts_.events; }
   HttpServer::Page page() override { return {ui::live_page(), ui::live_page_policy()}; }
   std::string challenge() override { return challenges_.issue(); }
@@ -50,11 +51,11 @@ class Web::Routes final : public HttpServer::Content {
   HttpServer::Board board(std::string_view answer) override {
     const bool is_proven = view_.names.mode() != KeyNames::kFull && challenges_.accepts(answer);
     HttpServer::Board board = (is_proven ? real_board_ : board_).get([&] {
-      Report report = parts_.report(history_.top());
+      Report report = *parts_.snapshots.get(Report::Request::for_views());
       if (!is_ready()) report.warnings.emplace_back("the agent is not capturing; its log says why");
       View view = view_;
       if (is_proven) view.names = NamePolicy();
-      return history_.board(std::move(report), view);
+      return ui::board_text(std::move(report), view);
     });
     if (is_proven) {
       const std::string key = view_.names.key_for(answer.substr(0, answer.find(':')));
@@ -66,14 +67,13 @@ class Web::Routes final : public HttpServer::Content {
  private:
   const View& view_;
   Parts parts_;
-  History history_;
   Challenges challenges_;
   SharedBoard board_;
   SharedBoard real_board_;
 };
 
-Web::Web(const Listener& listener, Hub& hub, const View& view, const Parts& parts)
-    : routes_(std::make_unique<Routes>(hub, view, parts)), http_(listener, *routes_) {}
+Web::Web(const Listener& listener, const View& view, const Parts& parts)
+    : routes_(std::make_unique<Routes>(view, parts)), http_(listener, *routes_) {}
 
 Web::~Web() = default;
 

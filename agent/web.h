@@ -1,7 +1,7 @@
 // What the agent serves over HTTP.
 #pragma once
 
-#include "agent/hub.h"
+#include "agent/snapshots.h"
 #include "exporter/http_server.h"
 #include "exporter/view.h"
 
@@ -11,14 +11,13 @@ class Web {
  public:
   // Called from many threads at once.
   struct Parts {
-    std::function<Report(size_t top)> report;
+    Snapshots& snapshots;
     std::function<std::string()> metrics;
     std::function<bool()> is_capturing;
     EventLog& events;
   };
 
-  // Make it before capture starts.
-  Web(const Listener& listener, Hub& hub, const View& view, const Parts& parts);
+  Web(const Listener& listener, const View& view, const Parts& parts);
   Web(const Web&) = delete;
   Web& operator=(const Web&) = delete;
   ~Web();

@@ -18,8 +18,8 @@ int main(int argc, char** argv) try {
   const std::unique_ptr<Source> source = open_dpdk_source(options, {"net_ring0", {}});
   rte_ring* wire = rte_ring_lookup("ETH_RXTX0_net_ring0");
   rte_mempool* pool = rte_mempool_lookup(DpdkPort::kPoolName);
-  Hub hub({.is_live = true}, {}, 1);
-  Worker worker(hub, 0, options.ports, false, source->feed(0));
+  Hub hub({.analysis = {.is_live = true}});
+  Worker worker(hub, 0, options.ports, source->feed(0));
   Nanos cpu = 0;
   pcap_pkthdr* header = nullptr;
   const u_char* frame = nullptr;
@@ -36,7 +36,7 @@ int main(int argc, char** argv) try {
     cpu += read_clock(CLOCK_THREAD_CPUTIME_ID);
   }
   worker.finish();
-  const Report report = hub.report(0);
+  const Report report = hub.call([](Analysis& analysis) { return analysis.report({0}); });
   fmt::print("{} {}\n", static_cast<double>(report.health[Stat::kPackets]) / to_seconds(cpu),
              report.servers.at(0).commands);
   return 0;

@@ -30,7 +30,7 @@ struct Dealer final : SegmentSink {
 void decode(Share& share, Hub& hub, size_t index) {
   const PortFilter ports;
   SourceHints hints;
-  Worker worker(hub, index, ports, false, hints);
+  Worker worker(hub, index, ports, hints);
   const char* payload = share.payloads.data();
   for (Segment& segment : share.segments) {
     segment.payload = {payload, segment.payload.size()};
@@ -50,13 +50,14 @@ int main(int argc, char** argv) try {
   dealer.shares.resize(std::stoul(argv[2]));
   Health health;
   read_capture_files({argv[1]}, dealer, health, [](uint64_t /*done*/, uint64_t /*total*/) {});
-  Hub hub({}, {}, dealer.shares.size());
+  Hub hub({.workers = dealer.shares.size(), .has_thread = true});
   const Nanos start = monotonic_now();
   std::vector<std::jthread> threads;
   threads.reserve(dealer.shares.size());
   for (Share& share : dealer.shares)
     threads.emplace_back(decode, std::ref(share), std::ref(hub), threads.size());
   threads.clear();
+  hub.call([](Analysis& /*analysis*/) {});  // Waits for the queued batches.
   fmt::print("{}\n", to_seconds(monotonic_now() - start));
   return 0;
 } catch (const std::exception& error) {

@@ -1,5 +1,4 @@
 // `keyheat analyze`: the agent's pipeline over capture files.
-#include "agent/history.h"
 #include "agent/worker.h"
 #include "capture/capture_files.h"
 #include "cli/output.h"
@@ -9,6 +8,7 @@
 #include "core/quantity.h"
 #include "exporter/json.h"
 #include "exporter/text.h"
+#include "ui/board.h"
 #include "ui/page.h"
 
 namespace keyheat {
@@ -29,17 +29,20 @@ struct Timed final : SegmentSink {
   Nanos last = 0;
 };
 
-Report analyse(const Arguments& paths, const PortFilter& ports, Hub& hub) {
+Report analyse(const Arguments& paths, const PortFilter& ports, bool with_timeline) {
+  Hub hub({.analysis = {.keeps_timeline = with_timeline}, .rules = rules()});
   SourceHints no_hints;
-  Worker worker(hub, 0, ports, false, no_hints);
+  Worker worker(hub, 0, ports, no_hints);
   Timed timed(worker);
   ProgressBar bar(size_text);
   std::vector<std::string> warnings = read_capture_files(
       paths, timed, worker.health(), [&](uint64_t done, uint64_t total) { bar.update(done, total); });
   const Nanos end = worker.finish();
-  hub.with_analysis([&](Analysis& analysis) { analysis.on_tick(end, true); });
-
-  Report report = hub.report(top());
+  Report report = hub.call([&](Analysis& analysis) {
+    analysis.on_tick({hub.evaluated_until(), end}, true);
+    return analysis.report({top(), with_timeline});
+  });
+  report.connections = hub.connections();
   report.source = "file";
   report.from = timed.first;
   report.to = std::max(timed.first, timed.last);
@@ -56,13 +59,10 @@ int analyze(const Arguments& paths) {
   const PortFilter ports = port_filter();
   // A page is made to be passed on.
   const View view{name_policy(format == Format::kHtml ? KeyNames::kMasked : KeyNames::kFull)};
-  Hub hub({}, rules(), 1);
-  std::optional<History> history;
-  if (format == Format::kHtml) history.emplace(hub, false);
-  Report report = analyse(paths, ports, hub);
+  Report report = analyse(paths, ports, format == Format::kHtml);
   if (format == Format::kTable) return print(report_text(report, view, top()));
   for (const std::string& warning : warnings_of(report, false)) log("warning: {}", warning);
-  if (history) return print(ui::saved_page(history->board(std::move(report), view)));
+  if (format == Format::kHtml) return print(ui::saved_page(ui::board_text(std::move(report), view)));
   return print(report_json(report, view).dump(2) + "\n");
 }
 

@@ -17,6 +17,7 @@
 #include "core/key_name.h"
 #include "core/quantity.h"
 #include "exporter/text_layout.h"
+#include "exporter/view.h"
 
 namespace keyheat {
 namespace {
@@ -118,7 +119,7 @@ Report watch(const SourceOptions& options, std::unique_ptr<Source> source) {
     drop_capabilities();
     OwnCapture capture(options, std::move(source), {});
     capture.watch_for(watch_duration());
-    return capture.report(0);
+    return *capture.report({0});
   };
   return std::async(std::launch::async, without_capabilities).get();
 }

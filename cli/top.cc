@@ -8,6 +8,7 @@
 #include "cli/sources.h"
 #include "cli/subcommands.h"
 #include "ui/agent_link.h"
+#include "ui/board.h"
 #include "ui/terminal.h"
 
 DEFINE_string(agent, "http://127.0.0.1:9479",
@@ -62,7 +63,7 @@ Origin from_own_capture(const SourceOptions& options, Nanos first_watch) {
   const auto capture = std::make_shared<OwnCapture>(options, std::move(source), rule_set);
   capture->watch_for(first_watch);
   ui::NextSheets next = [capture, view](const std::stop_token&) {
-    return ui::sheets_of(capture->board(view));
+    return ui::sheets_of(ui::board_text(*capture->report(Report::Request::for_views()), view));
   };
   ui::Sheets first = next({});
   return {name, std::move(first), std::move(next)};

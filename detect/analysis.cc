@@ -8,6 +8,7 @@
 namespace keyheat {
 namespace {
 
+constexpr size_t kMaxChartedFindings = 48;
 constexpr size_t kMaxCooled = 4 * Finding::kMaxOfAKind;
 
 // One entry for two episodes of a key and reason, with the evidence of the worse.
@@ -26,7 +27,8 @@ Analysis::Analysis(const Options& options, Rules rules)
       rules_(std::move(rules)),
       aggregates_([this](Server& server) { watch(server); }),
       hot_(watches_, options.sample),
-      big_(watches_, fresh_, changes_) {}
+      big_(watches_, fresh_, changes_),
+      timeline_(options.is_live) {}
 
 void Analysis::watch(Server& server) {
   watches_.resize(std::max<size_t>(watches_.size(), server.index() + 1));
@@ -46,6 +48,7 @@ const Merged& Analysis::merge(const Batch& batch) {
     watch.commands.add(bucket_of(batch.base), static_cast<uint32_t>(row.counts.calls * batch.weight));
     watch.this_second += row.counts.latency;
   }
+  if (options_.keeps_timeline) timeline_.add(batch, merged);
   if (batch.events.empty()) return merged;
   hot_.observe(batch, merged, aggregates_.health());
   big_.observe(batch, merged);
@@ -59,9 +62,10 @@ Judging Analysis::judging(bool is_last) {
   return {now_, options_.sample, judges_share, is_last, fresh_, changes_};
 }
 
-void Analysis::on_tick(Nanos now, bool is_last) {
-  now_ = now;
-  if (now % kSecond == 0) {
+void Analysis::on_tick(const Tick& tick, bool is_last) {
+  const Nanos now = now_ = tick.now;
+  timeline_.on_tick(now);
+  if (tick.crosses(kSecond)) {
     for (ServerWatch& watch : watches_) {
       watch.on_second();
       watch.commands.forget_old(bucket_of(now));
@@ -86,17 +90,24 @@ void Analysis::set_rules(Rules rules) {
   apply_rules();
 }
 
-void Analysis::name_servers(const std::function<Pod(const ServerId&, Nanos seen_at)>& pod_of) {
-  bool has_changed = false;
+std::vector<Analysis::KnownServer> Analysis::known_servers() const {
+  std::vector<KnownServer> known;
+  const Nanos slice_end = slice_starts_.empty() ? now_ : slice_starts_.back() + kSliceLength;
   for (const auto& server : aggregates_.servers()) {
     if (!server) continue;
     const Nanos idle = (slice_ - server->active_in()) * kSliceLength;
-    const Nanos slice_end = slice_starts_.empty() ? now_ : slice_starts_.back() + kSliceLength;
-    Pod pod = pod_of(server->id(), std::min(now_, slice_end - idle));
-    if (pod == server->pod()) continue;
-    server->set_pod(std::move(pod));
-    has_changed =
-        has_changed || rules_.for_server(server->label(), server->pod()) != watches_[server->index()].rules;
+    known.push_back({server->index(), server->id(), server->pod(), std::min(now_, slice_end - idle)});
+  }
+  return known;
+}
+
+void Analysis::set_pods(std::span<const KnownServer> servers) {
+  bool has_changed = false;
+  for (const KnownServer& known : servers) {
+    Server* server = aggregates_.servers()[known.index].get();
+    if (server == nullptr || server->id().hash() != known.id.hash()) continue;
+    server->set_pod(known.pod);
+    has_changed = has_changed || rules_.for_server(server->label(), known.pod) != watches_[known.index].rules;
   }
   if (has_changed) apply_rules();
 }
@@ -158,7 +169,9 @@ Findings Analysis::findings() const {
   return findings;
 }
 
-Report Analysis::report(size_t top) const {
+Report Analysis::report(const Report::Request& request) const {
+  const size_t top =
+      request.top.value_or(std::clamp<size_t>(300 / std::max<size_t>(watches_.size(), 1), 3, 50));
   Report report{.findings = findings(),
                 .ended = {ended_.begin(), ended_.end()},
                 .health = aggregates_.health(),
@@ -176,6 +189,13 @@ Report Analysis::report(size_t top) const {
       if (std::optional<KeySummary> key = aggregates_.keys().find(hash))
         server.found_keys.push_back(*std::move(key));
     }
+  }
+  if (request.with_timeline) {
+    std::vector<uint64_t> wanted;
+    for (const Finding& finding : report.findings.current) {
+      if (wanted.size() < kMaxChartedFindings) wanted.push_back(finding.key_hash);
+    }
+    report.timeline = timeline_.snapshot(aggregates_, wanted);
   }
   return report;
 }

@@ -7,6 +7,7 @@
 #include "detect/big_keys.h"
 #include "detect/hot_keys.h"
 #include "detect/report.h"
+#include "detect/tick.h"
 
 namespace keyheat {
 
@@ -18,24 +19,32 @@ class Analysis {
     bool is_live = false;  // A live report spans a minute; a file's spans all of it.
     Side side = Side::kServer;
     double sample = 1;
+    bool keeps_timeline = false;
   };
 
   Analysis(const Options& options, Rules rules);
 
   // The result is valid until the next call.
   const Merged& merge(const Batch& batch);
-  // Every worker has handed over what came before `now`, a tick's end.
-  void on_tick(Nanos now, bool is_last = false);
+  // Every worker has submitted what came before the tick's end.
+  void on_tick(const Tick& tick, bool is_last = false);
   void set_rules(Rules rules);
-  // A server's pod can change which rules are its own.
-  void name_servers(const std::function<Pod(const ServerId&, Nanos seen_at)>& pod_of);
 
-  bool has_events() const { return !news_.empty(); }
+  struct KnownServer {
+    uint16_t index;
+    ServerId id;
+    Pod pod;
+    Nanos seen_at;
+  };
+  std::vector<KnownServer> known_servers() const;
+  // Gives these servers their pods, which can change which rules apply to them.
+  void set_pods(std::span<const KnownServer> servers);
+
   FindingEvents take_events() { return std::exchange(news_, {}); }
   // Rises whenever a finding starts, ends or changes its severity.
   uint64_t changes() const { return changes_; }
   Findings findings() const;
-  Report report(size_t top) const;
+  Report report(const Report::Request& request) const;
   const Aggregates& aggregates() const { return aggregates_; }
 
  private:
@@ -54,6 +63,7 @@ class Analysis {
   Aggregates aggregates_;
   HotKeys hot_;
   BigKeys big_;
+  Timeline timeline_;
   std::deque<Finding> ended_;
   std::map<std::pair<uint64_t, Reason>, Finding> cooled_;
   size_t cooled_omitted_ = 0;

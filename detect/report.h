@@ -4,7 +4,7 @@
 #include "core/health.h"
 #include "detect/finding.h"
 #include "detect/rules.h"
-#include "tables/server.h"
+#include "detect/timeline.h"
 
 namespace keyheat {
 
@@ -14,6 +14,14 @@ struct Findings {
 };
 
 struct Report {
+  struct Request {
+    bool operator==(const Request&) const = default;
+    // What the page and `top` need: the timeline, and fewer keys of each server the more servers there are.
+    static Request for_views() { return {.with_timeline = true}; }
+
+    std::optional<size_t> top;  // How many keys, patterns and clients of each server.
+    bool with_timeline = false;
+  };
   struct ServerReport : ServerSummary {
     std::shared_ptr<const RuleSet> rules;
     std::vector<KeySummary> found_keys;  // Those with a finding, whether or not they lead.
@@ -26,6 +34,7 @@ struct Report {
   Health health_in_span;
   Nanos from = 0;
   Nanos to = 0;
+  Timeline::Snapshot timeline;  // Empty unless it was requested.
 
   // Of the agent, not of the traffic.
   Side side = Side::kServer;

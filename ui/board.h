@@ -7,6 +7,6 @@
 
 namespace keyheat::ui {
 
-std::string board_text(Report report, const Timeline::Snapshot& timeline, const View& view);
+std::string board_text(Report report, const View& view);
 
 }  // namespace keyheat::ui

@@ -81,7 +81,8 @@ Json annotated_report(Report report, const Timeline::Snapshot& timeline, const V
 
 }  // namespace
 
-std::string board_text(Report report, const Timeline::Snapshot& timeline, const View& view) {
+std::string board_text(Report report, const View& view) {
+  const Timeline::Snapshot timeline = std::move(report.timeline);
   return board_of(annotated_report(std::move(report), timeline, view), view.is_live)
       .dump(-1, ' ', false, Json::error_handler_t::replace);
 }

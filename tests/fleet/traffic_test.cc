@@ -11,16 +11,10 @@ namespace {
 
 constexpr const char* kOk = "+OK\r\n";
 
-Hub& for_fleet(Hub& hub) {
-  hub.serve_fleet();
-  return hub;
-}
-
 struct FleetAgent final : Observer {
   explicit FleetAgent(double sample = 1) : picker(outbox, {}, sample), invalidator(outbox, sample) {
     picker.set_rules(parse_rules("rules: [{prefix: 'p:', count: 20, window: 2s}]", "rules").base);
     invalidator.on_hot("hot", 0);
-    hub.add(*this);
   }
   void on_batch(const Batch& batch, const Merged& merged) override {
     const FleetServers servers(batch.servers.size(), true);
@@ -41,8 +35,8 @@ struct FleetAgent final : Observer {
   Invalidator invalidator;
   PortFilter ports;
   SourceHints hints;
-  Hub hub{{.is_live = true}, {}, 1};
-  Worker worker{for_fleet(hub), 0, ports, false, hints};
+  Hub hub{{.analysis = {.is_live = true}, .observer = this}};
+  Worker worker{hub, 0, ports, hints};
 };
 
 TEST(Invalidation, WaitsForALateReply) {

@@ -50,7 +50,7 @@ class Traffic {
   void wait(Nanos duration) {
     for (Nanos tick = tick_end(now); tick <= now + duration; tick += kTick) {
       recorder_.start_tick(tick, health);
-      analysis.on_tick(tick);
+      analysis.on_tick({tick - kTick, tick});
     }
     now += duration;
   }
@@ -67,7 +67,7 @@ class Traffic {
 
   Report report(size_t top = 20) {
     wait(kTick);
-    return analysis.report(top);
+    return analysis.report({top});
   }
 
   // Such as "a:qps b:elements", in order of name.

@@ -20,8 +20,9 @@ Report hot_report(std::string_view key = "product:42") {
   return report;
 }
 
-Sheets sheets(const Report& report) {
-  return sheets_of(board_text(report, {.step = kSecond}, {.is_live = true}));
+Sheets sheets(Report report) {
+  report.timeline = {.step = kSecond};
+  return sheets_of(board_text(report, {.is_live = true}));
 }
 
 testing::AssertionResult has(const std::string& text, std::string_view part) {
