@@ -1,4 +1,4 @@
-// Workers only ever add to the outbox, so the state of the store cannot reach capture.
+// Workers only ever add to the buffer, so the state of the store cannot reach capture.
 #include "agent/fleet_part.h"
 
 #include "core/failure.h"
@@ -20,24 +20,24 @@ FleetPart::FleetPart(FleetSetup setup, Agent agent)
       label_(fleet_label(setup_.address.name)),
       side_(agent.side),
       on_events_(std::move(agent.on_events)),
-      picker_(outbox_, std::move(agent.names), agent.sample),
-      invalidator_(outbox_, agent.sample),
+      picker_(buffer_, std::move(agent.names), agent.sample),
+      invalidator_(buffer_, agent.sample),
       findings_(label_),
       file_(std::move(agent.rules_file)) {
   use(agent.rules);
   stored_rules_.set_built_in(limits_json({}));
-  if (file_) stored_rules_.offer(*file_, limits_json(*agent.rules.for_server(label_)), false);
-  member_ = std::make_unique<Member>(setup_.address, member_options(), static_cast<HotSetWatcher&>(*this),
-                                     outbox_, stored_rules_);
+  if (file_) stored_rules_.set_file(*file_, limits_json(*agent.rules.for_server(label_)), false);
+  member_ = std::make_unique<Member>(setup_.address, member_options(), static_cast<HotSetListener&>(*this),
+                                     buffer_, stored_rules_);
 }
 
 Member::Options FleetPart::member_options() {
   return {.report_period = kReportPeriod,
-          .least_refresh = kSecond,
+          .min_refresh_period = kSecond,
           .before_report =
               [this] {
                 // Writes that still wait in the kernel's buffers are as good as lost.
-                if (watches_servers_ && monotonic_now() - judged_until_ > kLongestLag) outbox_.lose();
+                if (watches_servers_ && monotonic_now() - judged_until_ > kLongestLag) buffer_.report_loss();
               },
           .side = [this] { return std::string_view(watches_servers_ ? side_name(side_) : ""); },
           .on_rules = [this](const StoredRules& stored) { use_stored(stored); }};
@@ -51,21 +51,21 @@ void FleetPart::use(const Rules& rules) {
 }
 
 void FleetPart::use_stored(const StoredRules& stored) {
-  std::string trouble;
+  std::string error;
   try {
     use(parse_rules(stored.yaml, fmt::format("version {} of its rules", stored.version.number)));
     rules_version_ = stored.version.number;
   } catch (const Failure& failure) {
-    trouble = fmt::format("{}; mend them with `keyheat fleet rules FILE`", failure.what());
+    error = fmt::format("{}; mend them with `keyheat fleet rules FILE`", failure.what());
   }
   const std::scoped_lock lock(findings_mutex_);
-  rules_trouble_ = std::move(trouble);
+  rules_error_ = std::move(error);
 }
 
 void FleetPart::on_rules_file(const std::string& content, const Rules& rules) {
   if (std::exchange(file_, content) == content) return;
   try {
-    stored_rules_.offer(content, limits_json(*rules.for_server(label_)), true);
+    stored_rules_.set_file(content, limits_json(*rules.for_server(label_)), true);
   } catch (const Failure& failure) {
     log("{}; the fleet's rules stay", failure.what());
   }
@@ -78,7 +78,7 @@ void FleetPart::on_batch(const Batch& batch, const Merged& merged) {
     servers_.push_back(server != nullptr && server->selected_by(setup_.servers));
   const bool has_any = std::ranges::count(servers_, true) > 0;
   // Connections that are older than the agent take a moment to be understood.
-  if (has_any && !watches_servers_.exchange(true)) outbox_.lose();
+  if (has_any && !watches_servers_.exchange(true)) buffer_.report_loss();
   if (watches_servers_) invalidator_.observe(batch, servers_);
   if (has_any) picker_.observe(batch, merged, servers_);
 }
@@ -121,17 +121,17 @@ Findings FleetPart::findings() {
   return findings_.current();
 }
 
-std::string FleetPart::trouble() {
-  if (std::string trouble = member_->trouble(); !trouble.empty()) return trouble;
+std::string FleetPart::error() {
+  if (std::string error = member_->error(); !error.empty()) return error;
   const std::scoped_lock lock(findings_mutex_);
-  return rules_trouble_;
+  return rules_error_;
 }
 
 void FleetPart::log_changes() {
-  const std::string now = trouble();
-  if (now == logged_trouble_ || (now.empty() && !member_->is_joined())) return;
-  if (logged_trouble_ && monotonic_now() - logged_at_ < kLogSpacing) return;
-  logged_trouble_ = now;
+  const std::string now = error();
+  if (now == logged_error_ || (now.empty() && !member_->is_joined())) return;
+  if (logged_error_ && monotonic_now() - logged_at_ < kLogSpacing) return;
+  logged_error_ = now;
   logged_at_ = monotonic_now();
   if (!now.empty()) return log("fleet {}: {}; local findings go on", setup_.address.name, now);
   log("joined fleet {} at {}, with version {} of its rules", setup_.address.name,
@@ -139,7 +139,7 @@ void FleetPart::log_changes() {
 }
 
 void FleetPart::add_to(Report& report) {
-  if (const std::string now = trouble(); !now.empty())
+  if (const std::string now = error(); !now.empty())
     report.warnings.push_back(fmt::format("fleet {}: {}", setup_.address.name, now));
   const Findings own = findings();
   std::vector<Finding>& all = report.findings.current;
@@ -164,7 +164,7 @@ std::vector<AgentMetrics::Other> FleetPart::metrics() {
            number(rules_version_.load())},
           {"fleet_reports_total", "Key reports that the store has taken.", number(member_->reports())},
           {"fleet_reports_dropped_total", "Key reports that there was no room for, here or in the store.",
-           number(outbox_.dropped.load())},
+           number(buffer_.dropped.load())},
           {"fleet_invalidations_total", "Keys that this agent has invalidated.",
            number(member_->invalidations())},
           {"fleet_store_failures_total", "Calls to the store that failed.", number(member_->failures())}};

@@ -1,4 +1,4 @@
-// The agent's part in a fleet: batches go out as counts and invalidations, and verdicts come back as
+// The agent's shard in a fleet: batches go out as counts and invalidations, and verdicts come back as
 // findings.
 #pragma once
 
@@ -16,7 +16,7 @@ struct FleetSetup {
   Selector servers;
 };
 
-class FleetPart final : public Observer, private HotSetWatcher {
+class FleetPart final : public Observer, private HotSetListener {
  public:
   struct Agent {
     Side side;
@@ -51,14 +51,14 @@ class FleetPart final : public Observer, private HotSetWatcher {
   Member::Options member_options();
   void use(const Rules& rules);
   void use_stored(const StoredRules& stored);
-  std::string trouble();
+  std::string error();
 
   const FleetSetup setup_;
   const std::string label_;
   const Side side_;
   const std::function<void()> on_events_;
-  Outbox outbox_;
-  RulesCopy stored_rules_;
+  ReportBuffer buffer_;
+  RulesSync stored_rules_;
   std::atomic<bool> watches_servers_ = false;
   std::atomic<Nanos> judged_until_ = 0;
   std::atomic<Nanos> trusted_until_ = 0;
@@ -71,10 +71,10 @@ class FleetPart final : public Observer, private HotSetWatcher {
 
   std::mutex findings_mutex_;
   FleetFindings findings_;
-  std::string rules_trouble_;
+  std::string rules_error_;
 
   std::optional<std::string> file_;
-  std::optional<std::string> logged_trouble_;
+  std::optional<std::string> logged_error_;
   Nanos logged_at_ = 0;
 
   std::unique_ptr<Member> member_;  // Last, since its threads use the rest.

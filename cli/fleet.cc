@@ -1,4 +1,4 @@
-// `keyheat fleet`: shows and steers a fleet through its store.
+// `keyheat fleet`: lists, watches and changes a fleet's hot keys and rules.
 #include <gflags/gflags.h>
 
 #include <csignal>
@@ -13,7 +13,7 @@
 #include "exporter/text_table.h"
 #include "exporter/view.h"
 #include "fleet/agent/limits.h"
-#include "fleet/store/store_link.h"
+#include "fleet/store/store_client.h"
 
 DEFINE_string(for, "", "For pin: how long it lasts, such as 2h. By default until it is unpinned.");
 
@@ -24,10 +24,10 @@ using Operands = std::span<const std::string>;
 
 std::string store_time_text(StoreTime time) { return time_text(static_cast<double>(time) / 1000); }
 
-std::vector<HotKey> hot_keys(StoreLink& store) {
+std::vector<HotKey> hot_keys(StoreClient& store) {
   std::map<std::string, HotKey> by_name;
-  for (size_t part = 0; part < store.parts(); ++part) {
-    const StoreLink::Listing listing = store.list(part);
+  for (size_t shard = 0; shard < store.shards(); ++shard) {
+    const StoreClient::Listing listing = store.list(shard);
     for (HotKey key : listing.keys) {
       // Keys cool only when a member calls, and there may be none.
       if (key.pinned_until <= listing.status.now) key.pinned_until = 0;
@@ -62,7 +62,7 @@ StoreJson key_json(const HotKey& key) {
 
 int list(const FleetAddress& address, Operands /*operands*/) {
   const bool as_json = wants_json();
-  StoreLink store(address);
+  StoreClient store(address);
   const std::vector<HotKey> keys = hot_keys(store);
   if (as_json) {
     StoreJson json{{"fleet", address.name}, {"keys", StoreJson::array()}};
@@ -90,10 +90,10 @@ std::string event_text(const FleetEvent& event) {
   return text;
 }
 
-// It ends with its connection, since what it prints would otherwise have a silent gap.
+// Exits when the connection breaks, since reconnecting would leave an unmarked gap in the output.
 int watch(const FleetAddress& address, Operands /*operands*/) {
   const bool as_json = wants_json();
-  RedisLink link = StoreLink(address).subscribe();
+  RedisLink link = StoreClient(address).subscribe();
   log("watching fleet {} at {}", address.name, address.store.label());
   while (true) {
     const std::string message = link.receive_message(kSecond).value_or("");
@@ -102,20 +102,20 @@ int watch(const FleetAddress& address, Operands /*operands*/) {
   }
 }
 
-// Returns the keys that the store passed over.
+// Returns the keys that the store skipped.
 std::vector<std::string> send_keys(const FleetAddress& address, StoreJson request, Operands keys) {
   for (const std::string& key : keys) {
     if (unescape(key).size() > kLongestFleetKey)
-      throw UsageError("a fleet's keys have at most {} bytes", kLongestFleetKey);
+      throw UsageError("a fleet's keys have at limit {} bytes", kLongestFleetKey);
   }
-  StoreLink store(address);
-  std::vector<std::string> passed_over;
+  StoreClient store(address);
+  std::vector<std::string> skipped;
   for (const std::string& key : keys) {
     const std::string name = escape(unescape(key));
     request["keys"] = StoreJson::array({name});
-    if (read_dropped(store.ask(part_of(name, store.parts()), request)) > 0) passed_over.push_back(name);
+    if (read_dropped(store.ask(shard_of(name, store.shards()), request)) > 0) skipped.push_back(name);
   }
-  return passed_over;
+  return skipped;
 }
 
 int pin(const FleetAddress& address, Operands keys) {
@@ -141,10 +141,11 @@ int set_rules(const FleetAddress& address, const std::string& path) {
   const std::string yaml = read_file(path == "-" ? "/dev/stdin" : path, "rules file", Rules::kLargestFile);
   const std::string limits =
       limits_json(*parse_rules(yaml, escape(path)).for_server(fleet_label(address.name)));
-  StoreLink store(address);
+  StoreClient store(address);
   const StoredRules stored =
-      read_rules(store.ask(kHomePart, {{"op", "set_rules"}, {"yaml", yaml}, {"limits", limits}}));
-  for (size_t part = kHomePart + 1; part < store.parts(); ++part) store.ask(part, copy_rules_request(stored));
+      read_rules(store.ask(kHomeShard, {{"op", "set_rules"}, {"yaml", yaml}, {"limits", limits}}));
+  for (size_t shard = kHomeShard + 1; shard < store.shards(); ++shard)
+    store.ask(shard, copy_rules_request(stored));
   return print(fmt::format("fleet {} has version {} of its rules\n", address.name, stored.version.number));
 }
 
@@ -152,7 +153,7 @@ int show_or_set_rules(const FleetAddress& address, Operands files) {
   if (!files.empty() || !rules_path().empty())
     return set_rules(address, files.empty() ? rules_path() : files.front());
   const bool as_json = wants_json();
-  const StoredRules stored = read_rules(StoreLink(address).ask(kHomePart, {{"op", "rules"}}));
+  const StoredRules stored = read_rules(StoreClient(address).ask(kHomeShard, {{"op", "rules"}}));
   if (stored.version.number < 0)
     throw Failure("fleet {} has no rules yet; start an agent, or run `keyheat fleet rules FILE`",
                   address.name);
@@ -170,8 +171,8 @@ int show_or_set_rules(const FleetAddress& address, Operands files) {
 struct Action {
   std::string_view name;
   std::string_view takes;
-  size_t least_operands;
-  size_t most_operands;
+  size_t min_operands;
+  size_t max_operands;
   int (*run)(const FleetAddress&, Operands);
 };
 
@@ -179,7 +180,7 @@ constexpr auto kActions = std::to_array<Action>({{"list", "only flags", 0, 0, li
                                                  {"watch", "only flags", 0, 0, watch},
                                                  {"pin", "one or more keys", 1, SIZE_MAX, pin},
                                                  {"unpin", "one or more keys", 1, SIZE_MAX, unpin},
-                                                 {"rules", "at most one file", 0, 1, show_or_set_rules}});
+                                                 {"rules", "at limit one file", 0, 1, show_or_set_rules}});
 
 int run_fleet(const Arguments& arguments) {
   const Operands operands = Operands(arguments).subspan(1);
@@ -188,7 +189,7 @@ int run_fleet(const Arguments& arguments) {
   if (action == kActions.end())
     throw UsageError("`keyheat fleet` cannot \"{}\"; use list, watch, pin, unpin, rules or script",
                      escape(arguments.front()));
-  if (operands.size() < action->least_operands || operands.size() > action->most_operands)
+  if (operands.size() < action->min_operands || operands.size() > action->max_operands)
     throw UsageError("`keyheat fleet {}` takes {}", action->name, action->takes);
   const std::optional<FleetAddress> address = fleet_address();
   if (!address) throw UsageError("name the fleet's store, as in --fleet=redis://store.internal:6379");
@@ -201,7 +202,7 @@ int run_fleet(const Arguments& arguments) {
 Subcommand fleet_subcommand() {
   return {"fleet",
           "list | watch | pin KEY... | unpin KEY... | rules [FILE] | script",
-          "Show and steer a fleet's hot keys and rules.",
+          "Show and change a fleet's hot keys and rules.",
           "keyheat fleet pin product:42 --for=2h --fleet=redis://store.internal:6379",
           with_fleet_flags({"format", "for", "rules"}),
           run_fleet};

@@ -42,16 +42,16 @@ bool is_named_by(X509* certificate, const RedisTarget& target) {
 RedisLink::RedisLink(const RedisTarget& target) : label_(target.label()), settings_(target.settings) {
   connect(target);
   if (target.tls) start_tls(target);
-  introduce(target);
+  authenticate(target);
 }
 
-void RedisLink::introduce(const RedisTarget& target) {
+void RedisLink::authenticate(const RedisTarget& target) {
   // A server that wants a password refuses this, but an agent on its host has seen it.
   if (!target.client_name.empty()) ask({"CLIENT", "SETNAME", target.client_name});
   if (target.password.empty()) return;
   const RedisReply reply =
       target.user.empty() ? ask({"AUTH", target.password}) : ask({"AUTH", target.user, target.password});
-  // The server's own words could quote the password.
+  // The server's error text is left out, since it could contain the password.
   if (is_error(*reply)) throw Failure("{} refused the user name or password", label_);
 }
 
@@ -77,12 +77,12 @@ void RedisLink::start_tls(const RedisTarget& target) {
   const bool has_started = succeeds([&] { return BIO_do_handshake(stream_.get()); });
   // OpenSSL's own check cannot take either an address or a name.
   if (has_started && is_named_by(SSL_get0_peer_certificate(session), target)) return;
-  const long verdict = has_started ? X509_V_ERR_HOSTNAME_MISMATCH : SSL_get_verify_result(session);
-  if (verdict == X509_V_OK) fail("start TLS with");
+  const long result = has_started ? X509_V_ERR_HOSTNAME_MISMATCH : SSL_get_verify_result(session);
+  if (result == X509_V_OK) fail("start TLS with");
   ERR_clear_error();
   throw Failure(
       "cannot trust {}: {}; name its authority with {}, and use a host name that its certificate has", label_,
-      X509_verify_cert_error_string(verdict), settings_.authority);
+      X509_verify_cert_error_string(result), settings_.authority);
 }
 
 void RedisLink::fail(std::string_view doing) const {
@@ -121,7 +121,7 @@ RedisReply RedisLink::take_reply() {
   if (redisReaderGetReply(reader_.get(), &taken) != REDIS_OK)
     throw Failure("{} does not answer in RESP; is it a Redis server?", label_);
   RedisReply reply(static_cast<redisReply*>(taken));
-  // A server that turns a connection away says why in place of the first reply, and closes it.
+  // A server that rejects a connection sends the reason in place of the first reply.
   const std::string_view error = reply && is_error(*reply) ? text_of(*reply) : "";
   if (error.starts_with("DENIED"))
     throw Failure("{} is in protected mode; give its default user a password", label_);
@@ -147,13 +147,13 @@ RedisReply RedisLink::receive() {
   }
 }
 
-std::optional<std::string> RedisLink::receive_message(Nanos patience) {
+std::optional<std::string> RedisLink::receive_message(Nanos timeout) {
   for (;; read_more()) {
     while (const RedisReply reply = take_reply()) {
       if (reply->elements == 3) return std::string(text_of(*reply->element[2]));
     }
     pollfd socket{socket_->fd, POLLIN, 0};
-    if (BIO_pending(stream_.get()) == 0 && poll(&socket, 1, static_cast<int>(patience / kMillisecond)) <= 0)
+    if (BIO_pending(stream_.get()) == 0 && poll(&socket, 1, static_cast<int>(timeout / kMillisecond)) <= 0)
       return std::nullopt;
   }
 }

@@ -33,8 +33,8 @@ class RedisLink {
   void send();
   // Sends what is queued first.
   RedisReply receive();
-  // The next message of a subscription, or none if nothing has come within `patience`.
-  std::optional<std::string> receive_message(Nanos patience);
+  // The next message of a subscription, or none if nothing has come within `timeout`.
+  std::optional<std::string> receive_message(Nanos timeout);
   RedisReply ask(Words command);
   // Also throws if the server refuses.
   RedisReply need(Words command);
@@ -42,7 +42,7 @@ class RedisLink {
  private:
   void connect(const RedisTarget& target);
   void start_tls(const RedisTarget& target);
-  void introduce(const RedisTarget& target);
+  void authenticate(const RedisTarget& target);
   RedisReply take_reply();
   void read_more();
   [[noreturn]] void fail(std::string_view doing) const;

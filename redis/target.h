@@ -1,4 +1,4 @@
-// Where a server is, and how to be let in.
+// A server's address, credentials and TLS settings.
 #pragma once
 
 #include <openssl/ssl.h>
@@ -37,7 +37,7 @@ struct RedisTarget {
   std::string ca_file;
   std::string certificate_file;
   std::string key_file;
-  std::shared_ptr<SSL_CTX> loaded_tls;  // For a process that will lose its right to read the files.
+  std::shared_ptr<SSL_CTX> loaded_tls;  // For a process that drops the privileges to read the files.
   Settings settings;
   Nanos connect_timeout = 10 * kSecond;
   Nanos reply_timeout = 30 * kSecond;

@@ -1,5 +1,5 @@
-// A value with all that a hit reads or writes, in one allocation with its reference count: among many keys,
-// a hit costs little but the cache misses that it takes.
+// A cached value, its metadata and its reference count in one allocation, since CPU cache misses dominate the
+// cost of a hit.
 #pragma once
 
 #include <atomic>
@@ -37,7 +37,7 @@ struct CachedValue : std::enable_shared_from_this<CachedValue> {
   Nanos expires_at = 0;
   Nanos doubt_lifetime = 0;
   const std::string text;
-  Queue::iterator place;
+  Queue::iterator position;
 };
 
 }  // namespace keyheat

@@ -1,4 +1,4 @@
-// Joins the cache to the fleet.
+// FleetClient: connects the local cache to a fleet member.
 #include "clients/cpp/client.h"
 
 #include "clients/cpp/hot_cache.h"
@@ -8,7 +8,7 @@ namespace keyheat {
 namespace {
 
 // Accesses, bytes and misses in a tick: 100,000 reports a second, a quarter of what a store takes.
-constexpr Outbox::Quota kQuota{8000, 1000, 1000};
+constexpr ReportBuffer::Quota kQuota{8000, 1000, 1000};
 
 FleetAddress address_of(const FleetClient::Options& options) {
   FleetAddress address(options.url, options.fleet);
@@ -24,13 +24,13 @@ FleetAddress address_of(const FleetClient::Options& options) {
 
 struct FleetClient::Parts {
   explicit Parts(const Options& options)
-      : cache(options, outbox),
+      : cache(options, buffer),
         member(address_of(options), {.quota = kQuota, .before_report = [this] { cache.report_hits(); }},
-               cache, outbox, rules) {}
+               cache, buffer, rules) {}
 
-  Outbox outbox;
+  ReportBuffer buffer;
   HotCache cache;
-  RulesCopy rules;
+  RulesSync rules;
   Member member;
 };
 
@@ -50,20 +50,20 @@ bool FleetClient::set_if_hot(std::string_view key, std::optional<std::string> va
 void FleetClient::remove(std::string_view key) {
   if (key.size() > kLongestFleetKey) return;
   // Without the current hot set, any key may be cached elsewhere.
-  if (parts_->cache.remove(key) || !parts_->member.is_joined()) parts_->outbox.invalidate(key);
+  if (parts_->cache.remove(key) || !parts_->member.is_joined()) parts_->buffer.invalidate(key);
 }
 
 bool FleetClient::is_hot(std::string_view key) const { return parts_->cache.is_hot(key); }
 
 void FleetClient::count(std::string_view key, uint32_t accesses) {
-  parts_->outbox.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
+  parts_->buffer.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
 }
 
 FleetClient::Status FleetClient::status() const {
   Status status = parts_->cache.status();
   status.joined = parts_->member.is_joined();
-  status.trouble = parts_->member.trouble();
-  status.dropped_reports = parts_->outbox.dropped;
+  status.trouble = parts_->member.error();
+  status.dropped_reports = parts_->buffer.dropped;
   return status;
 }
 

@@ -25,7 +25,7 @@ class __attribute__((visibility("default"))) FleetClient {
     std::string certificate_file;
     std::string key_file;
 
-    // Past either bound, the value that was stored first goes.
+    // Past either limit, the oldest value is evicted.
     size_t most_entries = 50'000;
     size_t max_bytes = size_t{64} << 20;
     // A value lives for a random 60 to 100% of this, from when its load began.
@@ -38,7 +38,7 @@ class __attribute__((visibility("default"))) FleetClient {
   using Value = std::shared_ptr<const std::string>;
   using Loader = std::function<std::optional<std::string>()>;
 
-  // Proof of when a load began.
+  // Records when a load began.
   struct Ticket {
     uint64_t version = 0;
     int64_t taken_at_ns = 0;
@@ -53,7 +53,7 @@ class __attribute__((visibility("default"))) FleetClient {
   struct Status {
     bool joined = false;   // It is connected, and has the current hot set.
     bool in_doubt = true;  // Values get the shorter lifetime.
-    std::string trouble;   // What is wrong with the store, if anything.
+    std::string trouble;   // The current error with the store, if any.
     size_t hot_keys = 0;
     size_t entries = 0;
     size_t bytes = 0;

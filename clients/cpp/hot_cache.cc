@@ -1,4 +1,5 @@
-// A value is stored only under the version that its load began with, which is what keeps stale loads out.
+// A value is stored only if its key's version has not changed since the load began, which rejects stale
+// loads.
 #include "clients/cpp/hot_cache.h"
 
 namespace keyheat {
@@ -12,13 +13,13 @@ constexpr double kMinJitter = 0.6;
 
 }  // namespace
 
-HotCache::HotCache(const FleetClient::Options& options, Outbox& outbox, Clock clock)
-    : most_entries_(options.most_entries),
-      most_bytes_(options.max_bytes),
+HotCache::HotCache(const FleetClient::Options& options, ReportBuffer& buffer, Clock clock)
+    : max_entries_(options.most_entries),
+      max_bytes_(options.max_bytes),
       lifetime_(options.lifetime.count() * kMillisecond),
       doubt_lifetime_(std::min(options.lifetime, options.lifetime_in_doubt).count() * kMillisecond),
       now_(clock),
-      outbox_(outbox),
+      buffer_(buffer),
       reported_at_(now_()) {}
 
 HotCache::Entry* HotCache::find(std::string_view key) {
@@ -54,16 +55,16 @@ bool HotCache::set_if_hot(std::string_view key, std::optional<std::string> text,
   if (ticket.version == 0) return false;
   const auto value = std::make_shared<CachedValue>(key, std::move(text));
   const std::scoped_lock lock(lock_);
-  return keep(value, ticket);
+  return store(value, ticket);
 }
 
-bool HotCache::keep(const std::shared_ptr<CachedValue>& value, const Ticket& ticket) {
+bool HotCache::store(const std::shared_ptr<CachedValue>& value, const Ticket& ticket) {
   const Entry* entry = find(value->key);
   const size_t size = value->text.size();
-  if (entry == nullptr || entry->version != ticket.version || size > most_bytes_ || most_entries_ == 0)
+  if (entry == nullptr || entry->version != ticket.version || size > max_bytes_ || max_entries_ == 0)
     return false;
-  if (CachedValue* former = find_value(value->key)) drop(*former);
-  while (stored_.size() >= most_entries_ || bytes_ + size > most_bytes_) drop(*stored_.front());
+  if (CachedValue* previous = find_value(value->key)) drop(*previous);
+  while (stored_.size() >= max_entries_ || bytes_ + size > max_bytes_) drop(*stored_.front());
   const double jitter = std::uniform_real_distribution(kMinJitter, 1.0)(random_);
   const auto shortened = [&](Nanos lifetime) {
     return static_cast<Nanos>(static_cast<double>(lifetime) * jitter);
@@ -72,7 +73,7 @@ bool HotCache::keep(const std::shared_ptr<CachedValue>& value, const Ticket& tic
   value->doubt_lifetime = shortened(doubt_lifetime_);
   value->expires_at =
       value->loaded_at + (value->loaded_at > trusted_since_ ? shortened(lifetime_) : value->doubt_lifetime);
-  value->place = stored_.insert(stored_.end(), value);
+  value->position = stored_.insert(stored_.end(), value);
   values_.insert(value.get());
   bytes_ += size;
   return true;
@@ -82,16 +83,16 @@ void HotCache::drop(CachedValue& value) {
   report(value);
   bytes_ -= value.text.size();
   values_.erase(&value);
-  stored_.erase(value.place);
+  stored_.erase(value.position);
 }
 
-void HotCache::outdate(std::string_view key, Entry& entry) {
+void HotCache::invalidate(std::string_view key, Entry& entry) {
   if (CachedValue* value = find_value(key)) drop(*value);
   entry = {.version = ++versions_};
 }
 
 Value HotCache::get_or_load(std::string_view key, const FleetClient::Loader& load) {
-  std::shared_ptr<Flight> awaited;
+  std::shared_ptr<PendingLoad> awaited;
   while (true) {
     if (Lookup found = get(key); found.hit || found.ticket.version == 0)
       return found.hit ? std::move(found.value) : std::make_shared<CachedValue>("", load())->share();
@@ -99,25 +100,25 @@ Value HotCache::get_or_load(std::string_view key, const FleetClient::Loader& loa
     Entry* entry = find(key);
     const Lookup found = look_up(key);
     if (found.hit || entry == nullptr) continue;
-    // A load that hangs is not waited for past the shortest life that its value could have.
-    const Nanos patience =
-        entry->flight ? entry->flight->ticket.taken_at_ns + doubt_lifetime_ - found.ticket.taken_at_ns : 0;
-    if (patience <= 0) {
-      const auto flight = std::make_shared<Flight>();
-      flight->ticket = found.ticket;
-      flight->overdue = std::exchange(entry->flight, flight);
+    // Callers wait for a slow load only as long as the shorter lifetime, and then start another.
+    const Nanos timeout =
+        entry->pending ? entry->pending->ticket.taken_at_ns + doubt_lifetime_ - found.ticket.taken_at_ns : 0;
+    if (timeout <= 0) {
+      const auto pending = std::make_shared<PendingLoad>();
+      pending->ticket = found.ticket;
+      pending->timed_out = std::exchange(entry->pending, pending);
       lock.unlock();
-      return lead(key, flight, load);
+      return run_load(key, pending, load);
     }
     if (!awaited || awaited->ticket.version != entry->version) {
-      awaited = entry->flight;
+      awaited = entry->pending;
       ++reported_hits_;
-      outbox_.count(Measure::kAccesses, key, 1, found.ticket.taken_at_ns);
+      buffer_.count(Measure::kAccesses, key, 1, found.ticket.taken_at_ns);
     }
     lock.unlock();
     std::unique_lock waiting(awaited->mutex);
-    if (!awaited->landed.wait_for(waiting, std::chrono::nanoseconds(patience),
-                                  [&] { return awaited->is_over; }))
+    if (!awaited->finished.wait_for(waiting, std::chrono::nanoseconds(timeout),
+                                    [&] { return awaited->is_finished; }))
       continue;
     if (const std::optional<Value>& value = awaited->value) return *value;
     waiting.unlock();
@@ -125,33 +126,33 @@ Value HotCache::get_or_load(std::string_view key, const FleetClient::Loader& loa
   }
 }
 
-Value HotCache::lead(std::string_view key, const std::shared_ptr<Flight>& flight,
-                     const FleetClient::Loader& load) {
+Value HotCache::run_load(std::string_view key, const std::shared_ptr<PendingLoad>& pending,
+                         const FleetClient::Loader& load) {
   try {
     const auto value = std::make_shared<CachedValue>(key, load());
-    land(key, flight, value);
+    finish_load(key, pending, value);
     return value->share();
   } catch (...) {
-    land(key, flight, nullptr);
+    finish_load(key, pending, nullptr);
     throw;
   }
 }
 
-void HotCache::land(std::string_view key, std::shared_ptr<Flight> flight,
-                    const std::shared_ptr<CachedValue>& value) {
+void HotCache::finish_load(std::string_view key, std::shared_ptr<PendingLoad> pending,
+                           const std::shared_ptr<CachedValue>& value) {
   {
     const std::scoped_lock lock(lock_);
-    if (Entry* entry = find(key); entry != nullptr && entry->flight == flight) entry->flight.reset();
+    if (Entry* entry = find(key); entry != nullptr && entry->pending == pending) entry->pending.reset();
     const CachedValue* other = find_value(key);
-    if (value && (other == nullptr || other->loaded_at <= flight->ticket.taken_at_ns))
-      keep(value, flight->ticket);
+    if (value && (other == nullptr || other->loaded_at <= pending->ticket.taken_at_ns))
+      store(value, pending->ticket);
   }
-  while (const std::shared_ptr<Flight> ending = std::exchange(flight, nullptr)) {
+  while (const std::shared_ptr<PendingLoad> ending = std::exchange(pending, nullptr)) {
     const std::scoped_lock lock(ending->mutex);
-    if (std::exchange(ending->is_over, true)) return;
+    if (std::exchange(ending->is_finished, true)) return;
     if (value) ending->value = value->share();
-    ending->landed.notify_all();
-    flight = std::move(ending->overdue);
+    ending->finished.notify_all();
+    pending = std::move(ending->timed_out);
   }
 }
 
@@ -170,7 +171,7 @@ void HotCache::report(CachedValue& value) {
   const uint64_t hits = value.hits.exchange(0, std::memory_order_relaxed);
   reported_hits_ += hits;
   const auto count = [&](Measure measure, uint64_t amount) {
-    if (amount > 0) outbox_.count(measure, value.key, static_cast<double>(amount), reported_at_);
+    if (amount > 0) buffer_.count(measure, value.key, static_cast<double>(amount), reported_at_);
   };
   count(Measure::kAccesses, hits);
   count(Measure::kBytes, hits * value.text.size());
@@ -179,19 +180,19 @@ void HotCache::report(CachedValue& value) {
 
 void HotCache::report_hits() {
   const Nanos now = now_();
-  const auto oldest_is_over = [&] { return !stored_.empty() && now >= deadline(*stored_.front()); };
+  const auto oldest_has_expired = [&] { return !stored_.empty() && now >= deadline(*stored_.front()); };
   {
-    const std::scoped_lock lock(lock_.gate());
+    const std::scoped_lock lock(lock_.writer_mutex());
     for (const auto& value : stored_) report(*value);
     reported_at_ = now;
-    if (!oldest_is_over()) return;
+    if (!oldest_has_expired()) return;
   }
   const std::scoped_lock lock(lock_);
-  while (oldest_is_over()) drop(*stored_.front());
+  while (oldest_has_expired()) drop(*stored_.front());
 }
 
 FleetClient::Status HotCache::status() {
-  const std::scoped_lock lock(lock_.gate());
+  const std::scoped_lock lock(lock_.writer_mutex());
   FleetClient::Status status{.in_doubt = now_() >= trusted_until_,
                              .hot_keys = entries_.size(),
                              .entries = stored_.size(),
@@ -207,7 +208,7 @@ void HotCache::on_hot(const HotKey& key, Nanos clock_offset) {
   entries_[key.key].version = ++versions_;
   const std::scoped_lock removals_lock(removals_mutex_);
   if (removals_.has_since(hash_bytes(key.key), key.since * kMillisecond + clock_offset))
-    outbox_.invalidate(key.key);
+    buffer_.invalidate(key.key);
 }
 
 void HotCache::on_cold(const std::string& key) {
@@ -218,12 +219,12 @@ void HotCache::on_cold(const std::string& key) {
 
 void HotCache::on_invalidate(const std::string& key) {
   const std::scoped_lock lock(lock_);
-  if (Entry* entry = find(key)) outdate(key, *entry);
+  if (Entry* entry = find(key)) invalidate(key, *entry);
 }
 
 void HotCache::on_flush() {
   const std::scoped_lock lock(lock_);
-  for (auto& [key, entry] : entries_) outdate(key, entry);
+  for (auto& [key, entry] : entries_) invalidate(key, entry);
 }
 
 void HotCache::on_trust(Nanos until) {
@@ -233,7 +234,7 @@ void HotCache::on_trust(Nanos until) {
   } else if (trusted_until_ > now) {
     trusted_until_ = until;
   } else {
-    // What was cached during the lapse stays short-lived.
+    // Values that were cached while the fleet was in doubt keep their short lifetime.
     const std::scoped_lock lock(lock_);
     for (const auto& value : stored_) value->expires_at = deadline(*value);
     trusted_since_ = now;

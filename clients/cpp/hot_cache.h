@@ -6,28 +6,28 @@
 
 #include "clients/cpp/cached_value.h"
 #include "clients/cpp/striped_lock.h"
-#include "fleet/store/mirror.h"
-#include "fleet/store/outbox.h"
+#include "fleet/store/hot_set.h"
 #include "fleet/store/recent_writes.h"
+#include "fleet/store/report_buffer.h"
 
 namespace keyheat {
 
-class HotCache final : public HotSetWatcher {
+class HotCache final : public HotSetListener {
  public:
   using Clock = Nanos (*)();
   // The monotonic clock as of the kernel's last tick: a few milliseconds behind, and several times quicker.
   static Nanos coarse_now() { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
-  HotCache(const FleetClient::Options& options, Outbox& outbox, Clock clock = coarse_now);
+  HotCache(const FleetClient::Options& options, ReportBuffer& buffer, Clock clock = coarse_now);
 
   bool is_hot(std::string_view key);
   FleetClient::Lookup get(std::string_view key);
   bool set_if_hot(std::string_view key, std::optional<std::string> text, const FleetClient::Ticket& ticket);
   FleetClient::Value get_or_load(std::string_view key, const FleetClient::Loader& load);
-  // Returns whether the key is hot. If it proves to have been, it is invalidated through the outbox then.
+  // Returns whether the key is hot. If it turns out later to have been hot, it is invalidated then.
   bool remove(std::string_view key);
 
-  // Counts the hits since the last call as the load that they would have been, and frees expired values.
+  // Reports the hits since the last call as accesses, so that cached keys stay hot, and frees expired values.
   void report_hits();
   FleetClient::Status status();
 
@@ -39,43 +39,44 @@ class HotCache final : public HotSetWatcher {
 
  private:
   // One load, which other callers wait for.
-  struct Flight {
+  struct PendingLoad {
     std::mutex mutex;
-    std::condition_variable landed;
-    bool is_over = false;
+    std::condition_variable finished;
+    bool is_finished = false;
     std::optional<FleetClient::Value> value;  // None if the load threw.
     FleetClient::Ticket ticket;
-    std::shared_ptr<Flight>
-        overdue;  // The load that this one replaced. Its waiters take whichever ends first.
+    std::shared_ptr<PendingLoad> timed_out;  // The load that this replaced; its waiters take either result.
   };
 
   struct Entry {
     uint64_t version = 0;  // Changes whenever a load that is under way may have become stale.
-    std::shared_ptr<Flight> flight;
+    std::shared_ptr<PendingLoad> pending;
   };
 
   Entry* find(std::string_view key);
   CachedValue* find_value(std::string_view key);
   FleetClient::Lookup look_up(std::string_view key);
-  // A lapse of trust ends values one by one, within their shorter lifetimes, never all at once.
+  // When doubt begins, each value expires after its own short lifetime, so that they do not all reload at
+  // once.
   Nanos deadline(const CachedValue& value) const {
     return std::min(value.expires_at,
                     std::max(value.loaded_at, trusted_until_.load()) + value.doubt_lifetime);
   }
-  bool keep(const std::shared_ptr<CachedValue>& value, const FleetClient::Ticket& ticket);
+  bool store(const std::shared_ptr<CachedValue>& value, const FleetClient::Ticket& ticket);
   void drop(CachedValue& value);
   void report(CachedValue& value);
-  void outdate(std::string_view key, Entry& entry);
-  FleetClient::Value lead(std::string_view key, const std::shared_ptr<Flight>& flight,
-                          const FleetClient::Loader& load);
-  void land(std::string_view key, std::shared_ptr<Flight> flight, const std::shared_ptr<CachedValue>& value);
+  void invalidate(std::string_view key, Entry& entry);
+  FleetClient::Value run_load(std::string_view key, const std::shared_ptr<PendingLoad>& pending,
+                              const FleetClient::Loader& load);
+  void finish_load(std::string_view key, std::shared_ptr<PendingLoad> pending,
+                   const std::shared_ptr<CachedValue>& value);
 
-  const size_t most_entries_;
-  const size_t most_bytes_;
+  const size_t max_entries_;
+  const size_t max_bytes_;
   const Nanos lifetime_;
   const Nanos doubt_lifetime_;
   const Clock now_;
-  Outbox& outbox_;
+  ReportBuffer& buffer_;
 
   std::mutex removals_mutex_;
   RecentWrites removals_;
@@ -90,7 +91,7 @@ class HotCache final : public HotSetWatcher {
   Nanos trusted_since_ = 0;
   std::atomic<Nanos> trusted_until_ = 0;
 
-  // Under the lock's gate.
+  // Guarded by lock_.writer_mutex().
   Nanos reported_at_;
   uint64_t reported_hits_ = 0;
 };

@@ -1,5 +1,5 @@
-// A lock that readers on different threads take without meeting. std::shared_mutex would let the readers of
-// one hot key starve the writer that invalidates it.
+// A reader-writer lock with a mutex for each stripe of reader threads. std::shared_mutex would let the
+// readers of one hot key starve the writer that invalidates it.
 #pragma once
 
 #include <array>
@@ -17,15 +17,15 @@ class StripedLock {
     return stripes_[index].mutex;
   }
   // For a long read. A writer waits for it before it takes any stripe, so brief reads go on.
-  std::mutex& gate() { return gate_; }
+  std::mutex& writer_mutex() { return writer_mutex_; }
 
   void lock() {
-    gate_.lock();
+    writer_mutex_.lock();
     for (Stripe& stripe : stripes_) stripe.mutex.lock();
   }
   void unlock() {
     for (Stripe& stripe : stripes_) stripe.mutex.unlock();
-    gate_.unlock();
+    writer_mutex_.unlock();
   }
 
  private:
@@ -34,7 +34,7 @@ class StripedLock {
     std::mutex mutex;
   };
 
-  std::mutex gate_;
+  std::mutex writer_mutex_;
   std::array<Stripe, kStripes> stripes_;
 };
 

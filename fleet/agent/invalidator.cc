@@ -26,10 +26,10 @@ bool has_lost_traffic(const Health& health, bool is_sampled) {
 }  // namespace
 
 void Invalidator::observe(const Batch& batch, const FleetServers& servers) {
-  if (has_lost_traffic(batch.health, sample_ < 1 || batch.weight > 1)) outbox_.lose();
+  if (has_lost_traffic(batch.health, sample_ < 1 || batch.weight > 1)) buffer_.report_loss();
   for (const Batch::KeyEvent& event : batch.events) {
     if (event.key == Batch::kNoKey) {
-      if (servers[batch.clients[event.client].server]) outbox_.flush();
+      if (servers[batch.clients[event.client].server]) buffer_.flush();
     } else if (has_written(event) && servers[batch.keys[event.key].server]) {
       on_write(batch.name(batch.keys[event.key]), batch.time(event.time));
     }
@@ -39,13 +39,13 @@ void Invalidator::observe(const Batch& batch, const FleetServers& servers) {
 void Invalidator::on_write(std::string_view name, Nanos time) {
   const uint64_t hash = hash_bytes(name);
   writes_.add(hash, time);
-  if (const auto found = hot_.find(hash); found != hot_.end()) outbox_.invalidate(found->second);
+  if (const auto found = hot_.find(hash); found != hot_.end()) buffer_.invalidate(found->second);
 }
 
 void Invalidator::on_hot(const std::string& key, Nanos since) {
   const uint64_t hash = hash_bytes(stored_name(key));
   const bool is_new = hot_.emplace(hash, key).second;
-  if (is_new && writes_.has_since(hash, since)) outbox_.invalidate(key);
+  if (is_new && writes_.has_since(hash, since)) buffer_.invalidate(key);
 }
 
 void Invalidator::on_cold(const std::string& key) { hot_.erase(hash_bytes(stored_name(key))); }

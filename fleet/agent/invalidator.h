@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fleet/agent/fleet_servers.h"
-#include "fleet/store/outbox.h"
 #include "fleet/store/recent_writes.h"
+#include "fleet/store/report_buffer.h"
 #include "tables/batch.h"
 
 namespace keyheat {
@@ -11,7 +11,7 @@ namespace keyheat {
 // It is not thread safe.
 class Invalidator {
  public:
-  Invalidator(Outbox& outbox, double sample) : outbox_(outbox), sample_(sample) {}
+  Invalidator(ReportBuffer& buffer, double sample) : buffer_(buffer), sample_(sample) {}
 
   void observe(const Batch& batch, const FleetServers& servers);
 
@@ -22,7 +22,7 @@ class Invalidator {
  private:
   void on_write(std::string_view name, Nanos time);
 
-  Outbox& outbox_;
+  ReportBuffer& buffer_;
   double sample_;
   // Whole names, by the hash of their stored form.
   absl::flat_hash_map<uint64_t, std::string, Prehashed> hot_;

@@ -37,7 +37,7 @@ class Matches {
 
 std::string limits_json(const RuleSet& rules) {
   if (const size_t entries = rules.rules.size() + rules.ignore.size(); entries > kMaxFleetRules) {
-    throw Failure("a fleet takes at most {} entries of `rules` and `ignore`, not {}; use prefixes",
+    throw Failure("a fleet takes at limit {} entries of `rules` and `ignore`, not {}; use prefixes",
                   kMaxFleetRules, entries);
   }
   const Thresholds& limits = rules.thresholds;

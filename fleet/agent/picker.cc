@@ -35,7 +35,7 @@ const Picker::Followed* Picker::follow(const Batch& batch, const Batch::KeyRow& 
       continue;
     if (found == followed_.end()) {
       if (followed_.size() >= kMaxFollowed) {
-        ++outbox_.dropped;
+        ++buffer_.dropped;
         break;
       }
       found = followed_.emplace(row.hash, Followed{.is_masked = names_.withholds_from_fleet(name)}).first;
@@ -82,7 +82,7 @@ void Picker::observe(const Batch& batch, const Merged& merged, const FleetServer
     if (!has_rule && (followed == nullptr || followed->is_masked)) continue;
     if (name.starts_with(kStorePrefix) || rules_->ignores(stored)) continue;
     if (!whole) {
-      ++outbox_.dropped;
+      ++buffer_.dropped;
       continue;
     }
     const Amounts amounts{static_cast<double>(row.accesses),
@@ -91,7 +91,7 @@ void Picker::observe(const Batch& batch, const Merged& merged, const FleetServer
       const auto measure = static_cast<Measure>(place);
       const bool is_due = (has_rule && measure == Measure::kAccesses) ||
                           (followed != nullptr && followed->until[place] > batch.base);
-      if (is_due && amounts[place] > 0) outbox_.count(measure, name, amounts[place] * scale, since_[index]);
+      if (is_due && amounts[place] > 0) buffer_.count(measure, name, amounts[place] * scale, since_[index]);
     }
   }
 }

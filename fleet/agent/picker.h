@@ -4,7 +4,7 @@
 #include "core/name_policy.h"
 #include "detect/rules.h"
 #include "fleet/agent/fleet_servers.h"
-#include "fleet/store/outbox.h"
+#include "fleet/store/report_buffer.h"
 #include "tables/aggregates.h"
 
 namespace keyheat {
@@ -14,8 +14,8 @@ class Picker {
  public:
   static constexpr size_t kMaxFollowed = 65536;
 
-  Picker(Outbox& outbox, NamePolicy names, double sample)
-      : outbox_(outbox), names_(std::move(names)), sample_(sample) {}
+  Picker(ReportBuffer& buffer, NamePolicy names, double sample)
+      : buffer_(buffer), names_(std::move(names)), sample_(sample) {}
 
   void set_rules(std::shared_ptr<const RuleSet> rules);
   void observe(const Batch& batch, const Merged& merged, const FleetServers& servers);
@@ -39,7 +39,7 @@ class Picker {
   // None for a cut name that is too long for the store.
   std::optional<std::string_view> whole_name(std::string_view stored) const;
 
-  Outbox& outbox_;
+  ReportBuffer& buffer_;
   NamePolicy names_;
   double sample_;
   std::shared_ptr<const RuleSet> rules_;

@@ -1,8 +1,8 @@
-// Splits counts by part and into batches.
+// Splits counts by shard and into batches.
 #include "fleet/store/backlog.h"
 
 #include "core/key_name.h"
-#include "fleet/store/parts.h"
+#include "fleet/store/shards.h"
 
 namespace keyheat {
 namespace {
@@ -11,33 +11,34 @@ constexpr size_t kBytesPerReport = 96;  // Besides the name.
 
 }  // namespace
 
-size_t Backlog::add(const Outbox::Counts& counts, size_t parts, Nanos now) {
+size_t Backlog::add(const ReportBuffer::Counts& counts, size_t shards, Nanos now) {
   size_t dropped = 0;
-  const auto drop_while = [&](size_t part, auto is_surplus) {
-    while (!queues_[part].empty() && is_surplus(queues_[part].front())) dropped += pop(part);
+  const auto drop_while = [&](size_t shard, auto should_drop) {
+    while (!queues_[shard].empty() && should_drop(queues_[shard].front())) dropped += pop(shard);
   };
-  for (size_t part = 0; part < queues_.size(); ++part)
-    drop_while(part, [&](const Entry& entry) {
-      return parts != queues_.size() || now - entry.made_at > kLongestWait;
+  for (size_t shard = 0; shard < queues_.size(); ++shard)
+    drop_while(shard, [&](const Entry& entry) {
+      return shards != queues_.size() || now - entry.created_at > kMaxAge;
     });
-  queues_.resize(parts);
+  queues_.resize(shards);
 
-  std::vector<Entry*> open(parts);
+  std::vector<Entry*> open(shards);
   for (size_t measure = 0; measure < counts.size(); ++measure) {
-    for (const auto& [key, tally] : counts[measure]) {
+    for (const auto& [key, count] : counts[measure]) {
       std::string name = escape(key);
-      const size_t part = part_of(name, parts);
-      if (open[part] == nullptr || open[part]->reports == kMaxReportsInABatch)
-        open[part] = &queues_[part].emplace_back(Entry{.fields = {{"batch", ++batches_}}, .made_at = now});
-      ++open[part]->reports;
-      open[part]->bytes += name.size() + kBytesPerReport;
+      const size_t shard = shard_of(name, shards);
+      if (open[shard] == nullptr || open[shard]->reports == kMaxReportsPerBatch)
+        open[shard] =
+            &queues_[shard].emplace_back(Entry{.fields = {{"batch", ++batches_}}, .created_at = now});
+      ++open[shard]->reports;
+      open[shard]->bytes += name.size() + kBytesPerReport;
       bytes_ += name.size() + kBytesPerReport;
-      StoreJson& reports = open[part]->fields[kMeasureNames[measure]];
+      StoreJson& reports = open[shard]->fields[kMeasureNames[measure]];
       reports.push_back(std::move(name));
-      const auto whole = static_cast<int64_t>(tally.amount);
-      reports.push_back(static_cast<double>(whole) == tally.amount ? StoreJson(whole)
-                                                                   : StoreJson(tally.amount));
-      reports.push_back(tally.since / kMillisecond);
+      const auto whole = static_cast<int64_t>(count.amount);
+      reports.push_back(static_cast<double>(whole) == count.amount ? StoreJson(whole)
+                                                                   : StoreJson(count.amount));
+      reports.push_back(count.since / kMillisecond);
     }
   }
   while (bytes_ > kMaxBytes) {
@@ -48,10 +49,10 @@ size_t Backlog::add(const Outbox::Counts& counts, size_t parts, Nanos now) {
   return dropped;
 }
 
-size_t Backlog::pop(size_t part) {
-  const size_t reports = queues_[part].front().reports;
-  bytes_ -= queues_[part].front().bytes;
-  queues_[part].pop_front();
+size_t Backlog::pop(size_t shard) {
+  const size_t reports = queues_[shard].front().reports;
+  bytes_ -= queues_[shard].front().bytes;
+  queues_[shard].pop_front();
   return reports;
 }
 

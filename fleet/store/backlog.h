@@ -1,33 +1,33 @@
-// Numbered batches of counts that the store has not yet confirmed, for each of its parts.
+// A queue for each shard of the numbered batches of counts that the store has not yet acknowledged.
 #pragma once
 
 #include <deque>
 #include <nlohmann/json.hpp>
 
-#include "fleet/store/outbox.h"
+#include "fleet/store/report_buffer.h"
 
 namespace keyheat {
 
 class Backlog {
  public:
-  static constexpr size_t kMaxReportsInABatch = 1000;
+  static constexpr size_t kMaxReportsPerBatch = 1000;
   static constexpr size_t kMaxBytes = 8 << 20;
-  // Less than the time for which the store remembers a sender's last batch.
-  static constexpr Nanos kLongestWait = 30 * kSecond;
+  // Shorter than the store remembers a sender's last batch number, so that a retry never counts twice.
+  static constexpr Nanos kMaxAge = 30 * kSecond;
 
   struct Entry {
-    StoreJson fields;  // Of a report.
+    StoreJson fields;  // The fields of a `report` request.
     size_t reports = 0;
     size_t bytes = 0;
-    Nanos made_at = 0;
+    Nanos created_at = 0;
   };
 
-  // Returns how many key reports it gave up, the oldest first, to stay within its bounds.
-  size_t add(const Outbox::Counts& counts, size_t parts, Nanos now);
-  // The same until it is popped, so that a batch which is sent again keeps its number.
-  const Entry* next(size_t part) const { return queues_[part].empty() ? nullptr : &queues_[part].front(); }
+  // Returns how many key reports it dropped, oldest first, to stay within its bounds.
+  size_t add(const ReportBuffer::Counts& counts, size_t shards, Nanos now);
+  // Returns the same batch until pop(), so that a retry keeps its number.
+  const Entry* next(size_t shard) const { return queues_[shard].empty() ? nullptr : &queues_[shard].front(); }
   // Returns how many key reports it had.
-  size_t pop(size_t part);
+  size_t pop(size_t shard);
 
  private:
   std::vector<std::deque<Entry>> queues_;

@@ -1,23 +1,23 @@
 -- The fleet's engine: sliding windows, verdicts, the hot set and its events. docs/fleet.md has the protocol.
 --
--- KEYS[1] is keyheat:NAME:{PART}, and every other key shares its hash tag. ARGV[1] and the result are JSON.
+-- KEYS[1] is keyheat:NAME:{SHARD}, and every other key shares its hash tag. ARGV[1] and the result are JSON.
 -- Times are milliseconds.
--- fleet/store/protocol.h and fleet/store/parts.h also have the format, FOREVER, the most hot keys and the number of parts.
+-- protocol.h and shards.h repeat FORMAT, FOREVER, the limit on hot keys and the number of shards.
 local FORMAT = 1
 local FOREVER = 8e12 -- Its nanoseconds still fit in 64 bits.
 local MEASURES = {accesses = 'qps', bytes = 'bandwidth', misses = 'misses'}
-local MOST_REPORTS, MOST_AT_ONCE, MOST_FILES = 2000, 2000, 64
-local SENDER_MEMORY, SILENT_AFTER, AGENT_MEMORY, LOSS_DOUBT, SIDE_MEMORY = 60000, 1000, 30000, 2000, 15000
-local RESTORE_WITHIN, LONGEST_GENERATION = 30000, 30000
+local MAX_REPORTS, MAX_EXPIRED, MAX_FILES = 2000, 2000, 64
+local SENDER_TTL, SILENT_AFTER, AGENT_TTL, DOUBT_AFTER_LOSS, SIDE_TTL = 60000, 1000, 30000, 2000, 15000
+local RESTORE_WITHIN, MAX_GENERATION_AGE = 30000, 30000
 
 local call, encode, decode = redis.call, cjson.encode, cjson.decode
 local pack, read, sub, floor = struct.pack, struct.unpack, string.sub, math.floor
 
 local base = KEYS[1]
-local fleet, part = base:match('^(.*):{(.*)}$')
+local fleet, shard = base:match('^(.*):{(.*)}$')
 local expiries, hot_keys, rules_key = base .. ':expiries', base .. ':hot', base .. ':rules'
-local parts = part == 'all' and 1 or 16
-local most_hot, most_windows = 131072 / parts, 262144 / parts
+local shards = shard == 'all' and 1 or 16
+local max_hot, max_windows = 131072 / shards, 262144 / shards
 
 local request = decode(ARGV[1])
 local state = decode(call('GET', base) or '{}')
@@ -29,7 +29,7 @@ for _, format in ipairs({request.format or 0, state.format or FORMAT, tonumber(r
   end
 end
 
--- The part's clock never runs backwards, whatever the server's does.
+-- The shard's clock never runs backwards, whatever the server's does.
 local time = call('TIME')
 local now = time[1] * 1000 + floor(time[2] / 1000) + (state.skew or 0)
 if now < (state.clock or 0) then
@@ -56,7 +56,7 @@ end
 local function publish(event)
   state.seq = state.seq + 1
   save()
-  event.part, event.epoch, event.seq = part, state.epoch, state.seq
+  event.part, event.epoch, event.seq = shard, state.epoch, state.seq
   broadcast(event)
 end
 
@@ -67,7 +67,7 @@ end
 
 -- Rules ----------------------------------------------------------------------------------------------------
 
--- Gives a function from a key to its best match, or else to `otherwise`.
+-- Returns a function that maps a key to its exact or longest-prefix match, or else to `otherwise`.
 local function matcher(matches, otherwise)
   if not matches then return function() return otherwise end end
   local exact, prefixes, lengths = matches.keys, matches.prefixes, matches.lengths
@@ -82,7 +82,7 @@ local function matcher(matches, otherwise)
   end
 end
 
--- Gives a function from a key to its limit for one measure, if it has one.
+-- Returns a function that maps a key to its limit for one measure, if it has one.
 local function limit_finder(limits, measure)
   local limit_of, ignores = matcher(measure == 'accesses' and limits.rules, limits[measure]), matcher(limits.ignore)
   if not limits.ignore then return limit_of end
@@ -91,7 +91,7 @@ end
 
 -- The hot set ----------------------------------------------------------------------------------------------
 
-local heated, cooled, dropped = {event = 'hot', keys = {}, about = {}}, {event = 'cold', keys = {}}, 0
+local hot_event, cold_event, dropped = {event = 'hot', keys = {}, about = {}}, {event = 'cold', keys = {}}, 0
 
 local function about_of(key)
   local about = call('HGET', hot_keys, key)
@@ -99,49 +99,49 @@ local function about_of(key)
 end
 
 local function has_room()
-  return call('HLEN', hot_keys) < most_hot
+  return call('HLEN', hot_keys) < max_hot
 end
 
-local function keep_or_cool(key, about, is_news)
+local function save_or_expire(key, about, is_new)
   local ends = math.max(about.held_until or 0, about.pinned_until or 0)
   if ends <= now then
     call('ZREM', expiries, key)
     call('HDEL', hot_keys, key)
-    cooled.keys[#cooled.keys + 1] = key
+    cold_event.keys[#cold_event.keys + 1] = key
     return
   end
   call('ZADD', expiries, ends, key)
   call('HSET', hot_keys, key, encode(about))
-  if is_news then heated.keys[#heated.keys + 1], heated.about[#heated.about + 1] = key, about end
+  if is_new then hot_event.keys[#hot_event.keys + 1], hot_event.about[#hot_event.about + 1] = key, about end
 end
 
-local function announce()
-  if cooled.keys[1] then publish(cooled) end
-  if heated.keys[1] then publish(heated) end
+local function publish_changes()
+  if cold_event.keys[1] then publish(cold_event) end
+  if hot_event.keys[1] then publish(hot_event) end
 end
 
-local function cool()
-  for _, key in ipairs(call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, MOST_AT_ONCE)) do
-    keep_or_cool(key, {})
+local function expire_hot_keys()
+  for _, key in ipairs(call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, MAX_EXPIRED)) do
+    save_or_expire(key, {})
   end
 end
 
-local function heat(key, measure, limit, total, held_until)
+local function mark_hot(key, measure, limit, total, held_until)
   local about = about_of(key)
   if not about and not has_room() then
     dropped = dropped + 1
     return
   end
   about = about or {since = now}
-  local is_news = not about.threshold
+  local is_new = not about.threshold
   -- A key keeps the reason that it first had, unless a rule of the user's applies.
-  if is_news or about.measure == measure or limit.name then
+  if is_new or about.measure == measure or limit.name then
     about.value = math.max(total, about.measure == measure and about.value or 0)
     about.measure, about.reason, about.rule = measure, limit.name and 'rule' or MEASURES[measure], limit.name
     about.threshold = limit.count
   end
   about.last, about.held_until = now, math.max(held_until, about.held_until or 0)
-  keep_or_cool(key, about, is_news)
+  save_or_expire(key, about, is_new)
 end
 
 -- Windows --------------------------------------------------------------------------------------------------
@@ -151,30 +151,30 @@ end
 -- numbered modulo WRAP. Then come the total, the first cell's step, and when and at what total the window last
 -- renewed a verdict.
 local WRAP, CELL, CELL_BYTES = 65536, 'Hf', 6
-local ENDING, ENDING_BYTES = 'HfdHHf', 22 -- From the last cell on.
-local MANY_CELLS_BYTES = ENDING_BYTES + 12 * CELL_BYTES -- Past this, a cell takes four steps.
--- So few that the server still has them in its CPU's caches when it writes what it has read.
+local TAIL, TAIL_BYTES = 'HfdHHf', 22 -- From the last cell on.
+local MANY_CELLS_BYTES = TAIL_BYTES + 12 * CELL_BYTES -- Past this, a cell takes four steps.
+-- Keys are read and written in groups small enough to stay in the server's CPU cache in between.
 local GROUP_KEYS = 64
 local STARTED = '\\started' -- No escaped name looks like this.
 
--- By length: the format that keeps so many bytes of a window, and adds an ending.
-local keeping = setmetatable({}, {__index = function(formats, bytes)
-  formats[bytes] = 'c' .. bytes .. ENDING
+-- By length: the pack format that keeps that many bytes of a window and appends a new tail.
+local append_formats = setmetatable({}, {__index = function(formats, bytes)
+  formats[bytes] = 'c' .. bytes .. TAIL
   return formats[bytes]
 end})
 
 -- Cuts off the cells that are older than the window. Returns the rest, its first step and its total.
 local function expire(window, total, current)
-  for place = 1, #window - ENDING_BYTES + 1, CELL_BYTES do
-    local step, amount = read(CELL, window, place)
-    if (current - step) % WRAP < 100 then return sub(window, place), step, total end
+  for position = 1, #window - TAIL_BYTES + 1, CELL_BYTES do
+    local step, amount = read(CELL, window, position)
+    if (current - step) % WRAP < 100 then return sub(window, position), step, total end
     total = total - amount
   end
 end
 
--- Returns the cells before the last, with an amount that belongs among them.
-local function with_late(window, current, age, amount)
-  local last = #window - ENDING_BYTES + 1
+-- Adds an amount that arrived out of order. Returns all the cells but the last.
+local function insert_late(window, current, age, amount)
+  local last = #window - TAIL_BYTES + 1
   local before, after = last, last
   while before > 1 do
     local step, known = read(CELL, window, before - CELL_BYTES)
@@ -190,21 +190,21 @@ local function with_late(window, current, age, amount)
   return sub(window, 1, before - 1) .. pack(CELL, (current - age) % WRAP, amount) .. sub(window, after, last - 1)
 end
 
--- Windows live in a hash that is retired when it is old or crowded, but never before it is a window old, so
--- idle ones go without a search. Returns a group, which gathers `size` keys of one limit and their places in
--- the reports, and has a table to build their write in.
+-- Windows live in two generations of hashes, so that idle ones expire without a scan. The current hash is retired
+-- when it is old or half full, but never before it is one window old. Returns a group: `size` keys that share a
+-- limit, their positions in the reports, and the fields of the HSET that saves them.
 local function open_group(measure, limit)
   local hash, length = string.format('%s:%s:%d', base, measure, limit.window), limit.window
   local retired, size = hash .. ':retired', call('HLEN', hash)
   local age = now - (tonumber(call('HGET', hash, STARTED)) or now)
-  if age >= length and (size >= most_windows / 2 or age >= math.min(50 * length, LONGEST_GENERATION)) then
+  if age >= length and (size >= max_windows / 2 or age >= math.min(50 * length, MAX_GENERATION_AGE)) then
     call('UNLINK', retired)
     call('RENAME', hash, retired)
     size = 0
   end
   if size == 0 then call('HSET', hash, STARTED, now) end
   call('PEXPIRE', hash, length + 1000)
-  return {hash = hash, retired = retired, takes_new = size < most_windows, size = 0, keys = {}, places = {},
+  return {hash = hash, retired = retired, takes_new = size < max_windows, size = 0, keys = {}, positions = {},
     fields = {}}
 end
 
@@ -212,16 +212,16 @@ local function fetch(group)
   local keys = group.keys
   local windows = call('HMGET', group.hash, unpack(keys, 1, group.size))
   if call('EXISTS', group.retired) == 0 then return windows end
-  local absent, places, count = {}, {}, 0
+  local absent, positions, count = {}, {}, 0
   for index = 1, #windows do
     if not windows[index] then
       count = count + 1
-      absent[count], places[count] = keys[index], index
+      absent[count], positions[count] = keys[index], index
     end
   end
   if count > 0 then
     local older = call('HMGET', group.retired, unpack(absent))
-    for index = 1, count do windows[places[index]] = older[index] end
+    for index = 1, count do windows[positions[index]] = older[index] end
   end
   return windows
 end
@@ -229,14 +229,14 @@ end
 -- A cell counts only while its start is inside the window, so a total is never overstated. This loop is nearly
 -- all of the store's work.
 local function count_group(measure, limit, group, reports, offset)
-  local keys, places, fields, threshold = group.keys, group.places, group.fields, limit.count
+  local keys, positions, fields, threshold = group.keys, group.positions, group.fields, limit.count
   local windows = fetch(group)
   local period, tenths = math.min(math.max(limit.hold / 20, 200), 3000), floor(now / 100) % WRAP
   local step_length, count = limit.window / 100, 0
   local current = floor(now / step_length)
   for index = 1, group.size do
-    local window, place = windows[index], places[index]
-    local amount, step = reports[place + 1], (reports[place + 2] + offset) / step_length
+    local window, position = windows[index], positions[index]
+    local amount, step = reports[position + 1], (reports[position + 2] + offset) / step_length
     if step > current then step = current end
     step = step - step % (window and #window > MANY_CELLS_BYTES and 4 or 1)
     local age = current - step
@@ -244,22 +244,22 @@ local function count_group(measure, limit, group, reports, offset)
       step = step % WRAP
       local total, first_step, renewed_at, renewed_total, kept = amount, step, 0, 0, 0
       if window then
-        local last_step, last_amount, sum, from, at, at_total = read(ENDING, window, #window - ENDING_BYTES + 1)
+        local last_step, last_amount, sum, from, at, at_total = read(TAIL, window, #window - TAIL_BYTES + 1)
         local last_age, first_age = (current - last_step) % WRAP, (current - from) % WRAP
         if last_age < 100 then
-          -- Old cells may stay a while if they decide nothing.
+          -- Expired cells are removed lazily while the total is below the threshold.
           if first_age >= (sum + amount < threshold and 150 or 100) then
             window, from, sum = expire(window, sum, current)
             first_age = (current - from) % WRAP
           end
-          total, renewed_at, renewed_total, kept = sum + amount, at, at_total, #window - ENDING_BYTES
+          total, renewed_at, renewed_total, kept = sum + amount, at, at_total, #window - TAIL_BYTES
           if first_age > age then first_step = from end
           if age < last_age then
             kept = kept + CELL_BYTES
           elseif age == last_age then
             amount = amount + last_amount
           else
-            window = with_late(window, current, age, amount)
+            window = insert_late(window, current, age, amount)
             kept, step, amount = #window, last_step, last_amount
           end
         end
@@ -267,13 +267,13 @@ local function count_group(measure, limit, group, reports, offset)
       if total >= threshold and ((tenths - renewed_at) % WRAP * 100 >= period or total >= renewed_total * 1.1) then
         if total > renewed_total or (tenths - renewed_at) % WRAP * 100 > limit.hold then renewed_total = total end
         renewed_at = tenths
-        heat(keys[index], measure, limit, total, now + limit.hold + period + 100)
+        mark_hot(keys[index], measure, limit, total, now + limit.hold + period + 100)
       end
       if window or group.takes_new then
         count = count + 2
         fields[count - 1] = keys[index]
-        fields[count] = kept == 0 and pack(ENDING, step, amount, total, first_step, renewed_at, renewed_total) or
-          pack(keeping[kept], window, step, amount, total, first_step, renewed_at, renewed_total)
+        fields[count] = kept == 0 and pack(TAIL, step, amount, total, first_step, renewed_at, renewed_total) or
+          pack(append_formats[kept], window, step, amount, total, first_step, renewed_at, renewed_total)
       else
         dropped = dropped + 1
       end
@@ -285,8 +285,8 @@ end
 
 local function count_measure(measure, reports, limit_of, offset)
   local groups = {}
-  for place = 1, math.min(#reports, 3 * MOST_REPORTS), 3 do
-    local key = reports[place]
+  for position = 1, math.min(#reports, 3 * MAX_REPORTS), 3 do
+    local key = reports[position]
     local limit = limit_of(key)
     if limit then
       local group = groups[limit]
@@ -295,11 +295,11 @@ local function count_measure(measure, reports, limit_of, offset)
         groups[limit] = group
       end
       local size = group.size + 1
-      group.size, group.keys[size], group.places[size] = size, key, place
+      group.size, group.keys[size], group.positions[size] = size, key, position
       if size == GROUP_KEYS then count_group(measure, limit, group, reports, offset) end
     end
   end
-  dropped = dropped + math.max(0, #reports / 3 - MOST_REPORTS)
+  dropped = dropped + math.max(0, #reports / 3 - MAX_REPORTS)
   for limit, group in pairs(groups) do
     if group.size > 0 then count_group(measure, limit, group, reports, offset) end
   end
@@ -310,11 +310,11 @@ local function count_batch()
   local record, lag = call('GET', sender), now - request.sent
   local last_batch, last_lag = 0, lag
   if record then last_batch, last_lag = read('dd', record) end
-  call('SET', sender, pack('dd', math.max(request.batch or 0, last_batch), lag), 'PX', SENDER_MEMORY)
+  call('SET', sender, pack('dd', math.max(request.batch or 0, last_batch), lag), 'PX', SENDER_TTL)
   if (request.batch or 0) <= last_batch or (request.side and request.side ~= state.side) then return end
   local limits = decode(call('HGET', rules_key, 'limits') or '{}')
   for measure in pairs(MEASURES) do
-    -- The lesser lag keeps a batch that was held up from passing for a fresh one.
+    -- The smaller of the last two lags is the clock offset, so that a delayed batch does not count as recent.
     if request[measure] then
       count_measure(measure, request[measure], limit_finder(limits, measure), math.min(lag, last_lag))
     end
@@ -325,9 +325,9 @@ end
 local function is_in_doubt()
   local agents = base .. ':agents'
   if request.side then call('ZADD', agents, now, request.sender) end
-  call('ZREMRANGEBYSCORE', agents, '-inf', now - AGENT_MEMORY)
-  local heard_at = call('ZRANGE', agents, 0, 0, 'WITHSCORES')[2]
-  return not heard_at or now - heard_at > SILENT_AFTER or now < (state.doubt_until or 0)
+  call('ZREMRANGEBYSCORE', agents, '-inf', now - AGENT_TTL)
+  local last_seen = call('ZRANGE', agents, 0, 0, 'WITHSCORES')[2]
+  return not last_seen or now - last_seen > SILENT_AFTER or now < (state.doubt_until or 0)
 end
 
 -- Operations -----------------------------------------------------------------------------------------------
@@ -335,22 +335,22 @@ end
 local operations = {}
 
 function operations.report()
-  if request.lost then state.doubt_until = now + LOSS_DOUBT end
-  if request.side and (request.side == state.side or now - (state.side_at or 0) > SIDE_MEMORY) then
+  if request.lost then state.doubt_until = now + DOUBT_AFTER_LOSS end
+  if request.side and (request.side == state.side or now - (state.side_at or 0) > SIDE_TTL) then
     state.side, state.side_at = request.side, now
   end
-  local reply, refusal = status(), save(redis.pcall).err
-  if refusal and not refusal:find('OOM') then return redis.error_reply(refusal) end
-  if refusal then
+  local reply, failure = status(), save(redis.pcall).err
+  if failure and not failure:find('OOM') then return redis.error_reply(failure) end
+  if failure then
     invalidate(broadcast)
     reply.full, reply.doubt = true, true
     return reply
   end
   invalidate(publish)
-  cool()
-  -- A part that has lost its rules leaves the batch to be sent again.
+  expire_hot_keys()
+  -- A shard without rules does not count the batch, so the member sends it again.
   if rules[2] then count_batch() end
-  announce()
+  publish_changes()
   reply = status()
   reply.doubt, reply.side, reply.dropped = is_in_doubt(), state.side, dropped
   return reply
@@ -365,14 +365,14 @@ function operations.list()
   return reply
 end
 
--- `change` takes what is known of a key, if anything, and gives what to keep, or nothing to pass the key over.
+-- `change` takes a key's details, if it has any, and returns the details to save, or nil to skip the key.
 local function change_pins(change)
   save()
   for _, key in ipairs(request.keys) do
     local about = change(about_of(key))
-    if about then keep_or_cool(key, about, true) else dropped = dropped + 1 end
+    if about then save_or_expire(key, about, true) else dropped = dropped + 1 end
   end
-  announce()
+  publish_changes()
   return {dropped = dropped}
 end
 
@@ -392,7 +392,7 @@ function operations.unpin()
   end)
 end
 
--- The first member that finds the part newly empty puts back what it remembers.
+-- After a shard has lost its data, the first member to notice restores the hot keys from its own copy.
 function operations.restore()
   save()
   if state.restored or now - state.epoch > RESTORE_WITHIN then return status() end
@@ -402,9 +402,9 @@ function operations.restore()
     local about, known = request.about[index], about_of(key)
     if about.threshold then about.held_until = math.max(about.held_until or 0, now + 5000) end
     if known then known.pinned_until = known.pinned_until or about.pinned_until end
-    if known or has_room() then keep_or_cool(key, known or about, true) end
+    if known or has_room() then save_or_expire(key, known or about, true) end
   end
-  announce()
+  publish_changes()
   return status()
 end
 
@@ -426,10 +426,10 @@ local function install(new)
     local key, about = fields[index], decode(fields[index + 1])
     local limit = about.measure and limit_finder(limits, about.measure)(key)
     if about.measure and (not limit or about.value < limit.count) then
-      keep_or_cool(key, {since = about.since, pinned_until = about.pinned_until}, true)
+      save_or_expire(key, {since = about.since, pinned_until = about.pinned_until}, true)
     end
   end
-  announce()
+  publish_changes()
 end
 
 -- `files` has the digests of the agents' rules files that were published, latest first. A file that an agent
@@ -437,16 +437,16 @@ end
 function operations.set_rules()
   local old = operations.rules()
   if request.file then
-    local place = old.files:find(request.file, 1, true)
-    if place == 1 or (place and not request.changed) then return old end
-    old.files = sub(request.file .. ' ' .. old.files, 1, MOST_FILES * (#request.file + 1))
+    local position = old.files:find(request.file, 1, true)
+    if position == 1 or (position and not request.changed) then return old end
+    old.files = sub(request.file .. ' ' .. old.files, 1, MAX_FILES * (#request.file + 1))
   end
   install({version = math.max(old.version, 0) + 1, set_at = now, yaml = request.yaml, limits = request.limits,
     files = old.files})
   return operations.rules()
 end
 
--- Members spread the latest rules to the parts that lack them.
+-- Members spread the latest rules to the shards that lack them.
 function operations.copy_rules()
   local have = status()
   if request.version > have.rules_version or

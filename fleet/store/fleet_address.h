@@ -1,4 +1,4 @@
-// Where a fleet meets.
+// The address of a fleet's store, and the fleet's name.
 #pragma once
 
 #include "redis/link.h"

@@ -1,4 +1,4 @@
-// The reporter's thread. Its calls also drive the store, which cools keys only when it is called.
+// The reporter thread. It calls the store even with nothing to report, since hot keys expire only in a call.
 #include "fleet/store/member.h"
 
 #include <fmt/format.h>
@@ -10,9 +10,9 @@
 namespace keyheat {
 namespace {
 
-constexpr Nanos kAlarmSpacing = 10 * kMillisecond;
-constexpr Nanos kHotPartPeriod = kSecond;
-constexpr Nanos kIdlePartPeriod = 5 * kSecond;
+constexpr Nanos kMinReportInterval = 10 * kMillisecond;
+constexpr Nanos kHotShardPeriod = kSecond;
+constexpr Nanos kIdleShardPeriod = 5 * kSecond;
 
 std::string random_id() {
   std::random_device random;
@@ -21,19 +21,19 @@ std::string random_id() {
 
 }  // namespace
 
-Member::Member(const FleetAddress& address, Options options, HotSetWatcher& watcher, Outbox& outbox,
-               RulesCopy& rules)
+Member::Member(const FleetAddress& address, Options options, HotSetListener& listener, ReportBuffer& buffer,
+               RulesSync& rules)
     : options_(std::move(options)),
-      outbox_(outbox),
+      buffer_(buffer),
       rules_(rules),
       id_(random_id()),
       store_(address),
-      subscriber_(address, watcher, options_.least_refresh),
+      subscriber_(address, listener, options_.min_refresh_period),
       thread_(member_thread([this](const std::stop_token& stop) { run(stop); })) {}
 
-std::string Member::trouble() const {
-  const std::string own = trouble_.get();
-  return own.empty() ? subscriber_.trouble() : own;
+std::string Member::error() const {
+  const std::string own = error_.get();
+  return own.empty() ? subscriber_.error() : own;
 }
 
 void Member::run(const std::stop_token& stop) {
@@ -50,102 +50,103 @@ void Member::run(const std::stop_token& stop) {
       has_more = report(takes_counts);
     } catch (const std::exception& error) {
       ++failures_;
-      trouble_.set(error.what());
+      error_.set(error.what());
       has_more = false;
     }
-    const bool is_failing = parts_.empty() || !parts_[kHomePart].trouble.empty();
+    const bool is_failing = shards_.empty() || !shards_[kHomeShard].error.empty();
     if (is_failing && stop.stop_requested()) return;
     if (has_more) continue;
-    sleep_for(stop, is_failing ? options_.beat_period : now + kAlarmSpacing - monotonic_now());
-    outbox_.wait_for_alarm(stop, counts_at - monotonic_now());
+    sleep_for(stop, is_failing ? options_.heartbeat_period : now + kMinReportInterval - monotonic_now());
+    buffer_.wait_for_invalidation(stop, counts_at - monotonic_now());
   }
 }
 
 bool Member::report(bool takes_counts) {
   if (takes_counts) options_.before_report();
-  parts_.resize(store_.parts());
+  shards_.resize(store_.shards());
   const Nanos now = monotonic_now();
-  outbox_.dropped +=
-      backlog_.add(takes_counts ? outbox_.take_counts(options_.quota) : Outbox::Counts(), parts_.size(), now);
-  const Outbox::Alarms alarms = outbox_.take_alarms();
-  std::vector<StoreLink::Call> calls = due_calls(now, alarms);
+  buffer_.dropped += backlog_.add(takes_counts ? buffer_.take_counts(options_.quota) : ReportBuffer::Counts(),
+                                  shards_.size(), now);
+  const ReportBuffer::Invalidations invalidations = buffer_.take_invalidations();
+  std::vector<StoreClient::Call> calls = due_calls(now, invalidations);
   store_.run(calls);
   bool has_more = false;
-  for (const StoreLink::Call& call : calls) {
-    if (call.part == kHomePart && call.error.empty()) invalidations_ += alarms.written.size();
-    if (call.part == kHomePart && !call.error.empty()) outbox_.put_back(alarms);
-    parts_[call.part].trouble = call.error;
+  for (const StoreClient::Call& call : calls) {
+    if (call.shard == kHomeShard && call.error.empty()) invalidations_ += invalidations.written.size();
+    if (call.shard == kHomeShard && !call.error.empty()) buffer_.requeue(invalidations);
+    shards_[call.shard].error = call.error;
     try {
       if (call.error.empty()) take_reply(call, now);
     } catch (const std::exception& error) {
-      parts_[call.part].trouble = error.what();
+      shards_[call.shard].error = error.what();
     }
-    const Part& part = parts_[call.part];
-    failures_ += part.trouble.empty() ? 0 : 1;
+    const Shard& shard = shards_[call.shard];
+    failures_ += shard.error.empty() ? 0 : 1;
     has_more =
-        has_more || (part.trouble.empty() && part.is_reconciled && backlog_.next(call.part) != nullptr);
+        has_more || (shard.error.empty() && shard.is_reconciled && backlog_.next(call.shard) != nullptr);
   }
-  const auto troubled = std::ranges::find_if(parts_, [](const Part& part) { return !part.trouble.empty(); });
-  trouble_.set(troubled == parts_.end() ? "" : troubled->trouble);
+  const auto failing = std::ranges::find_if(shards_, [](const Shard& shard) { return !shard.error.empty(); });
+  error_.set(failing == shards_.end() ? "" : failing->error);
   return has_more;
 }
 
-std::vector<StoreLink::Call> Member::due_calls(Nanos now, const Outbox::Alarms& alarms) {
+std::vector<StoreClient::Call> Member::due_calls(Nanos now,
+                                                 const ReportBuffer::Invalidations& invalidations) {
   const std::string_view side = options_.side();
-  std::vector<StoreLink::Call> calls;
-  for (size_t index = 0; index < parts_.size(); ++index) {
-    Part& part = parts_[index];
+  std::vector<StoreClient::Call> calls;
+  for (size_t index = 0; index < shards_.size(); ++index) {
+    Shard& shard = shards_[index];
     const Backlog::Entry* batch = backlog_.next(index);
-    const bool is_home = index == kHomePart;
-    const Nanos period = is_home || !part.trouble.empty() ? options_.beat_period
-                         : subscriber_.holds_keys(index)  ? kHotPartPeriod
-                                                          : kIdlePartPeriod;
-    if (batch == nullptr && now - part.called_at < period && (!is_home || alarms.empty())) continue;
-    part.called_at = now;
-    StoreJson& request = calls.emplace_back(StoreLink::Call{index}).request;
-    if (batch != nullptr && part.is_reconciled) request = batch->fields;
+    const bool is_home = index == kHomeShard;
+    const Nanos period = is_home || !shard.error.empty() ? options_.heartbeat_period
+                         : subscriber_.holds_keys(index) ? kHotShardPeriod
+                                                         : kIdleShardPeriod;
+    if (batch == nullptr && now - shard.called_at < period && (!is_home || invalidations.empty())) continue;
+    shard.called_at = now;
+    StoreJson& request = calls.emplace_back(StoreClient::Call{index}).request;
+    if (batch != nullptr && shard.is_reconciled) request = batch->fields;
     request.update({{"op", "report"}, {"sender", id_}, {"sent", monotonic_now() / kMillisecond}});
     if (!side.empty()) request["side"] = side;
     if (!is_home) continue;
-    for (const std::string& key : alarms.written) request["invalidate"].push_back(escape(key));
-    if (alarms.flush) request["flush"] = true;
+    for (const std::string& key : invalidations.written) request["invalidate"].push_back(escape(key));
+    if (invalidations.flush) request["flush"] = true;
     // An agent that does not know the hot set cannot invalidate it.
-    if (alarms.lost || (!side.empty() && !subscriber_.is_in_step())) request["lost"] = true;
+    if (invalidations.lost || (!side.empty() && !subscriber_.is_in_sync())) request["lost"] = true;
   }
   return calls;
 }
 
-void Member::take_reply(const StoreLink::Call& call, Nanos asked_at) {
-  const PartStatus status = read_status(call.reply);
-  Part& part = parts_[call.part];
-  subscriber_.take_status(call.part, status, asked_at);
+void Member::take_reply(const StoreClient::Call& call, Nanos asked_at) {
+  const ShardStatus status = read_status(call.reply);
+  Shard& shard = shards_[call.shard];
+  subscriber_.take_status(call.shard, status, asked_at);
   const std::string side = call.request.value("side", "");
   if (status.full) {
-    part.trouble = "the store is out of memory, so nothing is counted; raise its maxmemory";
+    shard.error = "the store is out of memory, so nothing is counted; raise its maxmemory";
   } else if (!side.empty() && side != status.side) {
-    part.trouble = fmt::format(
+    shard.error = fmt::format(
         "the fleet is counted on the {} side, so this agent's counts are left out; use one --side for each "
         "--fleet-name",
         escape(status.side));
   }
   const bool awaits_rules = status.rules.number < 0 && rules_.rules().version.number >= 0 && !status.full;
-  const size_t settled = call.request.contains("batch") && !awaits_rules ? backlog_.pop(call.part) : 0;
-  if (part.trouble.empty()) {
-    reports_ += settled;
+  const size_t confirmed = call.request.contains("batch") && !awaits_rules ? backlog_.pop(call.shard) : 0;
+  if (shard.error.empty()) {
+    reports_ += confirmed;
   } else {
-    outbox_.dropped += settled;
+    buffer_.dropped += confirmed;
   }
-  outbox_.dropped += status.dropped;
+  buffer_.dropped += status.dropped;
   if (status.full) return;
 
-  bool changed = rules_.reconcile(store_, call.part, status.rules);
-  if (call.part == kHomePart) changed = rules_.publish_offer(store_) || changed;
-  part.is_reconciled = true;
+  bool changed = rules_.reconcile(store_, call.shard, status.rules);
+  if (call.shard == kHomeShard) changed = rules_.publish_file(store_) || changed;
+  shard.is_reconciled = true;
   has_reported_ = true;
   if (!changed) return;
   options_.on_rules(rules_.rules());
-  for (size_t index = 0; index < parts_.size(); ++index) {
-    if (index != call.part) parts_[index] = {.trouble = parts_[index].trouble};
+  for (size_t index = 0; index < shards_.size(); ++index) {
+    if (index != call.shard) shards_[index] = {.error = shards_[index].error};
   }
 }
 

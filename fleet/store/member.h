@@ -1,10 +1,10 @@
-// An agent's or an application's part in a fleet: one thread reports to the store and one listens to it.
+// An agent's or an application's membership of a fleet: a reporter thread and a subscriber thread.
 #pragma once
 
 #include <functional>
 
 #include "fleet/store/backlog.h"
-#include "fleet/store/rules_copy.h"
+#include "fleet/store/rules_sync.h"
 #include "fleet/store/subscriber.h"
 
 namespace keyheat {
@@ -13,9 +13,9 @@ class Member {
  public:
   struct Options {
     Nanos report_period = kTick;
-    Nanos beat_period = 250 * kMillisecond;  // The longest silence towards the home part.
-    Nanos least_refresh = 30 * kSecond;      // Of the whole hot set.
-    Outbox::Quota quota = Outbox::kNoQuota;  // For each `report_period`.
+    Nanos heartbeat_period = 250 * kMillisecond;         // The longest time between calls to the home shard.
+    Nanos min_refresh_period = 30 * kSecond;             // The shortest time between listings of the hot set.
+    ReportBuffer::Quota quota = ReportBuffer::kNoQuota;  // For each `report_period`.
 
     // These are called on the reporter's thread.
     std::function<void()> before_report = [] {};
@@ -24,42 +24,42 @@ class Member {
     std::function<void(const StoredRules&)> on_rules = [](const StoredRules&) {};
   };
 
-  // All that it is given must outlive it.
-  Member(const FleetAddress& address, Options options, HotSetWatcher& watcher, Outbox& outbox,
-         RulesCopy& rules);
+  // `listener`, `buffer` and `rules` must outlive it.
+  Member(const FleetAddress& address, Options options, HotSetListener& listener, ReportBuffer& buffer,
+         RulesSync& rules);
 
-  // What is wrong and how to mend it, or nothing.
-  std::string trouble() const;
-  bool is_joined() const { return has_reported_ && subscriber_.is_in_step() && trouble().empty(); }
+  // The current error and its fix; empty if there is none.
+  std::string error() const;
+  bool is_joined() const { return has_reported_ && subscriber_.is_in_sync() && error().empty(); }
   uint64_t reports() const { return reports_; }
   uint64_t invalidations() const { return invalidations_; }
   uint64_t failures() const { return failures_; }
 
  private:
-  struct Part {
+  struct Shard {
     Nanos called_at = 0;
-    bool is_reconciled = false;  // Until its rules are compared with ours, counts could be wasted on it.
-    std::string trouble;
+    bool is_reconciled = false;  // It has the latest rules. Without them it would not count a batch.
+    std::string error;
   };
 
   void run(const std::stop_token& stop);
   // Returns whether more batches can be sent at once.
   bool report(bool takes_counts);
-  std::vector<StoreLink::Call> due_calls(Nanos now, const Outbox::Alarms& alarms);
-  void take_reply(const StoreLink::Call& call, Nanos asked_at);
+  std::vector<StoreClient::Call> due_calls(Nanos now, const ReportBuffer::Invalidations& invalidations);
+  void take_reply(const StoreClient::Call& call, Nanos asked_at);
 
   Options options_;
-  Outbox& outbox_;
-  RulesCopy& rules_;
+  ReportBuffer& buffer_;
+  RulesSync& rules_;
   std::string id_;
-  StoreLink store_;
+  StoreClient store_;
   Backlog backlog_;
-  std::vector<Part> parts_;
+  std::vector<Shard> shards_;
   std::atomic<bool> has_reported_ = false;
   std::atomic<uint64_t> reports_ = 0;
   std::atomic<uint64_t> invalidations_ = 0;
   std::atomic<uint64_t> failures_ = 0;
-  Trouble trouble_;
+  LastError error_;
 
   Subscriber subscriber_;
   std::jthread thread_;

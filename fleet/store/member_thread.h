@@ -1,4 +1,5 @@
-// A thread that takes none of the process's signals, and above all no SIGPIPE from a store that has gone.
+// Starts a thread with all signals blocked, so that a closed store connection cannot raise SIGPIPE in the
+// application.
 #pragma once
 
 #include <csignal>

@@ -1,4 +1,4 @@
-// Between the structures and their JSON.
+// Converts the protocol's messages to and from JSON.
 #include "fleet/store/protocol.h"
 
 #include <nlohmann/json.hpp>
@@ -8,26 +8,26 @@
 namespace keyheat {
 namespace {
 
-int64_t whole(const StoreJson& object, const char* field) {
+int64_t integer(const StoreJson& object, const char* field) {
   constexpr auto kMax = static_cast<double>(kForever);
   return static_cast<int64_t>(std::clamp(object.value(field, 0.0), -1.0, kMax));
 }
 
-Position position_of(const StoreJson& object) { return {whole(object, "epoch"), whole(object, "seq")}; }
+Position position_of(const StoreJson& object) { return {integer(object, "epoch"), integer(object, "seq")}; }
 
-void read_about(const StoreJson& about, HotKey& key) {
-  key.since = whole(about, "since");
-  key.pinned_until = whole(about, "pinned_until");
+void read_details(const StoreJson& about, HotKey& key) {
+  key.since = integer(about, "since");
+  key.pinned_until = integer(about, "pinned_until");
   key.measure = about.value("measure", "");
   key.reason = about.value("reason", "");
   key.rule = about.value("rule", "");
   key.value = about.value("value", 0.0);
   key.threshold = about.value("threshold", 0.0);
-  key.last = whole(about, "last");
-  key.held_until = whole(about, "held_until");
+  key.last = integer(about, "last");
+  key.held_until = integer(about, "held_until");
 }
 
-StoreJson about_json(const HotKey& key) {
+StoreJson details_json(const HotKey& key) {
   StoreJson about{{"since", key.since}};
   if (key.pinned_until != 0) about["pinned_until"] = key.pinned_until;
   if (!key.rule.empty()) about["rule"] = key.rule;
@@ -49,7 +49,7 @@ std::vector<HotKey> read_keys(const StoreJson& reply) {
   const auto about = reply.find("about");
   for (size_t index = 0; names != reply.end() && index < names->size(); ++index) {
     HotKey& key = keys.emplace_back(HotKey{unescape(names->at(index).get_ref<const std::string&>())});
-    if (about != reply.end()) read_about(about->at(index), key);
+    if (about != reply.end()) read_details(about->at(index), key);
   }
   return keys;
 }
@@ -66,12 +66,12 @@ std::optional<FleetEvent> read_event(std::string_view message, int database) {
   }
 }
 
-uint64_t read_dropped(const StoreJson& reply) { return static_cast<uint64_t>(whole(reply, "dropped")); }
+uint64_t read_dropped(const StoreJson& reply) { return static_cast<uint64_t>(integer(reply, "dropped")); }
 
-PartStatus read_status(const StoreJson& reply) {
-  return {.now = whole(reply, "now"),
+ShardStatus read_status(const StoreJson& reply) {
+  return {.now = integer(reply, "now"),
           .position = position_of(reply),
-          .rules = {whole(reply, "rules_version"), whole(reply, "rules_set_at")},
+          .rules = {integer(reply, "rules_version"), integer(reply, "rules_set_at")},
           .doubt = reply.value("doubt", true),
           .full = reply.value("full", false),
           .dropped = read_dropped(reply),
@@ -79,7 +79,7 @@ PartStatus read_status(const StoreJson& reply) {
 }
 
 StoredRules read_rules(const StoreJson& reply) {
-  return {{whole(reply, "version"), whole(reply, "set_at")},
+  return {{integer(reply, "version"), integer(reply, "set_at")},
           reply.value("yaml", ""),
           reply.value("limits", ""),
           reply.value("files", "")};
@@ -94,7 +94,7 @@ StoreJson restore_request(const std::vector<const HotKey*>& keys) {
   StoreJson request{{"op", "restore"}};
   for (const HotKey* key : keys) {
     request["keys"].push_back(escape(key->key));
-    request["about"].push_back(about_json(*key));
+    request["about"].push_back(details_json(*key));
   }
   return request;
 }

@@ -1,4 +1,4 @@
-// What members and the store's script tell each other. Names are raw here and escaped in the JSON.
+// The messages between members and the store's script. Names are raw here and escaped in the JSON.
 #pragma once
 
 #include <array>
@@ -15,10 +15,10 @@
 namespace keyheat {
 
 using StoreJson = nlohmann::json;
-// Milliseconds on the clock of one part of the store.
+// Milliseconds on the clock of one shard of the store.
 using StoreTime = int64_t;
 
-// fleet/store/fleet.lua has these three too, and kClusterParts.
+// fleet/store/fleet.lua has these three too, and kClusterShards.
 inline constexpr int kStoreFormat = 1;
 inline constexpr size_t kMaxHotKeys = 131072;
 inline constexpr StoreTime kForever = 8'000'000'000'000;
@@ -44,7 +44,7 @@ struct HotKey {
   StoreTime held_until = 0;
 };
 
-// A part numbers its events, and starts a new epoch when it finds itself empty.
+// A shard numbers its events, and starts a new epoch when it finds itself empty.
 struct Position {
   int64_t epoch = 0;
   int64_t seq = 0;
@@ -60,11 +60,11 @@ struct RulesVersion {
 struct StoredRules {
   RulesVersion version;
   std::string yaml;
-  std::string limits;  // What the script needs of them, as JSON.
+  std::string limits;  // The thresholds in the JSON form that the script reads.
   std::string files;   // Digests of the agents' files that were published.
 };
 
-struct PartStatus {
+struct ShardStatus {
   StoreTime now = 0;
   Position position;
   RulesVersion rules;
@@ -81,17 +81,17 @@ struct FleetEvent {
 
   Kind kind = Kind::kHot;
   std::vector<HotKey> keys;  // Only a hot event has more than their names.
-  std::string part;          // Empty if it has no position.
+  std::string shard;         // Empty if it has no position.
   Position position;
 };
 
-// None for a message that is no event of this format. A channel spans a server's databases, so the same goes
-// for an event of the fleet's namesake in another one.
+// None if the message is not a valid event, or is from a fleet of the same name in another database. (Pub/Sub
+// channels are shared by all databases.)
 std::optional<FleetEvent> read_event(std::string_view message, int database);
 
 // These throw on a reply of the wrong shape.
 uint64_t read_dropped(const StoreJson& reply);
-PartStatus read_status(const StoreJson& reply);
+ShardStatus read_status(const StoreJson& reply);
 StoredRules read_rules(const StoreJson& reply);
 std::vector<HotKey> read_keys(const StoreJson& reply);
 

@@ -1,4 +1,4 @@
-// It subscribes first and lists after, so no change falls between the two.
+// It subscribes before it lists the hot set, so that it misses no change in between.
 #include "fleet/store/subscriber.h"
 
 #include "core/failure.h"
@@ -14,16 +14,16 @@ constexpr size_t kMaxRestored = 10'000;
 
 }  // namespace
 
-Subscriber::Subscriber(const FleetAddress& address, HotSetWatcher& watcher, Nanos least_refresh)
-    : watcher_(watcher),
+Subscriber::Subscriber(const FleetAddress& address, HotSetListener& listener, Nanos min_refresh_period)
+    : listener_(listener),
       database_(address.database()),
       store_(address),
-      mirror_(watcher, least_refresh),
+      hot_set_(listener, min_refresh_period),
       thread_(member_thread([this](const std::stop_token& stop) { run(stop); })) {}
 
-void Subscriber::take_status(size_t part, const PartStatus& status, Nanos asked_at) {
+void Subscriber::take_status(size_t shard, const ShardStatus& status, Nanos asked_at) {
   const std::scoped_lock lock(mutex_);
-  heard_[part] = {status, asked_at};
+  replies_[shard] = {status, asked_at};
 }
 
 void Subscriber::run(const std::stop_token& stop) {
@@ -31,8 +31,8 @@ void Subscriber::run(const std::stop_token& stop) {
     try {
       follow(stop);
     } catch (const std::exception& error) {
-      settle(false);
-      trouble_.set(error.what());
+      update_trust(false);
+      error_.set(error.what());
       sleep_for(stop, kRetryPause);
     }
   }
@@ -40,14 +40,14 @@ void Subscriber::run(const std::stop_token& stop) {
 
 void Subscriber::follow(const std::stop_token& stop) {
   RedisLink link = store_.subscribe();
-  mirror_.restart(store_.parts());
+  hot_set_.restart(store_.shards());
   while (!stop.stop_requested()) {
     catch_up();
     const Nanos now = monotonic_now();
     if (const std::optional<std::string> message = link.receive_message(kTick)) {
       if (const std::optional<FleetEvent> event = read_event(*message, database_))
-        mirror_.apply(*event, monotonic_now());
-    } else if (mirror_.is_deaf(now)) {
+        hot_set_.apply(*event, monotonic_now());
+    } else if (hot_set_.has_missed_events(now)) {
       throw Failure("some of the fleet's events did not arrive");
     }
   }
@@ -55,44 +55,44 @@ void Subscriber::follow(const std::stop_token& stop) {
 
 void Subscriber::catch_up() {
   std::unique_lock lock(mutex_);
-  const std::map<size_t, Heard> heard = std::exchange(heard_, {});
+  const std::map<size_t, StatusReply> replies = std::exchange(replies_, {});
   lock.unlock();
-  for (const auto& [part, news] : heard) {
-    if (part < mirror_.parts()) mirror_.check(part, news.status, news.asked_at);
-    if (part == kHomePart) home_ = news;
+  for (const auto& [shard, reply] : replies) {
+    if (shard < hot_set_.shards()) hot_set_.check(shard, reply.status, reply.asked_at);
+    if (shard == kHomeShard) home_ = reply;
   }
   const Nanos now = monotonic_now();
   const bool may_list = now >= list_at_;
-  for (size_t part = 0; part < mirror_.parts(); ++part) {
-    if (may_list && mirror_.needs_listing(part, now)) list(part);
-    holds_keys_[part] = mirror_.holds_keys(part);
+  for (size_t shard = 0; shard < hot_set_.shards(); ++shard) {
+    if (may_list && hot_set_.needs_listing(shard, now)) list(shard);
+    holds_keys_[shard] = hot_set_.holds_keys(shard);
   }
-  if (may_list && store_.parts() != mirror_.parts())
+  if (may_list && store_.shards() != hot_set_.shards())
     throw Failure("the store has become another kind of server");
-  if (mirror_.is_in_step()) trouble_.set("");
-  settle(mirror_.is_in_step() && !mirror_.is_deaf(now));
+  if (hot_set_.is_in_sync()) error_.set("");
+  update_trust(hot_set_.is_in_sync() && !hot_set_.has_missed_events(now));
 }
 
-void Subscriber::list(size_t part) {
+void Subscriber::list(size_t shard) {
   try {
     Nanos asked_at = monotonic_now();
-    StoreLink::Listing listing = store_.list(part);
-    if (const auto lost = mirror_.lost_keys(part, listing.status, kMaxRestored / mirror_.parts());
+    StoreClient::Listing listing = store_.list(shard);
+    if (const auto lost = hot_set_.lost_keys(shard, listing.status, kMaxRestored / hot_set_.shards());
         !lost.empty()) {
-      store_.ask(part, restore_request(lost));
+      store_.ask(shard, restore_request(lost));
       asked_at = monotonic_now();
-      listing = store_.list(part);
+      listing = store_.list(shard);
     }
-    mirror_.replace(part, listing.status, std::move(listing.keys), asked_at);
+    hot_set_.replace(shard, listing.status, std::move(listing.keys), asked_at);
   } catch (const Failure& failure) {
-    trouble_.set(failure.what());
+    error_.set(failure.what());
     list_at_ = monotonic_now() + kRetryPause;
   }
 }
 
-void Subscriber::settle(bool is_in_step) {
-  is_in_step_ = is_in_step;
-  watcher_.on_trust(is_in_step && !home_.status.doubt ? home_.asked_at + kTrustLease : 0);
+void Subscriber::update_trust(bool is_in_sync) {
+  is_in_sync_ = is_in_sync;
+  listener_.on_trust(is_in_sync && !home_.status.doubt ? home_.asked_at + kTrustLease : 0);
 }
 
 }  // namespace keyheat

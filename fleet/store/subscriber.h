@@ -1,51 +1,51 @@
-// The thread that follows a fleet's events and keeps the mirror in step.
+// The thread that receives a fleet's events and keeps the hot set in sync.
 #pragma once
 
 #include <atomic>
 #include <mutex>
 #include <thread>
 
-#include "fleet/store/mirror.h"
-#include "fleet/store/store_link.h"
-#include "fleet/store/trouble.h"
+#include "fleet/store/hot_set.h"
+#include "fleet/store/last_error.h"
+#include "fleet/store/store_client.h"
 
 namespace keyheat {
 
 class Subscriber {
  public:
-  // The hot set is listed again at most every `least_refresh`.
-  Subscriber(const FleetAddress& address, HotSetWatcher& watcher, Nanos least_refresh);
+  // The hot set is listed again at limit every `min_refresh_period`.
+  Subscriber(const FleetAddress& address, HotSetListener& listener, Nanos min_refresh_period);
 
   // These are for any thread.
-  void take_status(size_t part, const PartStatus& status, Nanos asked_at);
-  bool is_in_step() const { return is_in_step_; }
-  bool holds_keys(size_t part) const { return holds_keys_[part]; }
-  std::string trouble() const { return trouble_.get(); }
+  void take_status(size_t shard, const ShardStatus& status, Nanos asked_at);
+  bool is_in_sync() const { return is_in_sync_; }
+  bool holds_keys(size_t shard) const { return holds_keys_[shard]; }
+  std::string error() const { return error_.get(); }
 
  private:
-  struct Heard {
-    PartStatus status;
+  struct StatusReply {
+    ShardStatus status;
     Nanos asked_at = 0;
   };
 
   void run(const std::stop_token& stop);
   void follow(const std::stop_token& stop);
   void catch_up();
-  void list(size_t part);
-  void settle(bool is_in_step);
+  void list(size_t shard);
+  void update_trust(bool is_in_sync);
 
-  HotSetWatcher& watcher_;
+  HotSetListener& listener_;
   int database_;
-  StoreLink store_;
-  Mirror mirror_;
-  Heard home_;
+  StoreClient store_;
+  HotSet hot_set_;
+  StatusReply home_;
   Nanos list_at_ = 0;
-  std::atomic<bool> is_in_step_ = false;
-  std::array<std::atomic<bool>, kClusterParts> holds_keys_{};
-  Trouble trouble_;
+  std::atomic<bool> is_in_sync_ = false;
+  std::array<std::atomic<bool>, kClusterShards> holds_keys_{};
+  LastError error_;
 
   std::mutex mutex_;
-  std::map<size_t, Heard> heard_;
+  std::map<size_t, StatusReply> replies_;
 
   std::jthread thread_;
 };

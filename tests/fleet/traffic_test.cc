@@ -12,7 +12,7 @@ namespace {
 constexpr const char* kOk = "+OK\r\n";
 
 struct FleetAgent final : Observer {
-  explicit FleetAgent(double sample = 1) : picker(outbox, {}, sample), invalidator(outbox, sample) {
+  explicit FleetAgent(double sample = 1) : picker(buffer, {}, sample), invalidator(buffer, sample) {
     picker.set_rules(parse_rules("rules: [{prefix: 'p:', count: 20, window: 2s}]", "rules").base);
     invalidator.on_hot("hot", 0);
   }
@@ -27,10 +27,10 @@ struct FleetAgent final : Observer {
   }
   bool invalidates(Wire& wire) {
     see(wire);
-    return outbox.take_alarms().written.contains("hot");
+    return buffer.take_invalidations().written.contains("hot");
   }
 
-  Outbox outbox;
+  ReportBuffer buffer;
   Picker picker;
   Invalidator invalidator;
   PortFilter ports;
@@ -66,10 +66,10 @@ TEST(Invalidation, ALostReplyStillInvalidatesAndCastsDoubt) {
   Wire wire;
   agent.see(wire.open().request(array({"INCR", "hot"})).wait(3 * kTick));
   agent.see(wire.reply(":2\r\n").lost().exchange({"GET", "a"}, blob(1)).wait(20 * kSecond));
-  const Outbox::Alarms alarms = agent.outbox.take_alarms();
-  EXPECT_TRUE(alarms.written.contains("hot"));
-  EXPECT_TRUE(alarms.lost);
-  EXPECT_FALSE(alarms.flush);
+  const ReportBuffer::Invalidations invalidations = agent.buffer.take_invalidations();
+  EXPECT_TRUE(invalidations.written.contains("hot"));
+  EXPECT_TRUE(invalidations.lost);
+  EXPECT_FALSE(invalidations.flush);
 }
 
 TEST(Invalidation, CoversAWriteThatCameBeforeTheNewsOfItsKey) {
@@ -77,10 +77,11 @@ TEST(Invalidation, CoversAWriteThatCameBeforeTheNewsOfItsKey) {
   Wire wire;
   agent.see(wire.open().exchange({"SET", "early", "1"}, kOk).wait(kTick).exchange({"SET", "late", "1"}, kOk));
   for (const char* key : {"early", "late"}) agent.invalidator.on_hot(key, kStart + kTick / 2);
-  const Outbox::Alarms alarms = agent.outbox.take_alarms();
-  EXPECT_TRUE(alarms.written.contains("late"));
+  const ReportBuffer::Invalidations invalidations = agent.buffer.take_invalidations();
+  EXPECT_TRUE(invalidations.written.contains("late"));
   // Unless the two share a place in the table of writes.
-  EXPECT_EQ(alarms.written.contains("early"), (hash_bytes("early") ^ hash_bytes("late")) % (1 << 15) == 0);
+  EXPECT_EQ(invalidations.written.contains("early"),
+            (hash_bytes("early") ^ hash_bytes("late")) % (1 << 15) == 0);
 }
 
 TEST(Picker, FollowsAKeyForAWhileOnceItPassesTheFloor) {
@@ -89,7 +90,7 @@ TEST(Picker, FollowsAKeyForAWhileOnceItPassesTheFloor) {
   const auto reported = [&](const char* key, int reads) {
     for (int read = 0; read < reads; ++read) wire.exchange({"GET", key}, blob(1));
     agent.see(wire.wait(kSecond));
-    return agent.outbox.take_counts()[0][key].amount;
+    return agent.buffer.take_counts()[0][key].amount;
   };
   wire.open();
   EXPECT_EQ(reported("p:1", 1), 1);
@@ -107,8 +108,8 @@ TEST(Picker, ReportsLongNamesWholeAndCountsThoseTooLongAsDropped) {
     const std::string name = "p:" + std::string(length - 3, 'x') + "y";
     agent.see(wire.request(array({"GET", name})).wait(kTick).reply(blob(1)));
     agent.see(wire.request("GET " + name + "\r\n").reply(blob(1)).wait(kTick));
-    EXPECT_EQ(agent.outbox.take_counts()[0][name].amount, length <= kLongestFleetKey ? 2 : 0);
-    EXPECT_EQ(agent.outbox.dropped > 0, length > kLongestFleetKey);
+    EXPECT_EQ(agent.buffer.take_counts()[0][name].amount, length <= kLongestFleetKey ? 2 : 0);
+    EXPECT_EQ(agent.buffer.dropped > 0, length > kLongestFleetKey);
   }
 }
 
@@ -118,12 +119,12 @@ TEST(Picker, ScalesASampleOnceItIsNoChanceAndDatesACountByItsFirstAccess) {
   wire.open();
   for (int slice = 0; slice < 3; ++slice) wire.exchange({"GET", "p:1"}, blob(1)).wait(kTick);
   agent.see(wire);
-  EXPECT_TRUE(agent.outbox.take_counts()[0].empty());
+  EXPECT_TRUE(agent.buffer.take_counts()[0].empty());
   const Nanos fourth = wire.now;
   agent.see(wire.exchange({"GET", "p:1"}, blob(1)).wait(kSecond).exchange({"GET", "p:1"}, blob(1)));
-  const Outbox::Tally tally = agent.outbox.take_counts()[0]["p:1"];
-  EXPECT_EQ(tally.amount, 8);
-  EXPECT_EQ(tally.since / kMillisecond, fourth / kMillisecond);
+  const ReportBuffer::Count count = agent.buffer.take_counts()[0]["p:1"];
+  EXPECT_EQ(count.amount, 8);
+  EXPECT_EQ(count.since / kMillisecond, fourth / kMillisecond);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 
 #include "core/failure.h"
 #include "fleet/agent/limits.h"
-#include "fleet/store/store_link.h"
+#include "fleet/store/store_client.h"
 
 namespace keyheat::test {
 namespace {
@@ -66,7 +66,7 @@ class Library : public testing::Test {
     waitpid(server, nullptr, 0);
   }
   StoreJson ask(StoreJson request) const {
-    return StoreLink({options.url, options.fleet}).ask(0, std::move(request));
+    return StoreClient({options.url, options.fleet}).ask(0, std::move(request));
   }
   void pin(const std::string& key) const { ask({{"op", "pin"}, {"keys", StoreJson::array({key})}}); }
 
@@ -207,7 +207,7 @@ TEST_F(Library, ANamesakeInAnotherDatabaseIsNotHeard) {
   pin("price");
   FleetClient reader(options);
   ASSERT_TRUE(eventually([&] { return reader.set_if_hot("price", "1", reader.get("price").ticket); }));
-  StoreLink({options.url + "/1", options.fleet})
+  StoreClient({options.url + "/1", options.fleet})
       .ask(0, {{"op", "report"}, {"sender", "a"}, {"sent", 0}, {"flush", true}});
   pin("mark");
   ASSERT_TRUE(eventually([&] { return reader.is_hot("mark"); }));

@@ -14,7 +14,7 @@ std::atomic<Nanos> now;
 class Cache : public testing::Test {
  protected:
   explicit Cache(const FleetClient::Options& options = {})
-      : cache(options, outbox, [] { return now.load(); }) {
+      : cache(options, buffer, [] { return now.load(); }) {
     now = 100 * kSecond;
     cache.on_hot({"hot"}, 0);
     wait(kMillisecond, true);
@@ -43,7 +43,7 @@ class Cache : public testing::Test {
     return hits;
   }
 
-  Outbox outbox;
+  ReportBuffer buffer;
   HotCache cache;
 };
 
@@ -128,7 +128,7 @@ TEST_F(Cache, HitsAreReportedAsTheLoadTheyWouldHaveBeen) {
   cache.on_invalidate("hot");
   cache.report_hits();
   cache.report_hits();
-  auto [accesses, bytes, misses] = outbox.take_counts();
+  auto [accesses, bytes, misses] = buffer.take_counts();
   EXPECT_EQ(accesses["hot"].amount, 3);
   EXPECT_EQ(bytes["hot"].amount, 15);
   EXPECT_EQ(misses["absent"].amount, 3);
@@ -197,9 +197,9 @@ TEST_F(Cache, ARemovalIsAnnouncedIfItsKeyProvesToHaveBeenHot) {
   EXPECT_FALSE(cache.remove("late") || cache.remove("early"));
   cache.on_hot({"late"}, before);
   cache.on_hot({"early"}, monotonic_now() + kSecond);
-  const Outbox::Alarms alarms = outbox.take_alarms();
-  EXPECT_TRUE(alarms.written.contains("late"));
-  EXPECT_EQ(alarms.written.size(), 1U);
+  const ReportBuffer::Invalidations invalidations = buffer.take_invalidations();
+  EXPECT_TRUE(invalidations.written.contains("late"));
+  EXPECT_EQ(invalidations.written.size(), 1U);
 }
 
 TEST_F(Cache, NoThreadReadsAValueFromBeforeAFinishedInvalidation) {

@@ -1,5 +1,5 @@
-// Any failure, MOVED included, is answered by asking for the layout again; the caller repeats the call.
-#include "fleet/store/store_link.h"
+// After any failure, including MOVED, the cluster topology is fetched again and the caller retries.
+#include "fleet/store/store_client.h"
 
 #include "core/failure.h"
 #include "core/key_name.h"
@@ -11,7 +11,7 @@ namespace {
 
 constexpr Nanos kMinPause = 100 * kMillisecond;
 
-// A node that took long to fail is left alone for as long, so that it cannot hold up the others all the time.
+// Backs off for as long as the failed attempt took, so that a slow node cannot keep delaying the others.
 Nanos retry_time(Nanos tried_at) {
   const Nanos now = monotonic_now();
   return now + std::max(kMinPause, now - tried_at);
@@ -19,7 +19,7 @@ Nanos retry_time(Nanos tried_at) {
 
 }  // namespace
 
-size_t StoreLink::parts() {
+size_t StoreClient::shards() {
   const Nanos now = monotonic_now();
   if (!is_stale_ || (!owners_.empty() && now < look_up_at_)) return owners_.size();
   try {
@@ -33,12 +33,12 @@ size_t StoreLink::parts() {
   return owners_.size();
 }
 
-void StoreLink::look_up(const RedisTarget& seed) {
+void StoreClient::look_up(const RedisTarget& seed) {
   RedisLink link(seed);
   const std::optional<std::vector<SlotRange>> ranges = slots_of(link, seed);
-  std::map<std::string, Node> former = std::exchange(nodes_, {});
+  std::map<std::string, Node> previous = std::exchange(nodes_, {});
   const auto node_of = [&](const RedisTarget& target) {
-    nodes_.insert(former.extract(target.label()));
+    nodes_.insert(previous.extract(target.label()));
     Node& node = nodes_[target.label()];
     node.target = target;
     return &node;
@@ -48,12 +48,12 @@ void StoreLink::look_up(const RedisTarget& seed) {
     if (std::ranges::count(seeds_, target.label(), &RedisTarget::label) == 0) seeds_.push_back(target);
   };
   remember(address_.store);
-  owners_.assign(ranges ? kClusterParts : 1, ranges ? nullptr : node_of(seed));
-  for (size_t part = 0; ranges && part < kClusterParts; ++part) {
-    const int64_t slot = cluster_slot(part_tag(part, kClusterParts)).value_or(0);
+  owners_.assign(ranges ? kClusterShards : 1, ranges ? nullptr : node_of(seed));
+  for (size_t shard = 0; ranges && shard < kClusterShards; ++shard) {
+    const int64_t slot = cluster_slot(shard_tag(shard, kClusterShards)).value_or(0);
     for (const SlotRange& range : *ranges) {
       if (slot < range.first || slot > range.last) continue;
-      owners_[part] = node_of(range.primary);
+      owners_[shard] = node_of(range.primary);
       remember(range.primary);
       remember(range.replica.value_or(range.primary));
     }
@@ -63,7 +63,7 @@ void StoreLink::look_up(const RedisTarget& seed) {
 }
 
 template <typename Use>
-void StoreLink::attempt(Node& node, std::span<Call* const> calls, Use use) {
+void StoreClient::attempt(Node& node, std::span<Call* const> calls, Use use) {
   const Nanos now = monotonic_now();
   try {
     if (now >= node.retry_at) return use();
@@ -74,10 +74,10 @@ void StoreLink::attempt(Node& node, std::span<Call* const> calls, Use use) {
   for (Call* call : calls) call->error = call->reply.is_object() ? "" : node.error;
 }
 
-void StoreLink::run(std::span<Call> calls) {
+void StoreClient::run(std::span<Call> calls) {
   std::map<Node*, std::vector<Call*>> by_node;
   for (Call& call : calls) {
-    if (Node* owner = call.part < owners_.size() ? owners_[call.part] : nullptr) {
+    if (Node* owner = call.shard < owners_.size() ? owners_[call.shard] : nullptr) {
       by_node[owner].push_back(&call);
     } else {
       call.error =
@@ -91,7 +91,7 @@ void StoreLink::run(std::span<Call> calls) {
     attempt(*entry.first, entry.second, [&] { receive(*entry.first, entry.second); });
 }
 
-void StoreLink::send(Node& node, std::span<Call* const> calls) {
+void StoreClient::send(Node& node, std::span<Call* const> calls) {
   RedisLink& link = node.link ? *node.link : node.link.emplace(node.target);
   if (node.script_hash.empty()) {
     if (address_.database() != 0) link.need({"SELECT", std::to_string(address_.database())});
@@ -101,14 +101,15 @@ void StoreLink::send(Node& node, std::span<Call* const> calls) {
   link.queue({"CLIENT", "SETNAME", kFleetClientName});
   for (Call* call : calls) {
     call->request.update({{"format", kStoreFormat}, {"db", address_.database()}});
-    link.queue({"EVALSHA", node.script_hash, "1",
-                fmt::format("{}{}:{{{}}}", kStorePrefix, address_.name, part_tag(call->part, owners_.size())),
-                call->request.dump(-1, ' ', false, StoreJson::error_handler_t::replace)});
+    link.queue(
+        {"EVALSHA", node.script_hash, "1",
+         fmt::format("{}{}:{{{}}}", kStorePrefix, address_.name, shard_tag(call->shard, owners_.size())),
+         call->request.dump(-1, ' ', false, StoreJson::error_handler_t::replace)});
   }
   link.send();
 }
 
-void StoreLink::receive(Node& node, std::span<Call* const> calls) {
+void StoreClient::receive(Node& node, std::span<Call* const> calls) {
   if (!node.link) return;  // Its calls were not sent.
   RedisLink& link = *node.link;
   link.receive();
@@ -126,19 +127,19 @@ void StoreLink::receive(Node& node, std::span<Call* const> calls) {
   }
 }
 
-StoreJson StoreLink::ask(size_t part, StoreJson request) {
-  Call call{part, std::move(request)};
-  parts();
+StoreJson StoreClient::ask(size_t shard, StoreJson request) {
+  Call call{shard, std::move(request)};
+  shards();
   run({&call, 1});
   if (!call.error.empty()) throw Failure("{}", call.error);
   return std::move(call.reply);
 }
 
-StoreLink::Listing StoreLink::list(size_t part) {
+StoreClient::Listing StoreClient::list(size_t shard) {
   Listing listing;
   std::string cursor = "0";
   do {
-    const StoreJson page = ask(part, {{"op", "list"}, {"cursor", cursor}});
+    const StoreJson page = ask(shard, {{"op", "list"}, {"cursor", cursor}});
     if (cursor == "0") listing.status = read_status(page);
     std::ranges::move(read_keys(page), std::back_inserter(listing.keys));
     cursor = page.value("cursor", "0");
@@ -147,11 +148,11 @@ StoreLink::Listing StoreLink::list(size_t part) {
   return listing;
 }
 
-RedisLink StoreLink::subscribe() {
+RedisLink StoreClient::subscribe() {
   is_stale_ = true;
-  parts();
+  shards();
   // Invalidations are published on this node, so they need not cross the cluster's bus.
-  RedisLink link(owners_[kHomePart] != nullptr ? owners_[kHomePart]->target : seeds_.front());
+  RedisLink link(owners_[kHomeShard] != nullptr ? owners_[kHomeShard]->target : seeds_.front());
   link.need({"SUBSCRIBE", address_.channel()});
   return link;
 }

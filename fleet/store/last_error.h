@@ -1,4 +1,4 @@
-// What one thread has last found wrong, for any thread to read. Empty while all is well.
+// The latest error message of one thread, which any thread may read. Empty if there is no error.
 #pragma once
 
 #include <mutex>
@@ -6,7 +6,7 @@
 
 namespace keyheat {
 
-class Trouble {
+class LastError {
  public:
   std::string get() const {
     const std::scoped_lock lock(mutex_);
