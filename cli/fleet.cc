@@ -106,7 +106,7 @@ int watch(const FleetAddress& address, Operands /*operands*/) {
 std::vector<std::string> send_keys(const FleetAddress& address, StoreJson request, Operands keys) {
   for (const std::string& key : keys) {
     if (unescape(key).size() > kLongestFleetKey)
-      throw UsageError("a fleet's keys have at limit {} bytes", kLongestFleetKey);
+      throw UsageError("a fleet's keys have at most {} bytes", kLongestFleetKey);
   }
   StoreClient store(address);
   std::vector<std::string> skipped;
@@ -180,7 +180,7 @@ constexpr auto kActions = std::to_array<Action>({{"list", "only flags", 0, 0, li
                                                  {"watch", "only flags", 0, 0, watch},
                                                  {"pin", "one or more keys", 1, SIZE_MAX, pin},
                                                  {"unpin", "one or more keys", 1, SIZE_MAX, unpin},
-                                                 {"rules", "at limit one file", 0, 1, show_or_set_rules}});
+                                                 {"rules", "at most one file", 0, 1, show_or_set_rules}});
 
 int run_fleet(const Arguments& arguments) {
   const Operands operands = Operands(arguments).subspan(1);

@@ -44,7 +44,7 @@ class HotSet {
   // Whether the store has published events that did not arrive in time.
   bool has_missed_events(Nanos now) const;
   bool holds_keys(size_t index) const { return !shards_[index].keys.empty(); }
-  // What a shard has lost if it has started again since it was listed: pins first, and at limit `limit`.
+  // What a shard has lost if it has started again since it was listed: pins first, and at most `limit`.
   std::vector<const HotKey*> lost_keys(size_t index, const ShardStatus& status, size_t limit) const;
 
  private:

@@ -13,7 +13,7 @@ namespace keyheat {
 
 class Subscriber {
  public:
-  // The hot set is listed again at limit every `min_refresh_period`.
+  // The hot set is listed again at most every `min_refresh_period`.
   Subscriber(const FleetAddress& address, HotSetListener& listener, Nanos min_refresh_period);
 
   // These are for any thread.

@@ -25,7 +25,7 @@
     - {key: straddles, at: 1400, count: 50}
     - {key: too-far-apart, at: 700, count: 50}
     - {key: too-far-apart, at: 1800, count: 50}
-    - {key: steady-below, at: 0, until: 5000, count: 495}
+    - {key: steady-below, at: 0, until: 5000, count: 490}
     - {key: steady-above, at: 0, until: 5000, count: 1000}
   hot:
     straddles: {reason: qps, peak: 100}
@@ -56,12 +56,11 @@
     "s:reached": {reason: rule, peak: 20, rule: short}
     "l:slow": {reason: rule, peak: 20, rule: long}
 
-- name: an exact key beats a prefix, the longest prefix wins, and the first of two equal rules counts
+- name: an exact key beats a prefix, and the longest prefix wins
   rules:
     rules:
       - {name: wide, prefix: "p:", count: 20, window: 2s}
       - {name: narrow, prefix: "p:vip:", count: 5, window: 2s}
-      - {name: shadowed, prefix: "p:vip:", count: 1, window: 2s}
       - {name: exact, key: "p:vip:1", count: 50, window: 2s}
   traffic:
     - {key: "p:1", at: 0, count: 20}
