@@ -12,7 +12,7 @@ side: server                # or client, for a Redis outside the cluster
 cgroupRoot: /sys/fs/cgroup  # the nodes' cgroup v2 mount; /sys/fs/cgroup/unified where v1 is mounted beside it
 interface: any              # for pcap
 ports: ""                   # such as "6379,7000-7005"; by default they are found from traffic
-sample: ""                  # the share of the time to watch, such as 0.1; by default all of it, and slices of TLS
+sample: ""                  # the share of the time to watch, such as 0.1; by default all of it, and 0.04 of TLS
 keyNames: masked            # or hashed, or full
 alertmanager: ""            # URLs to send findings to, with commas between, in place of the Prometheus rules
 extraArgs: []
@@ -77,11 +77,12 @@ dashboards:
   annotations: {}
 
 networkPolicy:
-  enabled: false
+  enabled: true             # the agents' policy; with source=pcap there is none
   from:                     # who may read the agents' port, which has no authentication
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  storeFrom: []             # who may reach the fleet store besides the agents: the applications that subscribe
+  store: false              # the fleet store's policy; list the applications in storeFrom first
+  storeFrom: []             # who may then reach the store besides the agents: the applications that subscribe
   egress: []                # if not empty, all that the agents may reach: DNS, the API server, the store
 
 # docs/performance.md has the measurements that these come from.

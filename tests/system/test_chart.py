@@ -47,7 +47,7 @@ VARIANTS = {
         }
         | {"summed": {"qps": 100}},
         "dashboards": ON | {"namespace": "default", "annotations": {"grafana_folder": "Redis"}},
-        "networkPolicy": ON | {"storeFrom": [PEER], "egress": [{"ports": [{"port": 443}]}]},
+        "networkPolicy": ON | {"store": True, "storeFrom": [PEER], "egress": [{"ports": [{"port": 443}]}]},
         "imagePullSecrets": [{"name": "registry"}],
         "priorityClassName": "system-node-critical",
         "affinity": {"podAffinity": {}},
@@ -162,6 +162,16 @@ def test_pods_are_scraped_one_way_only(rendered):
     assert agent_pod(rendered["operator"])["metadata"]["annotations"] == {}
 
 
+def test_only_the_agents_have_a_policy_by_default():
+    def policies(values):
+        return [policy["metadata"]["name"] for policy in of_kind(yaml.safe_load_all(template(values)), "NetworkPolicy")]
+
+    fleet = {"fleet": {"servers": "*", "store": ON}}
+    assert policies({}) == policies(fleet) == ["keyheat"]
+    assert policies({"source": "pcap"}) == []
+    assert policies(fleet | {"networkPolicy": {"enabled": False, "store": True}}) == ["keyheat-store"]
+
+
 def test_a_policy_with_no_peers_admits_nobody():
     [policy] = of_kind(yaml.safe_load_all(template({"networkPolicy": ON | {"from": []}})), "NetworkPolicy")
     assert policy["spec"]["policyTypes"] == ["Ingress"] and "ingress" not in policy["spec"]
@@ -212,7 +222,7 @@ def test_rules_and_dashboards_are_those_of_the_files(rendered, tmp_path):
         ({"fleet": {"url": "redis://:hunter2@a", "servers": "*"}}, "existingSecret"),
         ({"alertmanager": "http://me:hunter2@a"}, "extraEnv"),
         ({"source": "pcap", "tls": ON}, "needs eBPF"),
-        ({"source": "pcap", "networkPolicy": ON}, "firewall"),
+        ({"source": "pcap", "networkPolicy": {"store": True}}, "firewall"),
         ({"prometheusRule": ON | {"disabled": ["KeyheatHot"]}}, "no alert"),
     ],
 )

@@ -16,7 +16,7 @@
 {{- if .Values.tls.enabled }}
 {{- fail "tls.enabled needs eBPF; use source=ebpf" }}
 {{- end }}
-{{- if .Values.networkPolicy.enabled }}
-{{- fail "source=pcap uses the host's network, where no NetworkPolicy applies; turn networkPolicy.enabled off and use the nodes' firewall" }}
+{{- if .Values.networkPolicy.store }}
+{{- fail "source=pcap uses the host's network, so the store's NetworkPolicy cannot admit the agents; turn networkPolicy.store off and use the nodes' firewall" }}
 {{- end }}
 {{- end }}

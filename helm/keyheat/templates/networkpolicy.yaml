@@ -1,6 +1,7 @@
 {{- /* Who may reach the agents and the fleet store. A rule with no peers would admit everyone, so none is written. */}}
 {{- $policy := .Values.networkPolicy }}
-{{- if $policy.enabled -}}
+{{- /* With source=pcap the agents use the host's network, where no policy applies. */}}
+{{- if and $policy.enabled (ne .Values.source "pcap") }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 {{ include "keyheat.metadata" (dict "root" .) }}
@@ -19,7 +20,8 @@ spec:
   egress:
     {{- toYaml . | nindent 4 }}
   {{- end }}
-{{- if .Values.fleet.store.enabled }}
+{{- end }}
+{{- if and $policy.store .Values.fleet.store.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -38,5 +40,4 @@ spec:
         {{- with $policy.storeFrom }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-{{- end }}
 {{- end }}
