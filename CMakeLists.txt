@@ -15,7 +15,7 @@ endfunction()
 
 add_subdirectory(bpf)
 add_folder(core fmt::fmt absl::strings OpenSSL::Crypto PkgConfig::utf8proc)
-add_folder(capture core tap PkgConfig::libbpf PkgConfig::libelf PkgConfig::libpcap PkgConfig::libcap ZLIB::ZLIB)
+add_folder(capture core tap PkgConfig::libbpf PkgConfig::libelf PkgConfig::libpcap PkgConfig::libcap ${decompressors})
 file(GLOB tls_sources CONFIGURE_DEPENDS capture/tls/*.cc)
 target_sources(capture PRIVATE ${tls_sources})
 add_subdirectory(capture/dpdk)

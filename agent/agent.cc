@@ -8,7 +8,6 @@
 #include <csignal>
 
 #include "agent/web.h"
-#include "exporter/metrics.h"
 
 namespace keyheat {
 namespace {
@@ -61,11 +60,11 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
     alertmanagers_.emplace_back(std::move(url), [this] { return alerts(); });
 }
 
-std::unique_ptr<FleetPart> Agent::join_fleet() {
+std::unique_ptr<FleetAgent> Agent::join_fleet() {
   if (!setup_.fleet) return nullptr;
-  return std::make_unique<FleetPart>(
-      *setup_.fleet, FleetPart::Agent{setup_.options.side, setup_.options.sample, setup_.view.names,
-                                      setup_.rules, rules_.content(), [this] { wake(); }});
+  return std::make_unique<FleetAgent>(
+      *setup_.fleet, FleetAgent::Agent{setup_.options.side, !setup_.pods.node.empty(), setup_.view.names,
+                                       setup_.rules, rules_.content(), [this] { wake(); }});
 }
 
 Alerts Agent::alerts() {
@@ -91,21 +90,24 @@ void Agent::on_findings_changed(FindingEvents events) {
 
 void Agent::annotate(Report& report) {
   if (fleet_) fleet_->add_to(report);
-  if (const std::string trouble = pods_ ? pods_->trouble() : why_no_pods_; !trouble.empty())
-    report.warnings.push_back("new pods get no names, so selectors by workload miss them: " + trouble);
-}
+  if (const std::string error = pods_ ? pods_->error() : why_no_pods_; !error.empty())
+    report.warnings.push_back({"new pods get no names, so selectors by workload miss them: " + error});
 
-std::string Agent::metrics() {
-  AgentMetrics own{KEYHEAT_VERSION, is_capturing(), rules_.is_ok(), rules_.failures(), 0, printer_.lost()};
-  for (const Alertmanager& alertmanager : alertmanagers_)
-    own.alertmanager_failures += alertmanager.failures();
-  if (fleet_) own.others = fleet_->metrics();
-  return metrics_text(*snapshots_.get({kMaxKeySeries}), own, setup_.view);
+  uint64_t failed_posts = 0;
+  for (const Alertmanager& alertmanager : alertmanagers_) failed_posts += alertmanager.failures();
+  const auto add = [&](std::string_view name, std::string_view help, auto value) {
+    report.metrics.push_back({name, help, static_cast<double>(value)});
+  };
+  add("capturing", "1 while every worker keeps up with the clock.", is_capturing());
+  add("rules_file_ok", "0 while the rules file is one that was refused.", rules_.is_ok());
+  add("rules_reload_failures_total", "Changes of the rules file that were refused.", rules_.failures());
+  add("alertmanager_failures_total", "Posts to Alertmanager that failed.", failed_posts);
+  add("log_lines_lost_total", "Findings that standard output did not take.", printer_.lost());
+  if (pods_) add("kubernetes_failures_total", "Look-ups of pod names that failed.", pods_->failures());
 }
 
 void Agent::run() {
-  const Web web(setup_.listener, setup_.view,
-                {snapshots_, [this] { return metrics(); }, [this] { return is_capturing(); }, events_});
+  const Web web(setup_.listener, setup_.view, {snapshots_, [this] { return is_capturing(); }, events_});
   const CaptureThreads capture(*setup_.source, setup_.options, hub_, [this](std::string failure) {
     const std::scoped_lock lock(inbox_mutex_);
     failure_ = std::move(failure);
@@ -172,7 +174,7 @@ void Agent::explain_silence() {
   const Report now = *snapshots_.get({0});
   if (std::ranges::any_of(now.servers, [](const ServerSummary& server) { return server.commands > 0; }))
     return;
-  for (const std::string& warning : warnings_of(now, true)) log("{}", warning);
+  for (const Diagnostic& warning : warnings_of(now, true)) log("{}", warning.text());
 }
 
 }  // namespace keyheat

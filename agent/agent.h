@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "agent/capture_threads.h"
-#include "agent/fleet_part.h"
 #include "agent/rules_watcher.h"
 #include "agent/snapshots.h"
 #include "exporter/alertmanager.h"
 #include "exporter/http_server.h"
 #include "exporter/line_printer.h"
+#include "fleet/agent/fleet_agent.h"
 
 namespace keyheat {
 
@@ -36,7 +36,7 @@ class Agent {
   void run();
 
  private:
-  std::unique_ptr<FleetPart> join_fleet();
+  std::unique_ptr<FleetAgent> join_fleet();
   void wake();
   void publish_events();
   void reload(bool forced);
@@ -45,7 +45,6 @@ class Agent {
   bool is_capturing();
   void annotate(Report& report);
   void on_findings_changed(FindingEvents events);
-  std::string metrics();
   Alerts alerts();
 
   AgentSetup setup_;
@@ -57,7 +56,7 @@ class Agent {
   FindingEvents unpublished_;
   std::optional<PodNames> pods_;
   std::string why_no_pods_;
-  std::unique_ptr<FleetPart> fleet_;
+  std::unique_ptr<FleetAgent> fleet_;
   Hub hub_;
   Snapshots snapshots_;
   EventLog events_;

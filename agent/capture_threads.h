@@ -17,7 +17,7 @@ class CaptureThreads {
       threads_.emplace_back([&, index, on_failure](const std::stop_token& stop) {
         try {
           Feed& feed = source.feed(index);
-          Worker worker(hub, index, options.ports, feed, feed.weight(), options.sample);
+          Worker worker(hub, index, options.ports, feed, feed.weight() / options.sample);
           run(feed, worker, stop);
         } catch (const std::exception& error) {
           on_failure(error.what());
@@ -27,16 +27,16 @@ class CaptureThreads {
   }
 
  private:
-  static constexpr Nanos kShortestPause = 2 * kMillisecond;
+  static constexpr Nanos kMinPause = 2 * kMillisecond;
 
   static void run(Feed& feed, Worker& worker, const std::stop_token& stop) {
-    const Nanos longest = feed.longest_pause();
+    const Nanos longest = feed.max_pause();
     Nanos pause = longest;
     while (!stop.stop_requested()) {
       const Nanos complete_until = monotonic_now() - feed.delay();
       const Feed::Level level = feed.drain(worker, worker.health());
       pause = std::clamp(level == Feed::Level::kLight ? pause * 5 / 4 : pause / 2,
-                         std::min(kShortestPause, longest), longest);
+                         std::min(kMinPause, longest), longest);
       if (level == Feed::Level::kBacklog) continue;
       worker.catch_up(complete_until);
       const Nanos wake_at = std::min(complete_until + pause, tick_end(complete_until)) + feed.delay();

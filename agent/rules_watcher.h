@@ -21,8 +21,8 @@ class RulesWatcher {
   // Throws a Failure if the file is bad.
   Rules load() {
     if (path_.empty()) return {};
-    judged_ = latest_ = read();
-    return parse(judged_);
+    applied_ = latest_ = read();
+    return parse(applied_);
   }
 
   // Call before the capabilities are dropped. Without them even root cannot enter another user's home.
@@ -43,10 +43,10 @@ class RulesWatcher {
     reader_ ? reader_->run(look) : look();
     const bool is_stable = content == latest_;
     latest_ = std::move(content);
-    if (!forced && (!is_stable || latest_ == judged_)) return std::nullopt;
-    judged_ = latest_;
+    if (!forced && (!is_stable || latest_ == applied_)) return std::nullopt;
+    applied_ = latest_;
     try {
-      Rules fresh = parse(judged_);
+      Rules fresh = parse(applied_);
       log("reloaded the rules from {}", escape(path_));
       is_ok_ = true;
       return fresh;
@@ -60,7 +60,7 @@ class RulesWatcher {
 
   // Of the file that the latest rules came from, until the next poll.
   std::optional<std::string> content() const {
-    return path_.empty() ? std::nullopt : std::optional(judged_.text);
+    return path_.empty() ? std::nullopt : std::optional(applied_.text);
   }
   uint64_t failures() const { return failures_; }
   // Whether an agent would start with the file as it is.
@@ -75,7 +75,7 @@ class RulesWatcher {
 
   Content read() const {
     try {
-      return {read_file(path_, "rules file", Rules::kLargestFile), ""};
+      return {read_file(path_, "rules file", Rules::kMaxFileBytes), ""};
     } catch (const Failure& failure) {
       return {"", failure.what()};
     }
@@ -88,7 +88,7 @@ class RulesWatcher {
 
   std::string path_;
   Content latest_;
-  Content judged_;
+  Content applied_;
   std::atomic<uint64_t> failures_ = 0;
   std::atomic<bool> is_ok_ = true;
   std::optional<ReadingThread> reader_;

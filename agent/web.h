@@ -12,7 +12,6 @@ class Web {
   // Called from many threads at once.
   struct Parts {
     Snapshots& snapshots;
-    std::function<std::string()> metrics;
     std::function<bool()> is_capturing;
     EventLog& events;
   };

@@ -3,18 +3,15 @@
 
 namespace keyheat {
 
-Worker::Worker(Hub& hub, size_t index, const PortFilter& ports, SourceHints& hints, uint32_t weight,
-               double sample)
+Worker::Worker(Hub& hub, size_t index, const PortFilter& ports, SourceHints& hints, double weight)
     : hub_(hub),
       recorder_(
           [this, index](std::unique_ptr<Batch> batch) {
             return hub_.submit(index, std::move(batch), {tick_start_, decoder_.connections()});
           },
           weight),
-      observer_sink_(hub.observer() != nullptr ? hub.observer()->wrap(recorder_, weight / sample) : nullptr),
-      decoder_(ports, weight > sample, observer_sink_ ? *observer_sink_ : recorder_, hints, health_) {
-  if (hub.observer() != nullptr) recorder_.keep_whole_names();
-}
+      observer_sink_(hub.observer() != nullptr ? hub.observer()->wrap(recorder_, weight > 1) : nullptr),
+      decoder_(ports, weight > 1, observer_sink_ ? *observer_sink_ : recorder_, hints, health_) {}
 
 void Worker::advance_to(Nanos time) {
   run_ticks(tick_start_, time, [&](const Tick& tick) {
@@ -28,7 +25,7 @@ void Worker::catch_up(Nanos time) {
   decoder_.catch_up();
   advance_to(time);
   // An observer should not have to wait for the end of the tick.
-  if (hub_.observer() != nullptr) recorder_.hand_over_early();
+  if (hub_.observer() != nullptr) recorder_.submit_early();
 }
 
 Nanos Worker::finish() {

@@ -9,8 +9,8 @@ namespace keyheat {
 
 class Worker final : public SegmentSink {
  public:
-  Worker(Hub& hub, size_t index, const PortFilter& ports, SourceHints& hints, uint32_t weight = 1,
-         double sample = 1);
+  // Each event that it sees stands for `weight` of them.
+  Worker(Hub& hub, size_t index, const PortFilter& ports, SourceHints& hints, double weight = 1);
 
   void on_segment(const Segment& segment) override {
     if (segment.time >= tick_start_ + kTick) [[unlikely]] {

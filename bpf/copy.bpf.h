@@ -7,9 +7,9 @@
 
 enum {
   LARGE_VALUE = 4096,
-  LEAST_SKIP = 1024,
-  MOST_PIECES = 136, /* BIG TCP packets reach 512 KB. */
-  MOST_TOKENS = 160,
+  MIN_SKIP = 1024,
+  MAX_PIECES = 136, /* BIG TCP packets reach 512 KB. */
+  MAX_TOKENS = 160,
 };
 
 /* A reservation's size must be a constant, so records come in a few sizes, each of whole cache lines. */
@@ -53,15 +53,15 @@ __noinline int send_piece(struct __sk_buff* skb, struct packet* packet, __u32 at
   SEND_IF_FITS(1536);
   SEND_IF_FITS(2048);
   SEND_IF_FITS(3072);
-  SEND_IF_FITS(LARGEST_RECORD);
+  SEND_IF_FITS(MAX_RECORD);
 #undef SEND_IF_FITS
   return 0;
 }
 
 /* Sends the payload from `at` to `end`, and notes that `skipped` bytes follow it. */
 __noinline int send_range(struct __sk_buff* skb, struct packet* packet, __u32 at, __u32 end, __u32 skipped) {
-  for (int i = 0; i < MOST_PIECES && end - at > LARGEST_PIECE; i++, at += LARGEST_PIECE) {
-    if (!send_piece(skb, packet, at, LARGEST_PIECE, 0)) return 0;
+  for (int i = 0; i < MAX_PIECES && end - at > MAX_PIECE; i++, at += MAX_PIECE) {
+    if (!send_piece(skb, packet, at, MAX_PIECE, 0)) return 0;
   }
   return send_piece(skb, packet, at, end - at, skipped);
 }
@@ -98,7 +98,7 @@ __noinline __u32 skip_body(struct __sk_buff* skb, struct packet* packet, struct 
   __s32 end = framing->next - packet->record.seq;
   if (begin < (__s32)sent) begin = sent;
   if (end > (__s32)packet->length) end = packet->length;
-  if (end < begin || end - begin < LEAST_SKIP) return sent;
+  if (end < begin || end - begin < MIN_SKIP) return sent;
   send_range(skb, packet, sent, begin, end - begin);
   return end;
 }
@@ -122,7 +122,7 @@ __noinline __u32 skip_large_values(struct __sk_buff* skb, struct packet* packet,
   /* Many small tokens cost more to walk than to copy. */
   __u32 budget = 8 + packet->length / 512;
   __u32 sent = 0;
-  for (int i = 0; i < MOST_TOKENS; i++) {
+  for (int i = 0; i < MAX_TOKENS; i++) {
     sent = skip_body(skb, packet, framing, sent);
     if ((__s32)(framing->next - packet->record.seq) >= (__s32)packet->length) return sent;
     if (i >= budget || !step_token(skb, packet, framing)) break;
@@ -141,14 +141,14 @@ static __always_inline bool copy_payload(struct __sk_buff* skb, struct packet* p
   const bool whole = !in_body && ends_message(skb, packet);
   __u32 sent = 0;
   const bool ahead = (__s32)(framing->next - packet->record.seq) < 0;
-  if (ahead && framing->in_step && !whole && !settings->slice_ns) {
+  if (ahead && framing->in_step && !whole && !settings->sample_window_ns) {
     /* It has overtaken the packet with the next length, which will find the place as it was. */
     send_range(skb, packet, 0, length, 0);
     return false;
   }
   const bool may_skip = !settings->copy_whole[packet->record.flow % TAP_FLOW_SLOTS];
   if ((whole && length < LARGE_VALUE) || ahead || !may_skip) framing->in_step = 0;
-  if (settings->slice_ns && !framing->in_step && length >= LARGE_VALUE && may_skip) {
+  if (settings->sample_window_ns && !framing->in_step && length >= LARGE_VALUE && may_skip) {
     /* The place was lost between samples, and a packet most often starts a message. */
     *framing = (struct framing){packet->record.seq, packet->record.seq, 0, 1, 0};
   }
@@ -158,5 +158,5 @@ static __always_inline bool copy_payload(struct __sk_buff* skb, struct packet* p
     framing->next = framing->body = packet->record.seq + length;
     framing->in_step = 1;
   }
-  return whole && length <= LARGEST_PIECE;
+  return whole && length <= MAX_PIECE;
 }

@@ -5,11 +5,11 @@
 #include "bpf/ring.bpf.h"
 
 enum stage {
-  STAGE_TRIAL,   /* Might be Redis; the first reply decides. */
-  STAGE_INLINE,  /* Answered in RESP, but has sent no array. */
-  STAGE_ARRAYS,  /* Has sent a RESP array. */
-  STAGE_DORMANT, /* Failed its trial. */
-  STAGE_FAR_END, /* The other side's socket, or a replication link. */
+  STAGE_DETECTING, /* Might be Redis; the first reply decides. */
+  STAGE_INLINE,    /* Answered in RESP, but has sent no array. */
+  STAGE_ARRAYS,    /* Has sent a RESP array. */
+  STAGE_DORMANT,   /* It did not speak RESP. */
+  STAGE_FAR_END,   /* The other side's socket, or a replication link. */
 };
 
 /* Where one direction's next RESP token starts. It is a hint: the parser checks every skip. */
@@ -18,14 +18,14 @@ struct framing {
   __u32 body; /* Start of the large value that ends at `next`; equal to `next` if there is none. */
   __u16 argument;
   __u8 in_step;
-  __u8 has_short_cut;
+  __u8 is_cached;
 };
 
 struct connection {
   __u64 flow;
   __u32 second; /* When the route was last sent, or the connection went dormant. */
   __u8 stage;
-  __u8 trial_packets;
+  __u8 detection_packets;
   __u8 flags; /* For the next record that fits in the ring. */
   __u8 via_proxy;
   struct framing framing[2];

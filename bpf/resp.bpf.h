@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* Judges from a few bytes whether they could be RESP. */
+/* Tells from a few bytes whether they could be RESP. */
 #pragma once
 
 #include "bpf/ring.bpf.h"
@@ -26,6 +26,8 @@ static __always_inline enum opening opening_in(const __u8 head[16], __u32 length
     }
     return OPENS_NOTHING;
   }
+  /* The binary form of HAProxy's PROXY header. Its text form reads as an inline command. */
+  if (head[0] == '\r' && head[4] == 0 && head[7] == 'Q' && head[8] == 'U') return OPENS_INLINE;
   for (int i = 0; i < 15; i++) {
     if ((__u8)((head[i] | 32) - 'a') < 26) continue;
     if (i < 3) break;

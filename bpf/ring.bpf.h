@@ -12,8 +12,8 @@
 
 enum {
   RECORD_OVERHEAD = BPF_RINGBUF_HDR_SZ + sizeof(struct tap_record),
-  LARGEST_RECORD = 4096,
-  LARGEST_PIECE = LARGEST_RECORD - RECORD_OVERHEAD,
+  MAX_RECORD = 4096,
+  MAX_PIECE = MAX_RECORD - RECORD_OVERHEAD,
   TICKS_SHIFT = 30, /* Nanoseconds to roughly seconds. */
 };
 

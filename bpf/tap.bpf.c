@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* The cgroup_skb tap: decides which connections to follow. Both programs always pass the packet. */
+#include "bpf/flow_cache.bpf.h"
 #include "bpf/identity.bpf.h"
-#include "bpf/short_cut.bpf.h"
 
 char program_license[] SEC("license") = "GPL";
 
 enum {
-  TRIAL_PACKETS = 64,
+  DETECTION_PACKETS = 64,
   DORMANT_SECONDS = 5,
 };
 
@@ -51,27 +51,27 @@ __noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct c
 /* Takes the framing of both directions to be at a boundary, as it is when a command starts. */
 static __always_inline void start_following(struct connection* connection, const struct packet* packet,
                                             enum opening opening, bool request) {
-  connection->stage = opening == OPENS_ARRAY ? STAGE_ARRAYS : STAGE_TRIAL;
-  connection->trial_packets = 0;
+  connection->stage = opening == OPENS_ARRAY ? STAGE_ARRAYS : STAGE_DETECTING;
+  connection->detection_packets = 0;
   connection->second = ~0U;
   connection->framing[0] =
       (struct framing){packet->record.seq, packet->record.seq, 0, opening == OPENS_ARRAY, 0};
   connection->framing[1] = (struct framing){packet->record.ack, packet->record.ack, 0, request, 0};
 }
 
-static __always_inline bool deserves_trial(enum opening opening, __u8 port) {
+static __always_inline bool may_be_redis(enum opening opening, __u8 port) {
   return opening == OPENS_ARRAY || port == TAP_PORT_REDIS ||
          (opening == OPENS_INLINE && port == TAP_PORT_UNKNOWN);
 }
 
 /* Moves a connection that has sent no array between its stages, and says whether to send this packet. */
-__noinline int weigh(struct __sk_buff* skb, struct packet* packet, struct connection* connection,
-                     __u32 port) {
+__noinline int detect_protocol(struct __sk_buff* skb, struct packet* packet, struct connection* connection,
+                               __u32 port) {
   if (!packet || !connection) return 0;
   const bool request = !(packet->record.flags & TAP_FROM_SERVER);
   const enum opening opening = request ? opening_of(skb, packet) : OPENS_NOTHING;
   if (connection->stage == STAGE_DORMANT) {
-    if (!deserves_trial(opening, port)) return 0;
+    if (!may_be_redis(opening, port)) return 0;
     const __u32 asleep = (bpf_ktime_get_ns() >> TICKS_SHIFT) - connection->second;
     if (opening != OPENS_ARRAY && asleep < DORMANT_SECONDS) return 0;
     start_following(connection, packet, opening, request);
@@ -83,9 +83,9 @@ __noinline int weigh(struct __sk_buff* skb, struct packet* packet, struct connec
     return 1;
   }
   bool fails = port == TAP_PORT_MUTED;
-  if (connection->stage == STAGE_TRIAL && !fails) {
+  if (connection->stage == STAGE_DETECTING && !fails) {
     __u8 first = 0;
-    fails = ++connection->trial_packets > TRIAL_PACKETS;
+    fails = ++connection->detection_packets > DETECTION_PACKETS;
     if (!request && peek(skb, packet, 0, &first, 1)) {
       fails = !is_resp_type(first);
       connection->stage = STAGE_INLINE;
@@ -96,7 +96,7 @@ __noinline int weigh(struct __sk_buff* skb, struct packet* packet, struct connec
   return 1;
 }
 
-/* Returns whether a short cut would do for the next packet like this one. */
+/* Returns whether the flow cache would do for the next packet like this one. */
 static __always_inline bool follow(struct __sk_buff* skb, struct packet* packet,
                                    struct connection* connection, const struct tap_control* settings,
                                    bool request) {
@@ -130,9 +130,9 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
   const struct tap_control* settings = get_control();
   if (!settings) return;
   /* Between samples, nothing of the packet or its socket is touched. */
-  const __u32 slice_ns = settings->slice_ns;
-  const __u64 now = slice_ns ? bpf_ktime_get_ns() : 0;
-  if (slice_ns && !tap_in_slice(now, slice_ns)) return;
+  const __u32 sample_window_ns = settings->sample_window_ns;
+  const __u64 now = sample_window_ns ? bpf_ktime_get_ns() : 0;
+  if (sample_window_ns && !tap_in_sample_window(now, sample_window_ns)) return;
   /* Half of all packets are bare acknowledgements, and leave before any helper is called. */
   struct packet packet = {};
   if (!read_packet(skb, &packet) || (packet.length == 0 && !(packet.tcp_flags & (TCP_FIN | TCP_RST)))) return;
@@ -146,8 +146,8 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
   barrier_var(number); /* Keeps the mask, since Linux 6.1's verifier loses bounds in a byte swap. */
   const __u8 port = settings->ports[number & 0xffff];
   const __u64 cookie = port == TAP_PORT_REDIS ? bpf_get_socket_cookie(skb) : 0;
-  struct short_cut* cut = cookie ? short_cut_of(cookie, request) : 0;
-  if (cut && take_short_cut(skb, &packet, cut, cookie, settings)) return;
+  struct cached_flow* cached = cookie ? cache_entry_of(cookie, request) : 0;
+  if (cached && send_from_cache(skb, &packet, cached, cookie, settings)) return;
 
   struct connection on_listener;
   struct connection* connection = bpf_sk_storage_get(&connections, sk, 0, 0);
@@ -156,7 +156,7 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
     if (!connection) {
       if (port == TAP_PORT_EXCLUDED || packet.length == 0) return;
       const enum opening opening = request ? opening_of(skb, &packet) : OPENS_NOTHING;
-      if (!deserves_trial(opening, port)) return;
+      if (!may_be_redis(opening, port)) return;
       __builtin_memset(&on_listener, 0, sizeof on_listener);
       connection = sk->state == BPF_TCP_LISTEN
                        ? &on_listener
@@ -167,14 +167,14 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
       }
       barrier_var(connection); /* Or clang computes field addresses before the check. */
       start_following(connection, &packet, opening, request);
-    } else if (!weigh(skb, &packet, connection, port)) {
+    } else if (!detect_protocol(skb, &packet, connection, port)) {
       return;
     }
   }
   struct framing* framing = &connection->framing[!request];
-  if (framing->has_short_cut) close_short_cut(cut, cookie, &packet, framing);
-  if (follow(skb, &packet, connection, settings, request) && cut && sk->state == BPF_TCP_ESTABLISHED)
-    open_short_cut(cut, cookie, connection, framing);
+  if (framing->is_cached) uncache_flow(cached, cookie, &packet, framing);
+  if (follow(skb, &packet, connection, settings, request) && cached && sk->state == BPF_TCP_ESTABLISHED)
+    cache_flow(cached, cookie, connection, framing);
 }
 
 SEC("cgroup_skb/ingress")

@@ -8,7 +8,7 @@ enum {
   TAP_MAX_WORKERS = 64,
   TAP_MAX_RINGS = TAP_MAX_WORKERS + 1, /* The one after the workers' is for TLS. */
   TAP_FLOW_SLOTS = 4096,
-  TAP_SLICE_PERIOD_NS = 100000000,
+  TAP_SAMPLE_PERIOD_NS = 100000000,
 };
 
 /* What is known of a server port. */
@@ -23,7 +23,7 @@ enum tap_port {
 struct tap_control {
   __u32 rings;
   __u32 client_side;
-  __u32 slice_ns; /* How much of each period is watched; 0 for all of it. */
+  __u32 sample_window_ns; /* How much of each period is watched; 0 for all of it. */
   __u32 reserved;
   __u8 ports[65536];
   __u8 copy_whole[TAP_FLOW_SLOTS]; /* By flow: the parser found a skipped range that was no value. */
@@ -64,9 +64,10 @@ struct tap_route {
   __u32 pid; /* Of a process whose TLS is probed. */
 };
 
-/* Each period has one slice, placed at random so that periodic traffic cannot hide from it. */
-static inline int tap_in_slice(__u64 time_ns, __u32 slice_ns) {
-  __u64 mixed = time_ns / TAP_SLICE_PERIOD_NS * 0x9e3779b97f4a7c15ULL;
+/* Each period has one window, placed at random so that periodic traffic cannot hide from it. */
+static inline int tap_in_sample_window(__u64 time_ns, __u32 sample_window_ns) {
+  __u64 mixed = time_ns / TAP_SAMPLE_PERIOD_NS * 0x9e3779b97f4a7c15ULL;
   mixed = (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9ULL;
-  return time_ns % TAP_SLICE_PERIOD_NS - (mixed >> 32) % (TAP_SLICE_PERIOD_NS - slice_ns) < slice_ns;
+  return time_ns % TAP_SAMPLE_PERIOD_NS - (mixed >> 32) % (TAP_SAMPLE_PERIOD_NS - sample_window_ns) <
+         sample_window_ns;
 }

@@ -12,15 +12,15 @@
 char program_license[] SEC("license") = "GPL";
 
 enum {
-  MOST_PIECES = 256,
-  UNRECORDED = 1 << 29 | 4096, /* Stands for the bytes between slices; no value is that long. */
+  MAX_PIECES = 256,
+  UNRECORDED = 1 << 29 | 4096, /* Stands for the bytes between windows; no value is that long. */
 };
 
 struct call {
   __u64 ssl;
   __u64 data;
   __u64 count_at;
-  __u32 slice;
+  __u32 window;
   __u32 writes;
 };
 
@@ -32,7 +32,7 @@ struct stream_key {
 struct stream {
   __u64 flow;    /* 0 until it has sent something like a command. */
   __u32 next[2]; /* Positions in place of TCP's, for requests and for replies. */
-  __u32 slice;
+  __u32 window;
   __u32 second; /* When the route was last sent. */
   __u16 flags;  /* For the next record. */
   __u16 is_ignored;
@@ -96,7 +96,7 @@ __noinline int send_piece(const struct tap_record* header, __u64 data) {
   } else if (count <= 1024 - RECORD_OVERHEAD) {
     sent = send_sized(header, ring, data, count, 1024);
   } else {
-    sent = send_sized(header, ring, data, count, LARGEST_RECORD);
+    sent = send_sized(header, ring, data, count, MAX_RECORD);
   }
   if (!sent) count_drop(index);
   return sent;
@@ -113,13 +113,13 @@ __noinline int send_text(struct stream* stream, __u64 data, __u32 length, __u32 
   stream->flags = 0;
   stream->next[0] += replies ? 0 : length;
   stream->next[1] += replies ? length : 0;
-  for (int i = 0; i < MOST_PIECES; i++) {
-    header.captured = length < LARGEST_PIECE ? length : LARGEST_PIECE;
+  for (int i = 0; i < MAX_PIECES; i++) {
+    header.captured = length < MAX_PIECE ? length : MAX_PIECE;
     length -= header.captured;
-    if (i == MOST_PIECES - 1) header.skipped = length;
+    if (i == MAX_PIECES - 1) header.skipped = length;
     if (!send_piece(&header, data) || length == 0) break;
-    data += LARGEST_PIECE;
-    header.seq += LARGEST_PIECE;
+    data += MAX_PIECE;
+    header.seq += MAX_PIECE;
     header.flags = flags;
   }
   return 0;
@@ -135,21 +135,21 @@ static __always_inline enum opening opening_at(__u64 data, __u64 length) {
 
 /* Looks at the socket again, since the end of a connection may have gone unseen. False if the stream is not
  * to be followed. */
-__noinline int renew(struct stream* stream, const struct stream_key* key, __u32 slice, __u64 now) {
+__noinline int renew(struct stream* stream, const struct stream_key* key, __u32 window, __u64 now) {
   const struct tap_control* settings = get_control();
   if (!stream || !key || !settings) return 0;
   struct tap_route route = {.pid = key->pid};
   const __u64 flow = find_tls_route(key->ssl, &route);
   if (flow != stream->flow) {
-    if (stream->flow || stream->slice != slice || !stream->flags) stream->flags = TAP_WOKEN;
+    if (stream->flow || stream->window != window || !stream->flags) stream->flags = TAP_WOKEN;
     stream->next[0] = stream->next[1] = now;
     stream->is_ignored = 0;
-  } else if (stream->slice != slice) {
+  } else if (stream->window != window) {
     stream->next[0] += UNRECORDED;
     stream->next[1] += UNRECORDED;
   }
   stream->flow = flow;
-  stream->slice = slice;
+  stream->window = window;
   stream->second = now >> TICKS_SHIFT;
   if (!flow || settings->ignored[flow % TAP_FLOW_SLOTS] == flow) stream->is_ignored = 1;
   if (stream->is_ignored) return 0;
@@ -165,7 +165,7 @@ __noinline int on_text(const struct call* call, __u64 pid, __u32 length) {
   struct stream* stream = bpf_map_lookup_elem(&streams, &key);
   const __u64 now = bpf_ktime_get_ns();
   const bool is_current =
-      stream && stream->slice == call->slice && stream->second == (__u32)(now >> TICKS_SHIFT);
+      stream && stream->window == call->window && stream->second == (__u32)(now >> TICKS_SHIFT);
   if (is_current && stream->is_ignored) return 0;
   /* What else the process encrypts is never copied. */
   if ((!stream || !stream->flow) && (!request || opening_at(call->data, length) == OPENS_NOTHING)) {
@@ -180,7 +180,7 @@ __noinline int on_text(const struct call* call, __u64 pid, __u32 length) {
   }
   if (!is_current) {
     const __u64 before = stream->flow;
-    if (!renew(stream, &key, call->slice, now)) return 0;
+    if (!renew(stream, &key, call->window, now)) return 0;
     if (before && stream->flow != before) {
       /* Another connection has taken its place, and must show for itself what it speaks. */
       stream->flow = stream->second = 0;
@@ -197,7 +197,7 @@ int keyheat_call(struct pt_regs* registers) {
   if (!slot || bpf_ktime_get_ns() >= slot->until_ns) return 0;
   const struct stream_key key = {PT_REGS_PARM1(registers), cookie >> 32};
   if (cookie & TLS_OPENS) {
-    const struct stream fresh = {.slice = slot->slice, .flags = TAP_FRESH};
+    const struct stream fresh = {.window = slot->window, .flags = TAP_FRESH};
     bpf_map_update_elem(&streams, &key, &fresh, BPF_ANY);
   } else if (cookie & TLS_FREES) {
     struct stream* stream = bpf_map_lookup_elem(&streams, &key);
@@ -206,7 +206,7 @@ int keyheat_call(struct pt_regs* registers) {
   } else {
     const __u64 fourth = PT_REGS_PARM4(registers);
     const __u64 fifth = PT_REGS_PARM5(registers);
-    struct call call = {key.ssl, PT_REGS_PARM2(registers), 0, slot->slice, cookie & TLS_WRITES};
+    struct call call = {key.ssl, PT_REGS_PARM2(registers), 0, slot->window, cookie & TLS_WRITES};
     if (cookie & TLS_COUNT_AT_4) call.count_at = fourth;
     if (cookie & TLS_COUNT_AT_5) call.count_at = fifth;
     const __u64 thread = bpf_get_current_pid_tgid();
@@ -232,7 +232,7 @@ int keyheat_return(struct pt_regs* registers) {
   known->ssl = 0;
   const int result = PT_REGS_RC(registers);
   __u64 length = result;
-  if (result <= 0 || call.slice != slot->slice) return 0;
+  if (result <= 0 || call.window != slot->window) return 0;
   if (call.count_at && bpf_probe_read_user(&length, sizeof length, (const void*)call.count_at)) return 0;
   if (length > 0) on_text(&call, cookie >> 32, length);
   return 0;
@@ -248,7 +248,7 @@ static __always_inline bool opens_reply(__u64 data, __u64 length) {
 
 /* At the start of a write, and with no return probe: whether this process speaks RESP on the watched side. */
 SEC("uprobe")
-int keyheat_trial(struct pt_regs* registers) {
+int keyheat_detect(struct pt_regs* registers) {
   const __u64 cookie = bpf_get_attach_cookie(registers);
   struct tls_slot* slot = slot_of(cookie);
   const struct tap_control* settings = get_control();

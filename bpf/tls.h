@@ -18,7 +18,7 @@ enum tls_point {
 /* One process that is probed. The agent writes the first two fields, and the probes the rest. */
 struct tls_slot {
   __u64 until_ns; /* Calls after this are not recorded. */
-  __u32 slice;    /* Changes whenever calls have gone unrecorded. */
+  __u32 window;   /* Changes whenever calls have gone unrecorded. */
   __u32 returns;  /* Of calls whose start was not recorded. */
   __u32 foreign_writes;
   __u32 speaks_resp;

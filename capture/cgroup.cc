@@ -21,10 +21,8 @@ constexpr ino_t kHostCgroupNamespace = 0xeffffffb;  // The kernel's PROC_CGROUP_
 std::string host_root() {
   struct stat own{};
   if (stat("/proc/self/ns/cgroup", &own) == 0 && own.st_ino != kHostCgroupNamespace) {
-    throw ScopeFailure(
-        "this process is inside a cgroup namespace, whose root holds no Redis; mount the host's "
-        "/sys/fs/cgroup "
-        "and name it with --cgroup=PATH");
+    throw ScopeFailure(Fix{"mount the host's /sys/fs/cgroup and name it with --cgroup=PATH"},
+                       "this process is inside a cgroup namespace, whose root holds no Redis");
   }
   const Handle<FILE, endmntent> mounts(setmntent("/proc/mounts", "r"));
   mntent entry{};
@@ -32,29 +30,28 @@ std::string host_root() {
   while (mounts && getmntent_r(mounts.get(), &entry, text.data(), text.size()) != nullptr) {
     if (std::string_view(entry.mnt_type) == "cgroup2") return entry.mnt_dir;
   }
-  throw Failure("cgroup v2 is not mounted; run `mount -t cgroup2 none DIR`, or use --source=pcap");
+  throw Failure(Fix{"run `mount -t cgroup2 none DIR`, or use --source=pcap"}, "cgroup v2 is not mounted");
 }
 
 }  // namespace
 
 void Cgroup::check() const {
   if (faccessat(descriptor.get(), "cgroup.procs", F_OK, 0) == 0 || errno != ENOENT) return;
-  throw Failure(
-      "the cgroup {} has been removed; start the agent again, or give --cgroup one above it that stays",
-      escape(path));
+  throw Failure(Fix{"start the agent again, or give --cgroup one above it that stays"},
+                "the cgroup {} has been removed", escape(path));
 }
 
 Cgroup open_cgroup(const std::string& path) {
   Cgroup cgroup{path.empty() ? host_root() : path, Descriptor()};
   cgroup.descriptor = Descriptor(open(cgroup.path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!cgroup.descriptor) {
-    throw ScopeFailure("cannot open the cgroup {}: {}; --cgroup takes a cgroup v2 directory",
+    throw ScopeFailure(Fix{"--cgroup takes a cgroup v2 directory"}, "cannot open the cgroup {}: {}",
                        escape(cgroup.path), error_text(errno));
   }
   struct statfs system{};
   if (fstatfs(cgroup.descriptor.get(), &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC) {
-    throw ScopeFailure("{} is not a cgroup v2 directory; `grep cgroup2 /proc/mounts` shows where they are",
-                       escape(cgroup.path));
+    throw ScopeFailure(Fix{"`grep cgroup2 /proc/mounts` shows where they are"},
+                       "{} is not a cgroup v2 directory", escape(cgroup.path));
   }
   return cgroup;
 }

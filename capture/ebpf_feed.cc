@@ -44,20 +44,22 @@ EbpfFeed::EbpfFeed(Descriptor ring, size_t index, tap_control& control, TlsServe
     return static_cast<EbpfFeed*>(feed)->on_record(*static_cast<const tap_record*>(record));
   };
   reader_.reset(ring_buffer__new(ring_.get(), on_sample, this, nullptr));
-  if (!reader_) throw Failure("cannot map the tap's ring: {}; raise the memory limit", error_text(errno));
+  if (!reader_)
+    throw Failure(Fix{"raise the memory limit"}, "cannot map the tap's ring: {}", error_text(errno));
 }
 
 Route EbpfFeed::route_of(const tap_record& record) const {
-  const auto told = load<tap_route>(&record + 1);
-  Route route{{{{Address::v6(told.client), told.client_port}, {Address::v6(told.server), told.server_port}}},
-              told.netns,
+  const auto announced = load<tap_route>(&record + 1);
+  Route route{{{{Address::v6(announced.client), announced.client_port},
+                {Address::v6(announced.server), announced.server_port}}},
+              announced.netns,
               true,
-              told.via_proxy != 0,
+              announced.via_proxy != 0,
               false,
-              told.cgroup};
+              announced.cgroup};
   // Clients in many pods reach one remote server.
   if (control_.client_side != 0 && !route.ends[1].address.is_loopback()) route.netns = 0;
-  if (tls_ != nullptr) route.ends[1] = tls_->name(told, route, static_cast<Nanos>(record.time_ns));
+  if (tls_ != nullptr) route.ends[1] = tls_->name(announced, route, static_cast<Nanos>(record.time_ns));
   return route;
 }
 

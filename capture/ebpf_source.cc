@@ -29,25 +29,22 @@ void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
   const int code = errno;
   const std::string missing = missing_capabilities({CAP_BPF, CAP_NET_ADMIN, CAP_PERFMON});
   if (!missing.empty()) {
-    throw Failure("cannot {} the eBPF tap: missing {}; run as root, grant them, or use --source=pcap", step,
-                  missing);
+    throw Failure(Fix{"run as root, grant them, or use --source=pcap"}, "cannot {} the eBPF tap: missing {}",
+                  step, missing);
   }
   // libbpf says only that it has no types of the kernel, whatever kept it from reading them.
   if (code == ENOMEM || (code == ESRCH && access("/sys/kernel/btf/vmlinux", R_OK) == 0))
-    throw Failure("cannot {} the eBPF tap: out of memory; allow the agent 128 MiB", step);
+    throw Failure(Fix{"allow the agent 128 MiB"}, "cannot {} the eBPF tap: out of memory", step);
   if (code == EPERM) {
-    throw Failure(
-        "cannot {} the eBPF tap: not permitted; a seccomp profile, a user namespace or an exclusive program "
-        "on the "
-        "cgroup forbids it. Lift that, or use --source=pcap",
-        step);
+    throw Failure(Fix{"a seccomp profile, a user namespace or an exclusive program on the cgroup forbids it. "
+                      "Lift that, or use --source=pcap"},
+                  "cannot {} the eBPF tap: not permitted", step);
   }
   utsname system{};
   uname(&system);
   throw Failure(
-      "cannot {} the eBPF tap on Linux {}: {}; it needs Linux 6.1 or later with BTF "
-      "(/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap",
-      step, system.release, error_text(code));
+      Fix{"it needs Linux 6.1 or later with BTF (/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap"},
+      "cannot {} the eBPF tap on Linux {}: {}", step, system.release, error_text(code));
 }
 
 class EbpfSource final : public Source {
@@ -72,7 +69,7 @@ class EbpfSource final : public Source {
   std::string scope() const override { return "cgroup " + escape(cgroup_.path); }
   std::string cgroup_root() const override { return cgroup_.path; }
   void check() const override { cgroup_.check(); }
-  void add_warnings(std::vector<std::string>& warnings) const override {
+  void add_warnings(std::vector<Diagnostic>& warnings) const override {
     if (tls_processes_) tls_processes_->add_warnings(warnings);
   }
 
@@ -85,7 +82,7 @@ class EbpfSource final : public Source {
     control_.reset(static_cast<tap_control*>(memory));
     control_->rings = static_cast<uint32_t>(options.feeds - (options.tls_weight != 0 ? 1 : 0));
     control_->client_side = options.side == Side::kClient ? 1 : 0;
-    control_->slice_ns = slice_ns(options.sample);
+    control_->sample_window_ns = sample_window_ns(options.sample);
     for (size_t number = 0; number <= UINT16_MAX; ++number) {
       const auto port = static_cast<uint16_t>(number);
       if (!options.ports.allows(port)) control_->ports[port] = TAP_PORT_EXCLUDED;
@@ -96,9 +93,9 @@ class EbpfSource final : public Source {
   void probe_tls(const SourceOptions& options) {
     add_ring(options.tls_weight > 1 ? kMinRingBytes : kRingBytesInAll / 2, options.tls_weight);
     Uprobes& uprobes = uprobes_.emplace(map("control"), map("rings"));
-    tls_processes_.emplace(
-        TlsProcesses::Options{cgroup_.path, options.side, slice_ns(options.sample / options.tls_weight)},
-        uprobes, *tls_servers_, control_->dropped[control_->rings]);
+    tls_processes_.emplace(TlsProcesses::Options{cgroup_.path, options.side,
+                                                 sample_window_ns(options.sample / options.tls_weight)},
+                           uprobes, *tls_servers_, control_->dropped[control_->rings]);
   }
 
   void add_ring(size_t bytes, uint32_t weight) {

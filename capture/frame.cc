@@ -80,19 +80,32 @@ class Walk {
     captured_ = std::min(captured_, declared);
   }
 
+  // A cooked header also says whether the host sent the packet.
+  Stat enter_cooked(size_t header_bytes, size_t type_offset, size_t direction_offset) {
+    constexpr size_t kOutgoing = 4;
+    if (captured_ >= header_bytes)
+      route_.hop = u8(direction_offset) == kOutgoing ? Route::Hop::kLeaving : Route::Hop::kArriving;
+    return enter_typed(header_bytes, type_offset);
+  }
+
   Stat link(int link_type) {
+    route_.hop = Route::Hop::kUnknown;
     switch (link_type) {
       case DLT_EN10MB:
         return enter_typed(14, 12);
       case DLT_LINUX_SLL:
-        return enter_typed(16, 14);
+        return enter_cooked(16, 14, 1);
       case DLT_LINUX_SLL2:
-        return enter_typed(20, 0);
+        return enter_cooked(20, 0, 10);
       case DLT_NULL:
       case DLT_LOOP:
         return enter_ip(4);
-      default:
+      case DLT_RAW:
+      case DLT_IPV4:
+      case DLT_IPV6:
         return enter_ip(0);
+      default:
+        return Stat::kNotIp;
     }
   }
 

@@ -12,6 +12,7 @@ class FrameDecoder {
  public:
   // `link_type` is a libpcap DLT_ value.
   explicit FrameDecoder(int link_type) : link_type_(link_type) {}
+  void set_link_type(int link_type) { link_type_ = link_type; }
   static bool supports(int link_type);
 
   // Returns the segment, valid until the next call, or counts why there is none.

@@ -39,8 +39,10 @@ class PcapFeed final : public Feed {
   PcapFeed(const SourceOptions& options, size_t index)
       : interface_(escape(options.interface)),
         index_(index),
-        feeds_(options.feeds),
-        slice_ns_(slice_ns(options.sample)) {
+        // The two sides of a NAT have different ports, and only one worker can tell that they are one
+        // connection.
+        feeds_(options.interface == "any" && options.is_default_feeds ? 1 : options.feeds),
+        sample_window_ns_(sample_window_ns(options.sample)) {
     std::array<char, PCAP_ERRBUF_SIZE> error{};
     pcap_.reset(pcap_create(options.interface.c_str(), error.data()));
     if (!pcap_) fail(error.data());
@@ -108,7 +110,8 @@ class PcapFeed final : public Feed {
     Nanos time = header.ts.tv_sec * kSecond + header.ts.tv_usec + drain.clock_offset;
     if (time > drain.now + kTick || time < drain.now - 60 * kSecond)
       time = drain.now;  // The wall clock was stepped.
-    if (time < start_ || (slice_ns_ != 0 && tap_in_slice(static_cast<uint64_t>(time), slice_ns_) == 0))
+    if (time < start_ ||
+        (sample_window_ns_ != 0 && tap_in_sample_window(static_cast<uint64_t>(time), sample_window_ns_) == 0))
       return;
     // The first feed counts the frames that have no segment.
     const Segment* segment = frames_.decode(frame, header.len, time, index_ == 0 ? drain.health : uncounted_);
@@ -121,10 +124,9 @@ class PcapFeed final : public Feed {
 
   [[noreturn]] void fail(std::string_view cause) const {
     const bool unprivileged = start_ == 0 && !missing_capabilities({CAP_NET_RAW}).empty();
-    throw Failure(
-        "cannot capture on {}: {}; the pcap source needs CAP_NET_RAW, the host's network and an --interface "
-        "that is up",
-        interface_, unprivileged ? "missing CAP_NET_RAW" : escape(cause));
+    throw Failure(Fix{"the pcap source needs CAP_NET_RAW, the host's network and an --interface that is up"},
+                  "cannot capture on {}: {}", interface_,
+                  unprivileged ? "missing CAP_NET_RAW" : escape(cause));
   }
 
   void set_filter(const std::string& text) {
@@ -138,7 +140,7 @@ class PcapFeed final : public Feed {
   std::string interface_;
   size_t index_;
   size_t feeds_;
-  uint32_t slice_ns_;
+  uint32_t sample_window_ns_;
   Health uncounted_;
   Handle<pcap_t, pcap_close> pcap_;
   FrameDecoder frames_{DLT_RAW};

@@ -41,7 +41,7 @@ void drop_capabilities(std::initializer_list<int> kept) {
   }
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || cap_set_proc(few.get()) != 0 ||
       prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) != 0) {
-    throw Failure("cannot drop capabilities: {}; allow capset and prctl in the seccomp profile",
+    throw Failure(Fix{"allow capset and prctl in the seccomp profile"}, "cannot drop capabilities: {}",
                   error_text(errno));
   }
 }

@@ -11,12 +11,16 @@
 namespace keyheat {
 
 struct Route {
+  // Where a capture of all interfaces saw the packet. One that is forwarded is seen twice.
+  enum class Hop : uint8_t { kUnknown, kArriving, kLeaving };
+
   std::array<Endpoint, 2> ends;
   uint32_t netns = 0;
   bool oriented = false;   // Whether ends[1] is known to be the server.
   bool via_proxy = false;  // ends[0] is a mesh sidecar, not the real client.
   bool tunnelled = false;
   uint64_t cgroup = 0;  // The server's.
+  Hop hop = Hop::kUnknown;
 };
 
 struct Segment {

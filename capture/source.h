@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/segment.h"
+#include "core/failure.h"
 #include "core/health.h"
 
 namespace keyheat {
@@ -28,7 +29,7 @@ class Feed : public SourceHints {
   // How long a packet may take to become readable.
   virtual Nanos delay() const { return kMillisecond; }
   // How long it may be left alone. A longer pause means fewer wake-ups, each with cold caches.
-  virtual Nanos longest_pause() const { return 25 * kMillisecond; }
+  virtual Nanos max_pause() const { return 25 * kMillisecond; }
   // How many segments each stands for, beyond what SourceOptions::sample says.
   virtual uint32_t weight() const { return 1; }
 };
@@ -37,6 +38,7 @@ struct SourceOptions {
   PortFilter ports;
   Side side = Side::kServer;
   size_t feeds = 1;
+  bool is_default_feeds = false;  // The user did not ask for that many.
   double sample = 1;
   // With TLS, the last feed has the probes' plain text, and watches one part in this many of the sample.
   uint32_t tls_weight = 0;
@@ -55,7 +57,7 @@ class Source {
   // Throws a Failure if its scope is gone.
   virtual void check() const {}
   // Appends what it cannot see at present, each with its fix. Any thread may call it.
-  virtual void add_warnings(std::vector<std::string>& /*warnings*/) const {}
+  virtual void add_warnings(std::vector<Diagnostic>& /*warnings*/) const {}
 };
 
 // Each throws a Failure that names the cause and the fix.

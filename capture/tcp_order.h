@@ -97,9 +97,9 @@ class TcpOrder {
     next_[segment.from] = segment.seq + segment.length();
     if (!segment.payload.empty()) {
       const auto behind = static_cast<int32_t>(next_[segment.from ^ 1U] - segment.ack);
-      const bool told = behind > 0 && segment.has(Segment::kAck);
-      reader.on_chunk({segment.payload, segment.time, segment.ack, told ? static_cast<uint32_t>(behind) : 0,
-                       segment.from});
+      const bool is_behind = behind > 0 && segment.has(Segment::kAck);
+      reader.on_chunk({segment.payload, segment.time, segment.ack,
+                       is_behind ? static_cast<uint32_t>(behind) : 0, segment.from});
     }
     if (segment.missing > 0)
       reader.on_hole({segment.missing, segment.time, segment.from, segment.has(Segment::kFromSocket)});

@@ -34,10 +34,8 @@ class Checkup {
       print(fmt::format("{:<20}fix: {}\n", "", fmt::join(wrapped(fix, 75), "\n" + std::string(25, ' '))));
   }
 
-  // The product's errors and warnings give their cause, a semicolon, and their fix.
-  void add_message(Status status, std::string_view check, std::string_view message) {
-    const size_t cut = message.find("; ");
-    add(status, check, message.substr(0, cut), cut == std::string_view::npos ? "" : message.substr(cut + 2));
+  void add(Status status, std::string_view check, const Diagnostic& diagnostic) {
+    add(status, check, diagnostic.cause, diagnostic.fix);
   }
 
   // Returns the exit status.
@@ -77,7 +75,7 @@ std::string check_cgroup(Checkup& checkup, const std::string& named, Checkup::St
                                               : " is a cgroup v2 directory"));
     return path;
   } catch (const Failure& failure) {
-    checkup.add_message(unmet, "cgroup", failure.what());
+    checkup.add(unmet, "cgroup", failure.diagnostic());
     return "";
   }
 }
@@ -133,11 +131,10 @@ void check_servers(Checkup& checkup, const Report& report, std::set<uint16_t>& s
         fmt::format("{}: {} commands seen", server.label, count_text(static_cast<double>(server.commands))));
   }
   bool misses_tls = false;
-  for (const std::string& warning : warnings_of(report, true)) {
-    const bool is_of_tls = warning.find("--tls") != std::string::npos;
-    const bool is_of_servers = warning == no_server_text(report.side, report.scope);
-    checkup.add_message(Checkup::kWarn, is_of_servers ? "server" : (is_of_tls ? "TLS" : "capture"), warning);
-    misses_tls |= is_of_tls && !is_of_servers;
+  for (const Diagnostic& warning : warnings_of(report, true)) {
+    constexpr std::array kChecks{"capture", "server", "TLS"};
+    checkup.add(Checkup::kWarn, kChecks[static_cast<size_t>(warning.topic)], warning);
+    misses_tls = misses_tls || warning.topic == Diagnostic::Topic::kTls;
   }
   if (!misses_tls) checkup.add(Checkup::kOk, "TLS", "nothing unreadable was seen on a Redis port");
 }
@@ -192,11 +189,11 @@ int doctor(const Arguments& /*operands*/) {
   const SourceOptions options = source_options();
   watch_duration();
   std::unique_ptr<Source> source;
-  std::string refusal;
+  Diagnostic refusal;
   try {
     source = open_source(options);
   } catch (const Failure& failure) {
-    refusal = failure.what();
+    refusal = failure.diagnostic();
   }
   Checkup checkup;
   const Checkup::Status unmet = source ? Checkup::kWarn : Checkup::kFail;
@@ -205,7 +202,7 @@ int doctor(const Arguments& /*operands*/) {
   check_capabilities(checkup, unmet);
   check_rules(checkup);
   if (!source) {
-    checkup.add_message(Checkup::kFail, "capture", refusal);
+    checkup.add(Checkup::kFail, "capture", refusal);
     return checkup.finish();
   }
   checkup.add(

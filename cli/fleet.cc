@@ -105,8 +105,8 @@ int watch(const FleetAddress& address, Operands /*operands*/) {
 // Returns the keys that the store skipped.
 std::vector<std::string> send_keys(const FleetAddress& address, StoreJson request, Operands keys) {
   for (const std::string& key : keys) {
-    if (unescape(key).size() > kLongestFleetKey)
-      throw UsageError("a fleet's keys have at most {} bytes", kLongestFleetKey);
+    if (unescape(key).size() > kMaxFleetKeyBytes)
+      throw UsageError("a fleet's keys have at most {} bytes", kMaxFleetKeyBytes);
   }
   StoreClient store(address);
   std::vector<std::string> skipped;
@@ -138,7 +138,7 @@ int unpin(const FleetAddress& address, Operands keys) {
 }
 
 int set_rules(const FleetAddress& address, const std::string& path) {
-  const std::string yaml = read_file(path == "-" ? "/dev/stdin" : path, "rules file", Rules::kLargestFile);
+  const std::string yaml = read_file(path == "-" ? "/dev/stdin" : path, "rules file", Rules::kMaxFileBytes);
   const std::string limits =
       limits_json(*parse_rules(yaml, escape(path)).for_server(fleet_label(address.name)));
   StoreClient store(address);

@@ -23,9 +23,9 @@ DEFINE_string(dpdk_device, "",
               "The one device that the dpdk source takes: a PCI address, or a virtual device such as "
               "net_af_packet0,iface=eth1.");
 DEFINE_string(dpdk_args, "", "More arguments for DPDK's environment layer, with spaces between.");
-DEFINE_bool(
-    tls, false,
-    "Read Redis traffic inside OpenSSL, in short slices unless --sample is given. Needs eBPF and Linux 6.6.");
+DEFINE_bool(tls, false,
+            "Read Redis traffic inside OpenSSL, in short sample windows unless --sample is given. Needs eBPF "
+            "and Linux 6.6.");
 
 namespace keyheat {
 namespace {
@@ -79,6 +79,7 @@ SourceOptions source_options() {
   return {.ports = port_filter(),
           .side = static_cast<Side>(choice("side", FLAGS_side, {"server", "client"})),
           .feeds = (FLAGS_workers == 0 ? default_workers() : FLAGS_workers) + (FLAGS_tls ? 1 : 0),
+          .is_default_feeds = FLAGS_workers == 0,
           .sample = FLAGS_sample,
           .tls_weight = FLAGS_tls ? tls_weight : 0,
           .cgroup = FLAGS_cgroup,

@@ -8,7 +8,6 @@
 #include "cli/sources.h"
 #include "cli/subcommands.h"
 #include "ui/agent_link.h"
-#include "ui/board.h"
 #include "ui/terminal.h"
 
 DEFINE_string(agent, "http://127.0.0.1:9479",
@@ -21,31 +20,31 @@ namespace {
 
 struct Origin {
   std::string name;
-  ui::Sheets first;
-  ui::NextSheets next;
+  ui::Tables first;
+  ui::NextTables next;
 };
 
 Origin from_agent() {
   const KeyNames wanted = key_names(KeyNames::kFull);
   const std::optional<NamePolicy> secret = wanted == KeyNames::kFull ? secret_holder() : std::nullopt;
   const ui::AgentLink link(FLAGS_agent, secret);
-  ui::NextSheets next = [link, wanted, has_secret = secret.has_value()](const std::stop_token& stop) {
-    ui::Sheets sheets = ui::sheets_of(link.board(stop));
-    if (wanted != KeyNames::kFull && sheets.key_names != NamePolicy(wanted, "").mode_name() &&
-        sheets.key_names != "hashed") {
+  ui::NextTables next = [link, wanted, has_secret = secret.has_value()](const std::stop_token& stop) {
+    ui::Tables tables = ui::tables_of(link.view_model(stop));
+    if (wanted != KeyNames::kFull && tables.key_names != NamePolicy(wanted, "").mode_name() &&
+        tables.key_names != "hashed") {
       throw Failure("it serves {} names; start it with the same --key-names, or leave that out",
-                    sheets.key_names);
+                    tables.key_names);
     }
-    if (wanted == KeyNames::kFull && sheets.key_names != "full" &&
+    if (wanted == KeyNames::kFull && tables.key_names != "full" &&
         (is_given("key_secret_file") || is_given("key_names"))) {
-      sheets.warnings.push_back(
-          fmt::format("names stay {}: {}; give --key-secret-file the agent's own", sheets.key_names,
+      tables.warnings.push_back(
+          fmt::format("names stay {}: {}; give --key-secret-file the agent's own", tables.key_names,
                       has_secret ? "the secret is not the agent's" : "no secret can be read"));
     }
-    return sheets;
+    return tables;
   };
   try {
-    ui::Sheets first = next({});
+    ui::Tables first = next({});
     return {link.name(), std::move(first), std::move(next)};
   } catch (const ui::NoAgent& failure) {
     throw ui::NoAgent("cannot show the agent at {}: {}", link.name(), failure.what());
@@ -62,10 +61,10 @@ Origin from_own_capture(const SourceOptions& options, Nanos first_watch) {
   drop_capabilities();
   const auto capture = std::make_shared<OwnCapture>(options, std::move(source), rule_set);
   capture->watch_for(first_watch);
-  ui::NextSheets next = [capture, view](const std::stop_token&) {
-    return ui::sheets_of(ui::board_text(*capture->report(Report::Request::for_views()), view));
+  ui::NextTables next = [capture, view](const std::stop_token&) {
+    return ui::tables_of(ui::view_model_of(*capture->report(Report::Request::for_views()), view));
   };
-  ui::Sheets first = next({});
+  ui::Tables first = next({});
   return {name, std::move(first), std::move(next)};
 }
 
@@ -100,7 +99,7 @@ int run_top(const Arguments& /*operands*/) {
   const bool once = FLAGS_once || !has_screen();
   Origin origin = find_origin(once);
   if (once) return print(ui::plain_text(origin.first, order, top()));
-  ui::Screen screen(origin.name, order, std::make_shared<ui::Sheets>(std::move(origin.first)));
+  ui::Screen screen(origin.name, order, std::make_shared<ui::Tables>(std::move(origin.first)));
   ui::run_on_terminal(screen, origin.next);
   return 0;
 }

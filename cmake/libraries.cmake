@@ -7,4 +7,7 @@ endforeach()
 foreach(module libbpf libelf libpcap libcap libmicrohttpd hiredis ncursesw prometheus-cpp-core)
   pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
 endforeach()
+# Linked statically: the shared library would load an XML parser and ICU, which only archive formats need.
+find_library(ARCHIVE libarchive.a REQUIRED)
+set(decompressors ${ARCHIVE} zstd lzma lz4 bz2 ZLIB::ZLIB)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)

@@ -4,6 +4,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "core/hash.h"
@@ -25,6 +26,8 @@ struct Address {
   }
   static Address v6(const void* sixteen) { return {load<std::array<uint8_t, 16>>(sixteen)}; }
 
+  static std::optional<Address> parse(std::string_view text);
+
   bool is_v4() const;
   bool is_loopback() const;
   std::string text() const;
@@ -35,6 +38,9 @@ struct Address {
 struct Endpoint {
   Address address;
   uint16_t port = 0;
+
+  // Takes a sockaddr_in or a sockaddr_in6.
+  static Endpoint of(const void* socket_address);
 
   std::string text() const;
   uint64_t hash() const { return hash_words(address.hash(), port); }

@@ -22,6 +22,10 @@ struct Diagnostic {
   bool operator==(const Diagnostic&) const = default;
 };
 
+struct Fix {
+  std::string text;
+};
+
 // Exit status 1.
 class Failure : public std::runtime_error {
  public:
@@ -31,6 +35,9 @@ class Failure : public std::runtime_error {
   template <typename... Args>
   explicit Failure(fmt::format_string<Args...> format, Args&&... args)
       : Failure(Diagnostic{fmt::format(format, std::forward<Args>(args)...)}) {}
+  template <typename... Args>
+  Failure(Fix fix, fmt::format_string<Args...> cause, Args&&... args)
+      : Failure(Diagnostic{fmt::format(cause, std::forward<Args>(args)...), std::move(fix.text)}) {}
 
   const Diagnostic& diagnostic() const { return diagnostic_; }
 

@@ -82,6 +82,11 @@ class Health {
     return self[Stat::kKernelBuffer] + self[Stat::kDevice] + self[Stat::kUnknownConnection] +
            self[Stat::kConnectionLimit] + self[Stat::kServerLimit];
   }
+  // Whether the effect of some write may not have been observed.
+  bool may_hide_writes() const {
+    const Health& self = *this;
+    return dropped() + self[Stat::kGapBytes] + self[Stat::kUndecodedBytes] + self[Stat::kLostKeys] > 0;
+  }
 
  private:
   std::array<uint64_t, static_cast<size_t>(Stat::kCount)> counts_{};

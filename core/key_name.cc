@@ -36,13 +36,13 @@ uint16_t crc16(std::string_view bytes) {
 }  // namespace
 
 void NameBuilder::append(std::string_view piece) {
-  if (!hash_ && start_.size() + piece.size() > kLongestFleetKey) {
+  if (!hash_ && start_.size() + piece.size() > kMaxLongNameBytes) {
     hash_ = std::make_unique<XXH3_state_t>();
     XXH3_64bits_reset(hash_.get());
     XXH3_64bits_update(hash_.get(), start_.data(), start_.size());
   }
   if (hash_) XXH3_64bits_update(hash_.get(), piece.data(), piece.size());
-  start_.append(piece.substr(0, kLongestFleetKey + 1 - start_.size()));
+  start_.append(piece.substr(0, kMaxLongNameBytes + 1 - start_.size()));
 }
 
 std::string_view NameBuilder::finish() {

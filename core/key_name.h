@@ -17,8 +17,8 @@ namespace keyheat {
 inline constexpr size_t kWholeNameBytes = 256;
 inline constexpr size_t kStoredNameBytes = kWholeNameBytes + sizeof(uint64_t);
 
-// A fleet takes whole names, up to this length.
-inline constexpr size_t kLongestFleetKey = 1024;
+// Up to this length, NameBuilder can still give the whole of a name that it cuts.
+inline constexpr size_t kMaxLongNameBytes = 1024;
 
 constexpr bool is_cut(std::string_view stored) { return stored.size() > kWholeNameBytes; }
 constexpr std::string_view known_part(std::string_view stored) { return stored.substr(0, kWholeNameBytes); }
@@ -29,9 +29,9 @@ class NameBuilder {
   void append(std::string_view piece);
   // Valid until the next call.
   std::string_view finish();
-  // All that was appended, unless that is past kLongestFleetKey.
+  // All that was appended, unless that is past kMaxLongNameBytes.
   std::optional<std::string_view> whole() const {
-    return start_.size() <= kLongestFleetKey ? std::optional<std::string_view>(start_) : std::nullopt;
+    return start_.size() <= kMaxLongNameBytes ? std::optional<std::string_view>(start_) : std::nullopt;
   }
   void clear();
   size_t memory_bytes() const { return start_.capacity() + cut_.capacity(); }
@@ -39,7 +39,7 @@ class NameBuilder {
  private:
   std::string start_;
   std::string cut_;
-  std::unique_ptr<XXH3_state_t> hash_;  // Only while the name is past kLongestFleetKey.
+  std::unique_ptr<XXH3_state_t> hash_;  // Only while the name is past kMaxLongNameBytes.
 };
 
 std::string stored_name(std::string_view name);

@@ -9,12 +9,14 @@
 
 #include "core/ascii.h"
 #include "core/key_name.h"
-#include "core/sensitive.h"
+#include "core/masking.h"
 
 namespace keyheat {
 namespace {
 
+// A long part keeps its first few characters, which help to tell keys apart and give nothing away.
 constexpr size_t kShownPrefixBytes = 3;
+constexpr size_t kMinBytesForPrefix = 20;
 
 // The cut may have left half of a secret, which no longer looks like one.
 std::string_view without_last_part(std::string_view cut) {
@@ -32,12 +34,15 @@ std::string NamePolicy::keyed_hash(std::string_view bytes, size_t digest_bytes) 
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest_bytes});
 }
 
-std::string NamePolicy::mask(std::string_view name) const {
+std::string NamePolicy::mask(std::string_view name, bool (*is_exempt)(std::string_view part)) const {
   std::string text;
   size_t at = 0;
-  for (const Part part : sensitive_parts(name)) {
-    const std::string_view secret = name.substr(part.begin, part.end - part.begin);
-    const size_t shown = std::min({kShownPrefixBytes, secret.find('@') / 2, secret.size() / 3});
+  for (const Part part : masked_parts(name)) {
+    const std::string_view secret = part.of(name);
+    if (is_exempt != nullptr && is_exempt(secret)) continue;
+    // A part with a colon may be a short password and its host.
+    const bool is_long = secret.size() >= kMinBytesForPrefix && secret.find(':') == std::string_view::npos;
+    const size_t shown = !is_long ? 0 : std::min(kShownPrefixBytes, secret.find('@') / 2);
     text += escape(name.substr(at, part.begin + shown - at)) + "~" + keyed_hash(secret, 5);
     at = part.end;
   }
@@ -56,10 +61,22 @@ std::string NamePolicy::show(std::string_view stored) const {
 std::string NamePolicy::show_pattern(std::string_view pattern) const { return show(pattern); }
 
 std::string NamePolicy::show_client(std::string_view name) const {
-  return mode_ == KeyNames::kFull ? escape(name) : mask(name);
+  if (mode_ == KeyNames::kFull) return escape(name);
+  // Libraries add a process or connection number to a host's name.
+  const std::string_view host = name.substr(0, name.find_first_of(":/#"));
+  const bool has_only_number =
+      std::ranges::all_of(name.substr(std::min(host.size() + 1, name.size())), is_digit);
+  return is_pod_name(host) && has_only_number && name.size() - host.size() <= 6 ? std::string(name)
+                                                                                : mask(name);
 }
 
-std::string NamePolicy::show_library(std::string_view library) const { return show_client(library); }
+std::string NamePolicy::show_library(std::string_view library) const {
+  const auto is_version = [](std::string_view part) {
+    return part.find('.') != std::string_view::npos &&
+           part.find_first_not_of("0123456789.") == std::string_view::npos;
+  };
+  return mode_ == KeyNames::kFull ? escape(library) : mask(library, is_version);
+}
 
 std::string NamePolicy::show_text(std::string_view text) const { return show(stored_name(text)); }
 
@@ -69,7 +86,7 @@ std::string NamePolicy::show_script(std::string_view sha1_or_function) const {
 }
 
 bool NamePolicy::withholds_from_fleet(std::string_view whole_name) const {
-  return mode_ == KeyNames::kHashed || (mode_ == KeyNames::kMasked && !sensitive_parts(whole_name).empty());
+  return mode_ == KeyNames::kHashed || (mode_ == KeyNames::kMasked && !credential_parts(whole_name).empty());
 }
 
 std::string NamePolicy::hash_for(std::string_view purpose, std::string_view bytes,

@@ -46,7 +46,7 @@ class NamePolicy {
   // Derives a key for each purpose, so that whoever chooses `bytes` cannot learn the hash of a name.
   std::string hash_for(std::string_view purpose, std::string_view bytes, size_t digest_bytes) const;
   std::string keyed_hash(std::string_view bytes, size_t digest_bytes) const;
-  std::string mask(std::string_view name) const;
+  std::string mask(std::string_view name, bool (*is_exempt)(std::string_view part) = nullptr) const;
 
   KeyNames mode_ = KeyNames::kFull;
   std::string secret_;

@@ -8,7 +8,7 @@ namespace keyheat {
 
 template <typename T>
 constexpr uint32_t saturated(T number) {
-  return static_cast<uint32_t>(std::clamp<T>(number, 0, UINT32_MAX));
+  return static_cast<uint32_t>(std::clamp<std::common_type_t<T, int64_t>>(number, 0, UINT32_MAX));
 }
 
 }  // namespace keyheat

@@ -21,6 +21,11 @@ class Selector {
 
   bool empty() const { return globs_.empty(); }
 
+  bool has_workloads() const {
+    return std::ranges::any_of(globs_,
+                               [](const std::string& glob) { return glob.find('/') != std::string::npos; });
+  }
+
   bool selects(std::string_view label, const Pod& pod) const {
     return std::ranges::any_of(globs_, [&](const std::string& glob) {
       return glob == label || matches_glob(glob, label.substr(0, label.find('#'))) ||

@@ -13,8 +13,9 @@ inline constexpr Nanos kMicrosecond = 1000;
 inline constexpr Nanos kMillisecond = 1000 * kMicrosecond;
 inline constexpr Nanos kSecond = 1000 * kMillisecond;
 
-// Workers hand their tables over, and verdicts are made, once a tick.
+// Workers submit their tables, and thresholds are evaluated, once a tick.
 inline constexpr Nanos kTick = 100 * kMillisecond;
+inline constexpr int kTicksPerSecond = kSecond / kTick;
 
 constexpr Nanos tick_end(Nanos time) { return (time / kTick + 1) * kTick; }
 constexpr double to_seconds(Nanos time) { return static_cast<double>(time) / kSecond; }

@@ -1,11 +1,7 @@
-// Advice that fits the evidence. It never quotes a name, so it needs no masking. Stars enclose the
-// first remedy.
+// Advice that fits the evidence.
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
-#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
-#include "core/quantity.h"
 #include "detect/finding.h"
 #include "parser/commands.h"
 
@@ -44,74 +40,68 @@ std::string_view trim_command(KeyType type) {
   }
 }
 
-std::string for_bandwidth(const Finding& finding) {
-  const std::string each = size_text(finding.bytes_per_access);
+// Equal reads and writes, which are common, fall clearly on one side, so that the advice does not flap.
+bool is_written_much(const Finding& finding) { return finding.write_share >= 0.45; }
+
+Advice for_bandwidth(const Finding& finding) {
   const Command& leading = find_command(finding.commands.empty() ? "" : finding.commands.front().command);
-  if (finding.write_share >= 0.5) {
-    return fmt::format(
-        "Each write moves {}. *Write only the part that changed*, compress it, or move the blob out of "
-        "Redis.",
-        each);
+  if (is_written_much(finding)) {
+    return {"write_less", "Each write moves a large value. ", "Write only the part that changed",
+            ", compress it, or move the blob out of Redis."};
   }
-  if (leading.type > KeyType::kString && leading.role != Role::kMember && leading.role != Role::kScan) {
-    return fmt::format(
-        "Each {} moves {}. *Read only what is needed with {}*, or keep a local cache in the client.",
-        absl::AsciiStrToUpper(std::string(leading.name)), each, paged_read(leading.type));
+  if (leading.type > KeyType::kString && leading.role != Role::kReadElement && leading.role != Role::kScan) {
+    return {"read_in_pages",
+            fmt::format("Each {} moves many elements. ", absl::AsciiStrToUpper(std::string(leading.name))),
+            fmt::format("Read only what is needed with {}", paged_read(leading.type)),
+            ", or keep a local cache in the client."};
   }
-  return fmt::format(
-      "Each read moves {}. *Keep a local cache in the client*, and compress the value or move the blob out "
-      "of "
-      "Redis.",
-      each);
+  return {"cache_large_value", "Each read moves a large value. ", "Keep a local cache in the client",
+          ", and compress the value or move the blob out of Redis."};
 }
 
-std::string for_hot(const Finding& finding) {
+Advice for_hot(const Finding& finding) {
   if (finding.reason == Reason::kMisses) {
-    return "The key is absent, so these reads may be falling through to the database. *Use a negative cache* "
-           "(store the "
-           "absence for a short time), and single flight so that one caller rebuilds it.";
+    return {"negative_cache", "The key is absent, so these reads may be falling through to the database. ",
+            "Use a negative cache",
+            " (store the absence for a short time), and single flight so that one caller rebuilds it."};
   }
   if (finding.reason == Reason::kBandwidth && finding.bytes_per_access >= kLargeAccessBytes)
     return for_bandwidth(finding);
-  // A fleet knows only how much.
-  if (finding.commands.empty())
-    return "If it is mostly read, keep a local cache in the client; if it is mostly written, shard the key.";
-  if (finding.write_share >= 0.5) {
-    return "Mostly writes, which no cache or replica can take. *Shard the key into several that are combined "
-           "on read*, or "
-           "batch the writes in the client.";
+  // A fleet's findings have counts only.
+  if (finding.commands.empty()) {
+    return {
+        "cache_or_shard",
+        "If it is mostly read, keep a local cache in the client; if it is mostly written, shard the key."};
   }
-  return "Mostly reads. *Keep a local cache in the client for a second or so*, or spread the reads over "
-         "replicas or "
-         "replicated copies of the key.";
+  if (is_written_much(finding)) {
+    return {"shard_key", "Mostly writes, which no cache or replica can take. ",
+            "Shard the key into several that are combined on read", ", or batch the writes in the client."};
+  }
+  return {"local_cache", "Mostly reads. ", "Keep a local cache in the client for a second or so",
+          ", or spread the reads over replicas or replicated copies of the key."};
 }
 
-std::string for_big(const Finding& finding) {
+Advice for_big(const Finding& finding) {
   const KeyType type = finding.size ? finding.size->type : KeyType::kUnknown;
   const bool never_expires = finding.expiry == SizeObservation::Expiry::kNone;
   if (finding.growing) {
-    return fmt::format("It keeps growing{}: *{}*{}. Delete it with UNLINK, not DEL.",
-                       never_expires ? " and has no expiry" : "", trim_command(type),
-                       finding.expiry == SizeObservation::Expiry::kSet ? "" : ", or give it an expiry");
+    return {"trim", never_expires ? "It keeps growing and has no expiry: " : "It keeps growing: ",
+            std::string(trim_command(type)),
+            fmt::format("{}. Delete it with UNLINK, not DEL.",
+                        finding.expiry == SizeObservation::Expiry::kSet ? "" : ", or give it an expiry")};
   }
   if (type == KeyType::kString) {
-    return fmt::format(
-        "*Compress or split the value*, or move the blob out of Redis and keep a reference to it.{}",
-        never_expires ? " It has no expiry; give it one." : "");
+    return {"compress_value", "", "Compress or split the value",
+            fmt::format(", or move the blob out of Redis and keep a reference to it.{}",
+                        never_expires ? " It has no expiry; give it one." : "")};
   }
-  return fmt::format("*Split it into smaller keys*, and read it with {}. {} with UNLINK, not DEL.",
-                     paged_read(type), never_expires ? "Give it an expiry, and delete it" : "Delete it");
+  return {"split_key", "", "Split it into smaller keys",
+          fmt::format(", and read it with {}. {} with UNLINK, not DEL.", paged_read(type),
+                      never_expires ? "Give it an expiry, and delete it" : "Delete it")};
 }
-
-std::string starred(const Finding& finding) { return finding.is_hot() ? for_hot(finding) : for_big(finding); }
 
 }  // namespace
 
-std::string advice_for(const Finding& finding) { return absl::StrReplaceAll(starred(finding), {{"*", ""}}); }
-
-std::string remedy_for(const Finding& finding) {
-  const std::vector<std::string> parts = absl::StrSplit(starred(finding), '*');
-  return parts.size() > 1 ? parts[1] : "";
-}
+Advice advice_for(const Finding& finding) { return finding.is_hot() ? for_hot(finding) : for_big(finding); }
 
 }  // namespace keyheat

@@ -1,4 +1,4 @@
-// The merged tables and the detectors on them: batches and ticks in, reports and news out. It is not thread
+// The merged tables and the detectors on them: batches and ticks in, reports and events out. It is not thread
 // safe.
 #pragma once
 
@@ -13,12 +13,10 @@ namespace keyheat {
 
 class Analysis {
  public:
-  static constexpr size_t kMaxEnded = 100;
-
   struct Options {
     bool is_live = false;  // A live report spans a minute; a file's spans all of it.
     Side side = Side::kServer;
-    double sample = 1;
+    double sample = 1;  // Only to be reported: each batch has its own weight.
     bool keeps_timeline = false;
   };
 
@@ -40,38 +38,32 @@ class Analysis {
   // Gives these servers their pods, which can change which rules apply to them.
   void set_pods(std::span<const KnownServer> servers);
 
-  FindingEvents take_events() { return std::exchange(news_, {}); }
+  FindingEvents take_events() { return log_.take_events(); }
   // Rises whenever a finding starts, ends or changes its severity.
-  uint64_t changes() const { return changes_; }
+  uint64_t changes() const { return log_.changes(); }
   Findings findings() const;
   Report report(const Report::Request& request) const;
   const Aggregates& aggregates() const { return aggregates_; }
 
  private:
-  void watch(Server& server);
+  void add_server(Server& server);
+  void forget_server(const Server& server);
   void apply_rules();
-  Judging judging(bool is_last);
-  void archive_news();
-  void remember_cooled(const Finding& finding);
+  void close_buckets();
 
   Options options_;
   Rules rules_;
-  ServerWatches watches_;
-  FindingEvents fresh_;
-  FindingEvents news_;
-  uint64_t changes_ = 0;
+  ServerStates servers_;
+  FindingLog log_;
   Aggregates aggregates_;
   HotKeys hot_;
   BigKeys big_;
   Timeline timeline_;
-  std::deque<Finding> ended_;
-  std::map<std::pair<uint64_t, Reason>, Finding> cooled_;
-  size_t cooled_omitted_ = 0;
   Nanos now_ = 0;
-  Nanos merging_at_ = 0;
-  Nanos lost_at_ = 0;
-  std::deque<Nanos> slice_starts_;
-  Slice slice_ = 0;
+  Nanos batch_time_ = 0;
+  Nanos dropped_at_ = 0;             // When packets last were.
+  std::deque<Nanos> bucket_starts_;  // Of the time buckets in the report's span.
+  TimeBucket bucket_ = 0;
   Windowed<Health> health_in_span_;
 };
 

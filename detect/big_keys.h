@@ -1,101 +1,113 @@
-// The keys that traffic has shown to be big.
+// The keys that traffic has shown to be big. The biggest are tracked in detail, and the rest only counted.
 #pragma once
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include <deque>
 
 #include "core/hash_filter.h"
-#include "detect/evidence.h"
-#include "detect/known_size.h"
-#include "detect/server_watch.h"
+#include "detect/attribution.h"
+#include "detect/finding_log.h"
+#include "detect/growing_keys.h"
+#include "detect/server_state.h"
+#include "detect/tick.h"
 #include "tables/aggregates.h"
 
 namespace keyheat {
 
 class BigKeys {
  public:
-  static constexpr size_t kMaxKeys = 16 << 10;
-  static constexpr size_t kMaxCounted = 900'000;  // Lesser ones, of which only the number is known.
-  static constexpr size_t kMaxNewsInATick = 100;
-  static constexpr Nanos kLongestUnseen = 3600 * kSecond;
+  static constexpr size_t kMaxTracked = 16 << 10;
+  static constexpr size_t kMaxCounted = 900'000;
+  static constexpr size_t kMaxEventsPerTick = 100;
+  // Expiry, eviction and a script's undeclared keys are not on the wire, so no size is believed for longer.
+  static constexpr Nanos kMaxAge = 3600 * kSecond;
 
-  BigKeys(const ServerWatches& watches, FindingEvents& news, uint64_t& changes)
-      : watches_(watches), news_(news), changes_(changes) {}
+  // `sees_all_writes` is false on the client side, where the writes of other hosts are missing.
+  BigKeys(const ServerStates& servers, FindingLog& log, bool sees_all_writes)
+      : servers_(servers), log_(log), sees_all_writes_(sees_all_writes) {}
 
-  void observe(const Batch& batch, const Merged& merged);
-  void on_tick(Nanos now, bool ages);
+  void on_batch(const Batch& batch, const Merged& merged);
+  void on_tick(const Tick& tick);
   void apply_rules();
+  void forget_server(uint16_t server);
 
   // Appends the worst, and returns how many more there are.
   size_t list(std::vector<Finding>& findings) const;
 
  private:
-  struct Mark {
-    Nanos first_seen = 0;  // 0 while the key is not over.
-    double peak = 0;
-    bool peak_is_exact = false;
-    bool announced = false;
+  struct OpenFinding {
+    Episode episode;
+    bool is_announced = false;  // Its start is in the log.
   };
   struct Key {
     std::string name;
     uint16_t server = 0;
     Database database = kUnknownDatabase;
-    Nanos told_at = 0;  // When its latest observation was true.
+    Nanos exact_at = 0;     // When an exact size was last observed.
+    Nanos measured_at = 0;  // When any size was.
     Nanos seen_at = 0;
     KnownSize known;
-    std::array<Mark, kBigReasons> marks;
-    Evidence evidence{4};
+    std::array<std::optional<OpenFinding>, kBigReasons.size()> open;
+    Attribution attribution{4};
     std::vector<Finding::Point> history;
   };
   using Keys = absl::node_hash_map<uint64_t, Key, Prehashed>;
-  // No key within these is big.
+  // No observation within these makes a key big.
   struct Floors {
     uint32_t bytes;
     uint32_t elements;
   };
-  // Kept apart, so that a flush costs nothing for the keys of other servers.
-  struct OfServer {
-    absl::flat_hash_set<uint64_t, Prehashed> held;
+  // Kept for each server, so that a flush costs nothing for the keys of the others.
+  struct ServerKeys {
+    absl::flat_hash_set<uint64_t, Prehashed> tracked;
     absl::flat_hash_set<uint64_t, Prehashed> counted;
-    double floor = 0;  // The excess that earns a place.
+    double min_excess = 1;  // A key must be past this to be tracked. It rises when the table is full.
     Nanos flushed_at = 0;
     Database flushed = kUnknownDatabase;
-    bool is_unchanged = false;  // No key has been taken in since that flush.
+    bool is_unchanged = false;  // Since that flush, so the same flush again would end nothing.
   };
 
-  // In big_keys.cc: following the facts.
+  // In big_keys.cc: following the observations.
+  bool may_sum_writes(const Batch& batch) const {
+    return sees_all_writes_ && batch.weight == 1 && !batch.health.may_hide_writes();
+  }
+  bool select_rows(const Batch& batch, const Merged& merged);
   void apply(const Batch& batch, const Batch::KeyEvent& event, const Merged& merged);
-  Keys::iterator admit(const Batch& batch, const Batch::KeyEvent& event, uint16_t server, Nanos time);
+  void apply_to_tracked(Keys::iterator entry, const Batch::KeyEvent& event, Nanos time);
+  std::optional<KnownSize> apply_to_untracked(const Batch& batch, const Batch::KeyEvent& event,
+                                              uint16_t server, Nanos time);
+  Keys::iterator admit(uint64_t hash, Key&& key);
   void flush(uint16_t server, Database database, Nanos time);
   void review(Keys::iterator entry, std::string_view cause, Nanos time);
   void remove(Keys::iterator entry, std::string_view cause);
   void make_room();
-  Keys::iterator hold(uint64_t hash, Key&& key);
-  void drop(Keys::iterator entry);
   void count(uint64_t hash, uint16_t server);
-  void uncount(uint64_t hash, uint16_t server) { counted_ -= servers_[server].counted.erase(hash); }
-  void forget_counted(OfServer& server) { counted_ -= std::exchange(server.counted, {}).size(); }
-  double excess(uint16_t server, const KnownSize& known) const;
+  void uncount(uint64_t hash, uint16_t server) { counted_ -= by_server_[server].counted.erase(hash); }
+  void forget_counted(ServerKeys& server) { counted_ -= std::exchange(server.counted, {}).size(); }
+  double excess(const Key& key) const { return key.known.excess(servers_[key.server].thresholds()); }
 
-  // In big_findings.cc: telling of them.
-  void end(uint64_t hash, Key& key, size_t mark, std::string_view cause);
-  void queue(uint64_t hash, uint16_t server);
+  // In big_findings.cc: reporting them.
+  void queue_announcement(uint64_t hash, uint16_t server);
   void announce();
-  Finding finding(uint64_t hash, const Key& key, size_t mark) const;
+  void end(uint64_t hash, Key& key, std::optional<OpenFinding>& open, std::string_view cause);
+  Finding finding(uint64_t hash, const Key& key, const Episode& episode) const;
 
-  const ServerWatches& watches_;
-  FindingEvents& news_;
-  uint64_t& changes_;
+  const ServerStates& servers_;
+  FindingLog& log_;
+  const bool sees_all_writes_;
   Keys keys_;
-  HashFilter held_;
-  std::vector<OfServer> servers_ = std::vector<OfServer>(Aggregates::kMaxServers);
+  HashFilter filter_;
+  GrowingKeys growing_;
+  std::vector<ServerKeys> by_server_ = std::vector<ServerKeys>(Aggregates::kMaxServers);
   size_t counted_ = 0;
-  std::optional<Key> renamed_;
+  std::optional<Key> renamed_;                       // Between a rename's two events.
   std::vector<Floors> floors_;                       // By the servers of the batch at hand.
-  std::vector<bool> watched_;                        // By its rows.
-  std::array<std::deque<uint64_t>, 2> unannounced_;  // Those of servers with few, and the rest.
-  size_t news_left_ = kMaxNewsInATick;
+  std::vector<bool> is_replayed_;                    // By its keys.
+  std::array<std::deque<uint64_t>, 2> unannounced_;  // Those of servers that have few, and then the rest.
+  size_t events_left_ = kMaxEventsPerTick;
   Nanos now_ = 0;
-  Nanos counted_since_ = 0;
 };
 
 }  // namespace keyheat

@@ -1,39 +1,50 @@
-// A verdict on one key for one reason, with its evidence.
+// A finding: one episode of one reason about one subject, with its evidence.
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "core/pod.h"
+#include "detect/reason.h"
 #include "parser/events.h"
 
 namespace keyheat {
 
-enum class Reason : uint8_t {
-  kQps,
-  kShare,
-  kBandwidth,
-  kMisses,
-  kRule,
-  kStringBytes,
-  kTotalBytes,
-  kElements
-};
-inline constexpr size_t kHotReasons = 5;
-inline constexpr size_t kBigReasons = 3;
-
+enum class Subject : uint8_t { kKey, kPattern, kSlot, kCommand, kScript, kChannel, kClient, kServer };
 enum class Severity : uint8_t { kInfo, kWarning, kCritical };
 
-constexpr std::string_view reason_name(Reason reason) {
-  constexpr std::array kNames{"qps",  "share",        "bandwidth",   "misses",
-                              "rule", "string_bytes", "total_bytes", "elements"};
-  return kNames[static_cast<size_t>(reason)];
+constexpr std::string_view subject_name(Subject subject) {
+  constexpr std::array kNames{"key", "pattern", "slot", "command", "script", "channel", "client", "server"};
+  return kNames[static_cast<size_t>(subject)];
 }
 
 constexpr std::string_view severity_name(Severity severity) {
   constexpr std::array kNames{"info", "warning", "critical"};
   return kNames[static_cast<size_t>(severity)];
 }
+
+// What a detector keeps up to date while a finding lasts. It adds the rest when the finding is listed.
+struct Episode {
+  const ReasonInfo& info() const { return info_of(reason); }
+  bool is_hot() const { return info().kind() == Kind::kHot; }
+  double excess() const { return value / threshold; }
+  // Takes one more measurement that is over the threshold.
+  void extend(double measured, Nanos time) {
+    value = std::max(value, measured);
+    last_seen = std::max(last_seen, time);
+  }
+
+  Reason reason = Reason::kQps;
+  Severity severity = Severity::kInfo;
+  bool estimated = false;    // Scaled up from samples.
+  bool lower_bound = false;  // Of a size.
+  double value = 0;          // The peak.
+  double threshold = 0;
+  Nanos first_seen = 0;
+  Nanos last_seen = 0;
+};
 
 // As last measured. A size that is not exact is a lower bound.
 struct KeySize {
@@ -44,14 +55,15 @@ struct KeySize {
   bool exact_elements = false;
 };
 
-struct Finding {
+struct Finding : Episode {
   static constexpr size_t kMaxOfAKind = 1000;
 
   struct ClientShare {
+    uint64_t id = 0;  // Of its address and name.
     Address address;
     ClientInfo info;
     double share = 0;
-    Nanos seen_at = 0;  // Its last use of the key.
+    Nanos seen_at = 0;  // Its last use of the subject.
   };
   struct CommandShare {
     std::string_view command;
@@ -62,32 +74,30 @@ struct Finding {
     double value = 0;
   };
 
-  bool is_hot() const { return reason <= Reason::kRule; }
-  std::string_view kind() const { return is_hot() ? "hot" : "big"; }
-  double excess() const { return value / threshold; }
+  // Who causes it now, or else who did over the episode.
+  const std::vector<ClientShare>& clients() const {
+    return current_clients.empty() ? episode_clients : current_clients;
+  }
+  // The first of clients(), except that among near equals the episode's order decides, which changes seldom.
+  const ClientShare* leading_client() const;
 
-  Reason reason = Reason::kQps;
-  Severity severity = Severity::kInfo;
+  Subject subject = Subject::kKey;
   std::string server;
   Pod server_pod;
-  std::string key;  // A stored name.
-  uint64_t key_hash = 0;
+  std::string name;  // The subject's. A key's is its stored name.
+  uint64_t id = 0;   // A hash of the server and the subject.
   std::string pattern;
   std::string rule;
-  double value = 0;  // The peak.
-  double threshold = 0;
-  bool estimated = false;    // Scaled up from samples.
-  bool lower_bound = false;  // Of a size.
-  Nanos first_seen = 0;
-  Nanos last_seen = 0;
   std::string_view ended_by;  // Empty while it lasts.
 
-  std::vector<ClientShare> clients;
+  std::vector<ClientShare> episode_clients;  // Both are largest first.
+  std::vector<ClientShare> current_clients;  // Only while a live finding is over its threshold.
   std::vector<CommandShare> commands;
   double write_share = 0;
   double bytes_per_access = 0;
   std::vector<Point> history;
 
+  // Of a big key.
   std::optional<KeySize> size;
   std::string module_type;  // In place of the size's type.
   Database database = kUnknownDatabase;
@@ -95,18 +105,34 @@ struct Finding {
   bool growing = false;
 };
 
-// Worst first: by severity, then by how far past its threshold.
-inline bool is_worse(const Finding& a, const Finding& b) {
-  const auto rank = [](const Finding& finding) {
-    return std::tuple(finding.severity, finding.is_hot(), finding.excess());
-  };
-  if (rank(a) != rank(b)) return rank(a) > rank(b);
-  return std::tie(a.server, a.key, a.reason) < std::tie(b.server, b.key, b.reason);
+inline const Finding::ClientShare* Finding::leading_client() const {
+  for (const ClientShare& earlier : episode_clients) {
+    const auto now = std::ranges::find(current_clients, earlier.id, &ClientShare::id);
+    if (now != current_clients.end() && now->share >= 0.75 * current_clients.front().share) return &*now;
+  }
+  return clients().empty() ? nullptr : &clients().front();
 }
 
-// What to do about it, in a sentence or two.
-std::string advice_for(const Finding& finding);
-// The few words of the advice that name its first remedy; empty if none leads.
-std::string remedy_for(const Finding& finding);
+// Higher is worse: by severity, then hot before big, then by how far past its threshold.
+inline auto rank_of(const Episode& episode) {
+  return std::tuple(episode.severity, episode.is_hot(), episode.excess());
+}
+
+inline bool is_worse(const Finding& a, const Finding& b) {
+  if (rank_of(a) != rank_of(b)) return rank_of(a) > rank_of(b);
+  return std::tie(a.server, a.name, a.reason, a.first_seen) <
+         std::tie(b.server, b.name, b.reason, b.first_seen);
+}
+
+// What to do about a finding. It has no name and no measurement, so it is stable and needs no masking.
+struct Advice {
+  std::string text() const { return lead + remedy + rest; }
+
+  std::string_view code;
+  std::string lead;
+  std::string remedy;  // The few words that name the first thing to try; empty if none leads.
+  std::string rest;
+};
+Advice advice_for(const Finding& finding);
 
 }  // namespace keyheat

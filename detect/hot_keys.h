@@ -1,10 +1,8 @@
-// Picks the keys that are worth a Tracker, and feeds and judges them.
+// Gives a Tracker to each key that passes the gate, feeds the trackers, and evaluates them.
 #pragma once
 
-#include "core/hash_filter.h"
-#include "core/selection.h"
+#include "detect/gate.h"
 #include "detect/tracker.h"
-#include "tables/aggregates.h"
 
 namespace keyheat {
 
@@ -12,43 +10,36 @@ class HotKeys {
  public:
   static constexpr size_t kMaxTrackers = 8192;
 
-  HotKeys(const ServerWatches& watches, double sample) : watches_(watches), sample_(sample) {}
+  HotKeys(const ServerStates& servers, FindingLog& log) : servers_(servers), log_(log) {}
 
-  void observe(const Batch& batch, const Merged& merged, Health& health);
-  void judge(const Judging& judging);
-  void apply_rules(const Judging& judging);
+  void on_batch(const Batch& batch, const Merged& merged, Health& health);
+  void evaluate(const TickContext& context);
+  void apply_rules();
+  void forget_server(uint16_t server);
 
   // Appends the worst, and returns how many more there are.
   size_t list(std::vector<Finding>& findings) const;
 
  private:
-  // The least load in one tick that earns a tracker.
-  struct Floors {
-    uint32_t accesses;
-    uint32_t misses;
-    uint64_t bytes;
-  };
-
-  using Trackers = absl::flat_hash_map<uint64_t, std::unique_ptr<Tracker>, Prehashed>;
-
-  void forget(Trackers::iterator entry);
-  Floors floors_of(const ServerWatch& watch, uint32_t weight) const;
-
-  bool count_rules(const Batch& batch, const Merged& merged, Health& health);
+  Gate gate_of(const ServerState& server, double weight) const;
+  void count_under_rules(const Batch& batch, const Merged& merged, Health& health);
   Tracker* admit(const Batch& batch, size_t row, const Merged& merged, Health& health);
+  // `test` takes a tracker and its server.
+  template <typename Test>
+  void keep_if(Test test);
 
-  const ServerWatches& watches_;
-  double sample_;
-  Trackers trackers_;
-  HashFilter tracked_;
-  std::vector<size_t> trackers_of_ = std::vector<size_t>(Aggregates::kMaxServers);
+  const ServerStates& servers_;
+  FindingLog& log_;
+  Followed<Tracker> trackers_;
+  std::vector<size_t> trackers_by_server_ = std::vector<size_t>(Aggregates::kMaxServers);
   RuleCounters counters_;
-  // By the rows of the batch at hand.
-  std::vector<Floors> floors_;
+
+  // For the batch at hand: by its servers, and then by its keys.
+  std::vector<Gate> gates_;
   std::vector<const Rule*> rules_;
-  std::vector<bool> near_rule_;
-  std::vector<Tracker*> watched_;
-  Selection selection_;
+  std::vector<uint8_t> is_near_rule_;
+  std::vector<Tracker*> replayed_to_;
+  Selection events_;
 };
 
 }  // namespace keyheat

@@ -1,98 +1,130 @@
-// An exact size replaces what was known; a lower bound can only raise it.
+// An exact size replaces what was known, a lower bound can only raise it, and a write adds or subtracts.
 #include "detect/known_size.h"
 
 namespace keyheat {
 namespace {
 
-constexpr uint8_t kRisesToGrow = 3;
+using enum SizeObservation::Change;
+using Expiry = SizeObservation::Expiry;
+
+constexpr uint8_t kIncreasesToGrow = 3;
 constexpr Nanos kGrowthMemory = 600 * kSecond;
 
 }  // namespace
 
-double big_threshold(Reason reason, const Thresholds& thresholds) {
-  if (reason == Reason::kElements) return thresholds.elements;
-  return reason == Reason::kStringBytes ? thresholds.string_bytes : thresholds.total_bytes;
-}
-
 void KnownSize::apply(const SizeObservation& observation, Nanos time) {
-  using enum SizeObservation::Change;
-  const uint64_t before = size_.elements;
-  switch (observation.change) {
-    case kDeleted:
-      if (observation.type == KeyType::kUnknown || observation.type == size_.type) *this = {};
-      return;
-    case kReplaced:
-      if (observation.type != KeyType::kString || size_.type != KeyType::kString) *this = {};
-      [[fallthrough]];
-    case kSeen:
-    case kGrown:
-    case kAdded:
-      measure(observation, time);
-      break;
-    case kRemoved:
-      size_.elements -= std::min<uint64_t>(size_.elements, observation.elements);
-      note_change(before, size_.elements, time);
-      break;
-    case kTrimmed:
-      size_.elements = std::min<uint64_t>(size_.elements, observation.elements);
-      note_change(before, size_.elements, time);
-      break;
-    case kShrunk:
-      has_shrunk_ = true;
-      rises_ = 0;
-      break;
-    default:
-      break;
-  }
-  if (observation.expiry != SizeObservation::Expiry::kUnknown) expiry_ = observation.expiry;
-}
+  const SizeObservation::Change change = observation.change;
+  const bool is_other_type = observation.type != KeyType::kUnknown && observation.type != size_.type;
+  if (change == kDeleted && is_other_type) return;
+  // A string that is rewritten keeps only its record of growth.
+  const bool is_rewritten_string = change == kReplaced && observation.type == KeyType::kString;
+  if (is_other_type || has_expired(time) || (observation.replaces() && !is_rewritten_string))
+    *this = KnownSize({.type = observation.type});
 
-void KnownSize::measure(const SizeObservation& observation, Nanos time) {
-  if (observation.type != size_.type) *this = KnownSize({.type = observation.type});
   const KeySize before = size_;
-  const bool writes = observation.change == SizeObservation::Change::kGrown ||
-                      observation.change == SizeObservation::Change::kAdded;
-  if (observation.change == SizeObservation::Change::kAdded && !has_shrunk_) {
-    size_.elements += observation.elements;
-  } else if (observation.exact_elements || observation.elements > size_.elements) {
-    size_.elements = observation.elements;
-    size_.exact_elements = observation.exact_elements;
-    has_shrunk_ = false;
+  if (change == kSeen || change == kReplaced) measure(observation);
+  if (change == kPushed) push(observation);
+  if (change == kAdded) add(observation);
+  if (change == kRemoved || change == kTrimmed) remove(observation);
+  if (observation.expiry != Expiry::kUnknown) {
+    expiry_ = observation.expiry;
+    expires_at_ = observation.ttl_seconds == 0 ? 0 : time + observation.ttl_seconds * kSecond;
   }
-  if (observation.exact_bytes || observation.bytes > size_.bytes) {
-    size_.bytes = observation.bytes;
-    size_.exact_bytes = observation.exact_bytes;
-    elements_when_weighed_ = size_.elements;
-  } else if (writes || size_.elements > before.elements) {
-    size_.exact_bytes = false;
-  }
+
   // A read that only shows more of the key is no growth.
   if (size_.type == KeyType::kString) {
-    if (before.exact_bytes && size_.exact_bytes) note_change(before.bytes, size_.bytes, time);
-  } else if (writes || (before.exact_elements && size_.exact_elements)) {
-    note_change(before.elements, size_.elements, time);
+    if (before.exact_bytes && size_.exact_bytes) note_growth(before.bytes, size_.bytes, time);
+  } else if (change != kSeen || (before.exact_elements && size_.exact_elements)) {
+    note_growth(before.elements, size_.elements, time);
   }
 }
 
-void KnownSize::note_change(uint64_t before, uint64_t after, Nanos time) {
-  if (after < before) rises_ = 0;
-  if (after <= before || time - rose_at_ < kTick) return;
-  rose_at_ = time;
-  rises_ = std::min<uint8_t>(rises_ + 1, kRisesToGrow);
+void KnownSize::measure(const SizeObservation& observation) {
+  if (observation.exact_elements || observation.elements > size_.elements) {
+    if (observation.elements < size_.elements) lose_bytes_of(size_.elements - observation.elements);
+    if (observation.elements != size_.elements) size_.exact_bytes = false;
+    size_.elements = observation.elements;
+    size_.exact_elements = observation.exact_elements;
+  }
+  if (!observation.exact_bytes && observation.bytes <= proven_bytes_) return;
+  if (observation.exact_bytes) likely_bytes_ = 0;
+  proven_bytes_ = observation.bytes;
+  add_bytes(0, false);
+  size_.exact_bytes = observation.exact_bytes;
+}
+
+// The new length shows whether the list has lost elements unseen, and whether it was empty.
+void KnownSize::push(const SizeObservation& observation) {
+  const uint32_t before =
+      observation.elements - std::min<uint32_t>(observation.written, observation.elements);
+  measure({.elements = before, .exact_bytes = before == 0, .exact_elements = true});
+  size_.elements = observation.elements;
+  add_bytes(observation.bytes, observation.exact_bytes);
+}
+
+void KnownSize::add(const SizeObservation& observation) {
+  if (observation.written > observation.elements) lose_bytes_of(observation.written - observation.elements);
+  size_.exact_elements = size_.exact_elements && observation.exact_elements;
+  if (expiry_ == Expiry::kSet && expires_at_ == 0) {
+    // It may have expired since the last write, so the two cannot be added.
+    size_.exact_elements = size_.exact_bytes = false;
+    return measure({.bytes = observation.bytes, .elements = observation.elements});
+  }
+  size_.elements += observation.elements;
+  add_bytes(observation.bytes, observation.exact_bytes);
+}
+
+void KnownSize::remove(const SizeObservation& observation) {
+  const uint64_t within = std::min<uint64_t>(size_.elements, observation.elements);
+  const uint64_t gone = observation.change == kRemoved ? within : size_.elements - within;
+  if (observation.change == kTrimmed && !observation.exact_elements)
+    size_.exact_elements = size_.exact_bytes = false;
+  if (observation.exact_bytes) {
+    add_bytes(-int64_t{observation.bytes}, true);
+  } else if (gone > 0 || !size_.exact_elements) {
+    lose_bytes_of(gone);
+  }
+  size_.elements -= gone;
+}
+
+void KnownSize::add_bytes(int64_t bytes, bool is_exact) {
+  proven_bytes_ = static_cast<uint64_t>(std::max<int64_t>(static_cast<int64_t>(proven_bytes_) + bytes, 0));
+  const auto proven = static_cast<double>(proven_bytes_);
+  likely_bytes_ = std::max(likely_bytes_ + static_cast<double>(bytes), proven);
+  if (proven >= likely_bytes_ || proven_bytes_ > size_.bytes) size_.bytes = proven_bytes_;
+  size_.exact_bytes = size_.exact_bytes && is_exact;
+}
+
+void KnownSize::lose_bytes_of(uint64_t elements) {
+  likely_bytes_ *= elements >= size_.elements
+                       ? 0
+                       : 1 - static_cast<double>(elements) / static_cast<double>(size_.elements);
+  proven_bytes_ = 0;
+  add_bytes(0, false);
+}
+
+// Increases within one tick count as one.
+void KnownSize::note_growth(uint64_t before, uint64_t after, Nanos time) {
+  if (after < before) increases_ = 0;
+  if (after <= before || time - grew_at_ < kTick) return;
+  grew_at_ = time;
+  increases_ = std::min<uint8_t>(increases_ + 1, kIncreasesToGrow);
 }
 
 bool KnownSize::is_growing(Nanos now) const {
-  return rises_ == kRisesToGrow && now - rose_at_ < kGrowthMemory;
+  return increases_ == kIncreasesToGrow && now - grew_at_ < kGrowthMemory;
 }
 
-double KnownSize::value(Reason reason, const Thresholds& thresholds) const {
-  if ((reason == Reason::kStringBytes) != (size_.type == KeyType::kString)) return 0;
-  const auto value = static_cast<double>(reason == Reason::kElements ? size_.elements : size_.bytes);
-  // Nobody sees the bytes of removed elements. Their share decides when the finding ends, and is never shown.
-  const bool lost_some = reason == Reason::kTotalBytes && size_.elements < elements_when_weighed_;
-  const double left =
-      lost_some ? static_cast<double>(size_.elements) / static_cast<double>(elements_when_weighed_) : 1;
-  return value * left > big_threshold(reason, thresholds) ? value : 0;
+double KnownSize::excess(const ReasonInfo& reason, const Thresholds& thresholds) const {
+  if ((reason.id == Reason::kStringBytes) != (size_.type == KeyType::kString)) return 0;
+  const double size = reason.unit == Unit::kBytes ? std::min(value(reason), likely_bytes_) : value(reason);
+  return size / thresholds.*reason.threshold;
+}
+
+double KnownSize::excess(const Thresholds& thresholds) const {
+  double largest = 0;
+  for (const ReasonInfo& reason : kBigReasons) largest = std::max(largest, excess(reason, thresholds));
+  return largest;
 }
 
 }  // namespace keyheat

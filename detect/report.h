@@ -1,8 +1,9 @@
 // Everything that is known at one moment, ready to be shown.
 #pragma once
 
+#include "core/failure.h"
 #include "core/health.h"
-#include "detect/finding.h"
+#include "detect/finding_log.h"
 #include "detect/rules.h"
 #include "detect/timeline.h"
 
@@ -22,6 +23,12 @@ struct Report {
     std::optional<size_t> top;  // How many keys, patterns and clients of each server.
     bool with_timeline = false;
   };
+  // A metric of the agent itself: a counter if its name ends in _total, or else a gauge.
+  struct Metric {
+    std::string_view name;  // Without the prefix.
+    std::string_view help;
+    double value = 0;
+  };
   struct ServerReport : ServerSummary {
     std::shared_ptr<const RuleSet> rules;
     std::vector<KeySummary> found_keys;  // Those with a finding, whether or not they lead.
@@ -29,8 +36,8 @@ struct Report {
 
   std::vector<ServerReport> servers;
   Findings findings;
-  std::vector<Finding> ended;  // Latest first.
-  Health health;               // Since the start.
+  std::deque<Finding> ended;  // Latest first.
+  Health health;              // Since the start.
   Health health_in_span;
   Nanos from = 0;
   Nanos to = 0;
@@ -42,7 +49,8 @@ struct Report {
   std::string source;
   std::string scope;
   size_t connections = 0;
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
+  std::vector<Metric> metrics;
 };
 
 }  // namespace keyheat

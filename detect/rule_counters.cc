@@ -10,10 +10,12 @@ void RuleCounters::make_room(size_t keys, Nanos now, Health& health) {
     forget_old(now);
     const size_t room = cells_ > kMaxCells ? counters_.size() / 2 : kMaxCounters / 2;
     Cutoffs cutoffs;
-    for (const auto& [hash, counter] : counters_) cutoffs.count(0, counter.sum.total());
+    for (const auto& [hash, counter] : counters_)
+      cutoffs.count(0, static_cast<uint64_t>(counter.sum.total()));
     cutoffs.settle(room);
-    health[Stat::kRuleCounterLimit] += absl::erase_if(
-        counters_, [&](const auto& entry) { return !cutoffs.takes(0, entry.second.sum.total()); });
+    health[Stat::kRuleCounterLimit] += absl::erase_if(counters_, [&](const auto& entry) {
+      return !cutoffs.takes(0, static_cast<uint64_t>(entry.second.sum.total()));
+    });
     cells_ = 0;
   }
 }
@@ -21,7 +23,7 @@ void RuleCounters::make_room(size_t keys, Nanos now, Health& health) {
 RuleCounters::Counter& RuleCounters::counter(uint64_t key_hash, const Rule& rule) {
   Counter& counter = counters_[key_hash];
   const Nanos length = rule.window / SlidingSum::kWindow;
-  if (counter.bucket_length != length) counter = {{}, length};
+  if (counter.step_length != length) counter = {{}, length};
   return counter;
 }
 
@@ -34,7 +36,7 @@ void RuleCounters::forget_old(Nanos now) {
   cells_ = 0;
   for (auto entry = counters_.begin(); entry != counters_.end();) {
     Counter& counter = entry->second;
-    counter.sum.forget_old(bucket_of(now, counter.bucket_length));
+    counter.sum.forget_old(step_of(now, counter.step_length));
     cells_ += counter.sum.cells();
     counter.sum.cells() == 0 ? counters_.erase(entry++) : void(++entry);
   }

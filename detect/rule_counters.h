@@ -4,7 +4,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "core/health.h"
-#include "detect/server_watch.h"
+#include "detect/rules.h"
+#include "detect/sliding_sum.h"
 
 namespace keyheat {
 
@@ -15,7 +16,7 @@ class RuleCounters {
 
   struct Counter {
     SlidingSum sum;
-    Nanos bucket_length = 0;
+    Nanos step_length = 0;
   };
 
   // Call before adding up to `keys` more. Past a limit, the counters that are furthest from a finding go.

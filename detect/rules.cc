@@ -26,15 +26,12 @@ double threshold(const YamlField& field, Parse parse, std::string_view example) 
 }
 
 double count(const YamlField& field) { return threshold(field, parse_count, "3000"); }
-double byte_rate(const YamlField& field) {
-  return threshold(
-      field,
-      [](std::string_view text) {
-        return parse_size(text.substr(0, text.size() - (text.ends_with("/s") ? 2 : 0)));
-      },
-      "10MB");
+double bytes(const YamlField& field, bool is_rate) {
+  const auto parse_rate = [](std::string_view text) {
+    return parse_size(text.substr(0, text.size() - (text.ends_with("/s") ? 2 : 0)));
+  };
+  return is_rate ? threshold(field, parse_rate, "10MB") : threshold(field, parse_size, "10KB or 1MiB");
 }
-double size(const YamlField& field) { return threshold(field, parse_size, "10KB or 1MiB"); }
 
 double fraction(const YamlField& field) {
   const double value = threshold(field, parse_fraction, "0.3 or 30%");
@@ -47,7 +44,7 @@ Nanos duration(const YamlField& field, Nanos least) {
   if (!seconds)
     field.fail(
         fmt::format("cannot be \"{}\"; write it with a unit, like 500ms, 2s or 5m", escape(field.text())));
-  if (*seconds < to_seconds(least) || *seconds > to_seconds(Rules::kLongestDuration)) {
+  if (*seconds < to_seconds(least) || *seconds > to_seconds(Rules::kMaxDuration)) {
     field.fail(fmt::format("must be from {}ms to 1h", least / kMillisecond));
   }
   return std::llround(*seconds * 1000) * kMillisecond;
@@ -78,20 +75,25 @@ Rule read_rule(const YamlField& entry) {
 }
 
 void read_thresholds(const YamlField& from, Thresholds& thresholds) {
-  if (const auto hot = from.find("hot")) {
-    hot->expect_fields({"qps", "share", "share_min_qps", "bytes_per_second", "misses_per_second"});
-    if (const auto field = hot->find("qps")) thresholds.qps = count(*field);
-    if (const auto field = hot->find("share")) thresholds.share = fraction(*field);
-    if (const auto field = hot->find("share_min_qps"))
+  for (const Kind kind : {Kind::kHot, Kind::kBig}) {
+    const std::optional<YamlField> section = from.find(std::string(kind_name(kind)));
+    if (!section) continue;
+    std::vector<std::string_view> settings;
+    for (const ReasonInfo& reason : kReasons) {
+      if (reason.kind() == kind && reason.threshold != nullptr) settings.push_back(reason.setting);
+      if (reason.kind() == kind && reason.id == Reason::kShare) settings.emplace_back("share_min_qps");
+    }
+    section->expect_fields(settings);
+    for (const ReasonInfo& reason : kReasons) {
+      const std::optional<YamlField> field = section->find(std::string(reason.setting));
+      if (!field) continue;
+      double& value = thresholds.*reason.threshold;
+      if (reason.unit == Unit::kCount) value = count(*field);
+      if (reason.unit == Unit::kBytes) value = bytes(*field, kind == Kind::kHot);
+      if (reason.unit == Unit::kFraction) value = fraction(*field);
+    }
+    if (const auto field = section->find("share_min_qps"))
       thresholds.share_min_qps = field->text() == "0" ? 1 : count(*field);
-    if (const auto field = hot->find("bytes_per_second")) thresholds.bytes_per_second = byte_rate(*field);
-    if (const auto field = hot->find("misses_per_second")) thresholds.misses_per_second = count(*field);
-  }
-  if (const auto big = from.find("big")) {
-    big->expect_fields({"string_bytes", "total_bytes", "elements"});
-    if (const auto field = big->find("string_bytes")) thresholds.string_bytes = size(*field);
-    if (const auto field = big->find("total_bytes")) thresholds.total_bytes = size(*field);
-    if (const auto field = big->find("elements")) thresholds.elements = count(*field);
   }
   if (const auto hold = from.find("hold")) thresholds.hold = duration(*hold, 0);
 }

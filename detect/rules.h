@@ -1,26 +1,13 @@
-// What makes a key hot or big. The values here are the defaults.
+// What makes a key hot or big.
 #pragma once
 
 #include <memory>
 
 #include "core/selector.h"
-#include "core/time.h"
 #include "detect/key_matcher.h"
+#include "detect/reason.h"
 
 namespace keyheat {
-
-// Infinity turns one off.
-struct Thresholds {
-  double qps = 3000;
-  double share = 0.3;
-  double share_min_qps = 500;
-  double bytes_per_second = 10 << 20;
-  double misses_per_second = 500;
-  double string_bytes = 10 << 10;
-  double total_bytes = 1 << 20;
-  double elements = 3000;
-  Nanos hold = 60 * kSecond;
-};
 
 // `count` accesses within `window`.
 struct Rule {
@@ -48,9 +35,9 @@ struct RuleSet {
 };
 
 struct Rules {
-  static constexpr size_t kLargestFile = 1 << 20;
+  static constexpr size_t kMaxFileBytes = 1 << 20;
   static constexpr size_t kMaxEntries = 100'000;
-  static constexpr Nanos kLongestDuration = 3600 * kSecond;
+  static constexpr Nanos kMaxDuration = 3600 * kSecond;
 
   struct ForServers {
     Selector selector;

@@ -1,7 +1,7 @@
-// A sum over a sliding window of a hundred buckets. It takes late additions, and memory only for buckets in
+// A sum over a sliding window of a hundred steps. It takes late additions, and memory only for steps in
 // use.
 //
-// A window of whole buckets is never longer than the real one, so a peak is never overstated.
+// A window of whole steps is never longer than the real one, so a peak is never overstated.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
@@ -10,29 +10,30 @@
 #include <optional>
 
 #include "core/prefetch.h"
+#include "core/time.h"
 
 namespace keyheat {
 
 class SlidingSum {
  public:
-  using Bucket = uint32_t;  // Wraps.
+  using Step = uint32_t;  // Wraps.
   static constexpr int32_t kWindow = 100;
 
   struct Peak {
-    uint64_t sum = 0;
-    Bucket first = 0;  // The ends of the first and last windows that reached the threshold.
-    Bucket last = 0;
+    double sum = 0;
+    Step first = 0;  // The ends of the first and last windows that reached the threshold.
+    Step last = 0;
   };
 
-  void add(Bucket bucket, uint32_t amount) {
-    if (!has_news_ || distance(news_from_, bucket) < 0) news_from_ = bucket;
-    has_news_ = true;
-    if (cells_.empty() || distance(newest_, bucket) > 0) {
-      newest_ = bucket;
-      total_ += amount;
-      return cells_.push_back({bucket, amount});
+  void add(Step step, double amount) {
+    if (!has_changed_ || distance(changed_from_, step) < 0) changed_from_ = step;
+    has_changed_ = true;
+    if (cells_.empty() || distance(newest_, step) > 0) {
+      newest_ = step;
+      total_ += static_cast<float>(amount);
+      return cells_.push_back({step, static_cast<float>(amount)});
     }
-    raise(bucket == newest_ ? cells_.back() : cell_at(bucket), amount);
+    raise(step == newest_ ? cells_.back() : cell_at(step), amount);
   }
 
   [[gnu::always_inline]] void prefetch_end() const { prefetch(cells_.end()); }
@@ -40,35 +41,42 @@ class SlidingSum {
   // Looks at the windows that have changed since the last call.
   std::optional<Peak> take_peak(double threshold);
   // Keeps enough for the windows that a late addition can change.
-  void forget_old(Bucket now);
+  void forget_old(Step now);
 
-  uint64_t sum(Bucket last) const;
-  // How many runs of `length` buckets in the window hold anything.
-  size_t busy_runs(Bucket last, uint32_t length) const;
+  double sum(Step last) const;
+  // How many runs of `length` steps in the window hold anything.
+  size_t busy_runs(Step last, uint32_t length) const;
   // Of all that is kept: no window holds more.
-  uint64_t total() const { return total_; }
+  double total() const { return total_; }
   size_t cells() const { return cells_.size(); }
 
-  static int32_t distance(Bucket from, Bucket to) { return static_cast<int32_t>(to - from); }
+  static int32_t distance(Step from, Step to) { return static_cast<int32_t>(to - from); }
 
  private:
   struct Cell {
-    Bucket bucket;
-    uint32_t amount;
+    Step step;
+    float amount;  // Exact up to 2^24.
   };
 
-  Cell& cell_at(Bucket bucket);
-  void raise(Cell& cell, uint32_t amount) {
-    amount = std::min(amount, ~cell.amount);
-    cell.amount += amount;
-    total_ += amount;
+  Cell& cell_at(Step step);
+  void raise(Cell& cell, double amount) {
+    total_ -= cell.amount;
+    cell.amount = static_cast<float>(cell.amount + amount);
+    total_ += cell.amount;
   }
 
   absl::InlinedVector<Cell, 2> cells_;  // In order.
-  uint64_t total_ = 0;
-  Bucket newest_ = 0;  // The last cell's, which is often not in the CPU's cache.
-  Bucket news_from_ = 0;
-  bool has_news_ = false;
+  double total_ = 0;
+  Step newest_ = 0;  // The last cell's, which is often not in the CPU's cache.
+  Step changed_from_ = 0;
+  bool has_changed_ = false;
 };
+
+// The step of a window of one second.
+inline constexpr Nanos kStepLength = kSecond / SlidingSum::kWindow;
+
+constexpr SlidingSum::Step step_of(Nanos time, Nanos length = kStepLength) {
+  return static_cast<SlidingSum::Step>(time / length);
+}
 
 }  // namespace keyheat

@@ -14,6 +14,9 @@ struct Tick {
   Nanos now = 0;  // A multiple of kTick.
 };
 
+// A sampled key must show in this many ticks before its weighted load is believed.
+inline constexpr size_t kMinSampledTicks = 4;
+
 // Calls `visit` for each tick from `current` up to `target`. A long silence gets enough single steps to empty
 // the one-second windows, and then one jump.
 template <typename Visit>

@@ -5,8 +5,9 @@ namespace keyheat {
 namespace {
 
 constexpr auto kSpan = static_cast<int64_t>(Timeline::kColumns);
-constexpr std::array<size_t, Timeline::kMeasures> kKept{144, 80, 32};
-constexpr std::array<size_t, Timeline::kMeasures> kShown{64, 32, 16};
+constexpr PerMeasure<size_t> kKept{{144, 80, 32}};  // Leaders that stay when the table is full.
+constexpr PerMeasure<size_t> kShown{{64, 32, 16}};
+// New keys in a second, above which a floor doubles and below which it halves.
 constexpr size_t kManyPasses = 64;
 constexpr size_t kFewPasses = 16;
 
@@ -16,18 +17,10 @@ template <typename Visit>
 void Timeline::visit_cells(Visit visit) {
   visit(dropped_);
   for (auto& [label, server] : servers_) visit(server.cells);
-  for (auto& [hash, key] : keys_) std::ranges::for_each(key.cells, visit);
+  for (auto& [hash, key] : keys_.all()) std::ranges::for_each(key.cells, visit);
 }
 
-template <typename Test>
-void Timeline::forget_if(Test test) {
-  absl::erase_if(keys_, [&](const auto& entry) {
-    const bool goes = test(entry);
-    if (goes) followed_.remove(entry.first);
-    return goes;
-  });
-}
-
+// Returns the column of `time`.
 int64_t Timeline::advance_to(Nanos time) {
   if (origin_ == 0) origin_ = time / step_ * step_;
   while (!is_live_ && (time - origin_) / step_ >= kSpan) {
@@ -44,9 +37,8 @@ int64_t Timeline::advance_to(Nanos time) {
       for (int64_t fresh = std::max(latest_, column - kSpan) + 1; fresh <= column; ++fresh)
         cells[fresh % kSpan] = 0;
     });
-    const auto is_gone = [&](const auto& entry) { return column - entry.second.active_in >= kSpan; };
-    forget_if(is_gone);
-    std::erase_if(servers_, is_gone);
+    keys_.erase_if([&](uint64_t /*hash*/, const Key& key) { return column - key.last_column >= kSpan; });
+    std::erase_if(servers_, [&](const auto& entry) { return column - entry.second.last_column >= kSpan; });
   }
   latest_ = std::max(latest_, column);
   if (time / kSecond > second_) {
@@ -57,89 +49,79 @@ int64_t Timeline::advance_to(Nanos time) {
 }
 
 void Timeline::end_second() {
-  for (auto& [hash, key] : keys_) {
+  for (auto& [hash, key] : keys_.all()) {
     key.this_second = {};
-    if (!is_live_) continue;
-    for (uint64_t& peak : key.peak) peak -= peak / 32;
+    if (is_live_) key.peak.add(key.peak, -1.0 / 32);
   }
-  for (Gate& gate : gates_) gate = {gate.passed < kFewPasses ? (gate.floor + 1) / 2 : gate.floor};
+  for (const MeasureInfo& measure : kMeasures) {
+    if (std::exchange(passed_[measure], 0) < kFewPasses)
+      gate_.floors[measure] = std::max(gate_.floors[measure] / 2, 1.0F);
+  }
 }
 
-void Timeline::add(const Batch& batch, const Merged& merged) {
+void Timeline::on_batch(const Batch& batch, const Merged& merged) {
   if (batch.base == 0 || (batch.servers.empty() && batch.health.dropped() == 0)) return;
   const int64_t column = advance_to(batch.base);
   const auto cell = static_cast<size_t>(column % kSpan);
-  dropped_[cell] += batch.health.dropped();
+  dropped_[cell] += static_cast<double>(batch.health.dropped());
   for (const Batch::CommandRow& row : batch.commands) {
     if (merged.servers[row.server] == nullptr) continue;
     ServerCells& server = servers_[merged.servers[row.server]->label()];
-    server.cells[cell] += row.counts.calls * batch.weight;
-    server.active_in = column;
+    server.cells[cell] += static_cast<double>(row.counts.calls) * batch.weight;
+    server.last_column = column;
   }
-  const auto by_accesses = [&, weight = batch.weight](size_t index) {
-    return merged.before[index].accesses + batch.keys[index].accesses * weight >= gates_[kAccesses].floor;
-  };
-  const auto passes = [&, weight = batch.weight](size_t index) {
-    const Batch::KeyRow& row = batch.keys[index];
-    return by_accesses(index) ||
-           merged.before[index].bytes + (row.bytes_in + row.bytes_out) * weight >= gates_[kBytes].floor;
-  };
-  const std::span<const uint16_t> rows = selection_.of(batch.keys.size(), [&](size_t index) {
-    return followed_.may_have(batch.keys[index].hash) || passes(index);
-  });
+  const auto passes = [&](size_t row) { return gate_.admits(merged.keys[row].in_tick); };
+  const std::span<const uint16_t> rows = keys_.candidates(batch, passes);
   for (const size_t index : rows) {
-    const auto found = keys_.find(batch.keys[index].hash);
-    if (found == keys_.end()) continue;
-    for (const Cells& cells : found->second.cells) prefetch(&cells[cell]);
+    if (const Key* key = keys_.find(batch.keys[index].hash)) {
+      for (const Cells& cells : key->cells) prefetch(&cells[cell]);
+    }
   }
   for (const size_t index : rows) {
     const Batch::KeyRow& row = batch.keys[index];
-    const auto found = keys_.find(row.hash);
-    const Server* server = merged.servers[row.server];
-    if (found == keys_.end() && (!passes(index) || server == nullptr)) continue;
-    if (found == keys_.end()) ++gates_[by_accesses(index) ? kAccesses : kBytes].passed;
-    Key& key = found != keys_.end() ? found->second
-                                    : follow(row.hash, batch.name(row), *server, merged.before[index], cell);
-    const std::array<uint64_t, kMeasures> amounts{row.accesses, row.bytes_in + row.bytes_out, row.misses};
-    for (size_t measure = 0; measure < kMeasures; ++measure) {
-      const uint64_t amount = amounts[measure] * batch.weight;
-      key.cells[measure][cell] += amount;
-      key.peak[measure] = std::max(key.peak[measure], key.this_second[measure] += amount);
+    Key* known = keys_.find(row.hash);
+    if (known == nullptr && (!passes(index) || merged.servers[row.server] == nullptr)) continue;
+    Key& key = known != nullptr ? *known : follow(batch, index, merged, cell);
+    const Load load = batch.load(index);
+    for (const MeasureInfo& measure : kMeasures) {
+      key.cells[measure][cell] += load[measure];
+      key.peak[measure] = std::max(key.peak[measure], key.this_second[measure] += load[measure]);
     }
     if (row.replaced_at != Batch::kNever) key.bytes = key.elements = 0;
     key.bytes = std::max(key.bytes, row.max_bytes);
     key.elements = std::max(key.elements, row.max_elements);
-    key.active_in = column;
+    key.last_column = column;
   }
 }
 
-Timeline::Key& Timeline::follow(uint64_t hash, std::string_view name, const Server& server,
-                                const Recent& before, size_t cell) {
-  if (keys_.size() == kMaxKeys) make_room();
-  followed_.add(hash);
-  Key& key = keys_[hash];
-  key.server = server.label();
-  key.name = name;
-  key.this_second = {before.accesses, before.bytes, before.misses};
-  for (size_t measure = 0; measure < kMeasures; ++measure)
-    key.cells[measure][cell] = key.this_second[measure];
+Timeline::Key& Timeline::follow(const Batch& batch, size_t row, const Merged& merged, size_t cell) {
+  for (const MeasureInfo& measure : kMeasures)
+    passed_[measure] += gate_.admits(merged.keys[row].in_tick, measure) ? 1 : 0;
+  if (keys_.all().size() == kMaxKeys) make_room();
+  Key& key = keys_.add(batch.keys[row].hash);
+  key.server = merged.servers[batch.keys[row].server]->label();
+  key.name = batch.name(batch.keys[row]);
+  key.this_second = merged.load_before(batch, row);
+  for (const MeasureInfo& measure : kMeasures) key.cells[measure][cell] = key.this_second[measure];
   return key;
 }
 
 void Timeline::make_room() {
   const std::vector<uint64_t> kept = leaders(kKept);
-  forget_if([&](const auto& entry) { return !std::ranges::binary_search(kept, entry.first); });
-  for (Gate& gate : gates_) {
-    if (gate.passed >= kManyPasses) gate = {gate.floor * 2, kFewPasses};
+  keys_.erase_if([&](uint64_t hash, const Key& /*key*/) { return !std::ranges::binary_search(kept, hash); });
+  for (const MeasureInfo& measure : kMeasures) {
+    if (passed_[measure] < kManyPasses) continue;
+    gate_.floors[measure] *= 2;
+    passed_[measure] = kFewPasses;
   }
 }
 
 // Their hashes, in order.
-std::vector<uint64_t> Timeline::leaders(const Quotas& quotas) const {
+std::vector<uint64_t> Timeline::leaders(const PerMeasure<size_t>& quotas) const {
   std::vector<uint64_t> hashes;
-  for (size_t measure = 0; measure < kMeasures; ++measure) {
-    std::vector<std::tuple<uint64_t, std::string_view, uint64_t>> ranked;
-    for (const auto& [hash, key] : keys_) {
+  for (const MeasureInfo& measure : kMeasures) {
+    std::vector<std::tuple<double, std::string_view, uint64_t>> ranked;
+    for (const auto& [hash, key] : keys_.all()) {
       if (key.peak[measure] > 0) ranked.emplace_back(key.peak[measure], key.name, hash);
     }
     const auto last = ranked.begin() + static_cast<ptrdiff_t>(std::min(quotas[measure], ranked.size()));
@@ -167,16 +149,17 @@ Timeline::Snapshot Timeline::snapshot(const Aggregates& aggregates, std::span<co
   for (const auto& [label, server] : servers_) snapshot.commands[label] = series(server.cells);
   std::vector<uint64_t> hashes = leaders(kShown);
   for (const uint64_t hash : wanted) {
-    if (keys_.contains(hash) && std::ranges::find(hashes, hash) == hashes.end()) hashes.push_back(hash);
+    if (keys_.all().contains(hash) && std::ranges::find(hashes, hash) == hashes.end()) hashes.push_back(hash);
   }
   for (const uint64_t hash : hashes) {
-    const Key& key = keys_.at(hash);
-    snapshot.keys.push_back(
-        {key.server,
-         aggregates.keys().find(hash).value_or(KeySummary{key.name, hash}),
-         {series(key.cells[kAccesses]), series(key.cells[kBytes]), series(key.cells[kMisses])},
-         key.bytes,
-         key.elements});
+    const Key& key = keys_.all().at(hash);
+    Snapshot::Key& shown = snapshot.keys.emplace_back(
+        Snapshot::Key{key.server,
+                      aggregates.keys().find(hash).value_or(KeySummary{key.name, hash}),
+                      {},
+                      key.bytes,
+                      key.elements});
+    for (const MeasureInfo& measure : kMeasures) shown.series[measure] = series(key.cells[measure]);
   }
   return snapshot;
 }

@@ -3,9 +3,7 @@
 
 #include <map>
 
-#include "core/hash_filter.h"
-#include "core/selection.h"
-#include "tables/aggregates.h"
+#include "detect/gate.h"
 
 namespace keyheat {
 
@@ -14,15 +12,14 @@ class Timeline {
   static constexpr size_t kColumns = 120;
   static constexpr size_t kMaxKeys = 512;
 
-  enum Measure : uint8_t { kAccesses, kBytes, kMisses, kMeasures };
-  using Series = std::vector<uint64_t>;  // A count for each column, oldest first.
+  using Series = std::vector<double>;  // An amount for each column, oldest first.
 
   struct Snapshot {
     struct Key {
       std::string server;
       KeySummary summary;
-      std::array<Series, kMeasures> series;  // Zero until the key was busy enough to be followed.
-      uint32_t bytes = 0;                    // Its size, as far as traffic has shown it.
+      PerMeasure<Series> series;  // Zero until the key was busy enough to be followed.
+      uint32_t bytes = 0;         // Its size, as far as traffic has shown it.
       uint32_t elements = 0;
     };
 
@@ -36,45 +33,37 @@ class Timeline {
   // A live one has a column a second and forgets the oldest. A file's widens its columns to hold all of it.
   explicit Timeline(bool is_live) : is_live_(is_live), step_(is_live ? kSecond : kTick) {}
 
-  void add(const Batch& batch, const Merged& merged);
+  void on_batch(const Batch& batch, const Merged& merged);
   // All that came before `now` has been added.
   void on_tick(Nanos now);
   // The leaders by each measure, and those of `wanted` that are followed.
   Snapshot snapshot(const Aggregates& aggregates, std::span<const uint64_t> wanted) const;
 
  private:
-  using Cells = std::array<uint64_t, kColumns>;
-  using Quotas = std::array<size_t, kMeasures>;
+  using Cells = std::array<double, kColumns>;
 
   struct Key {
-    std::array<uint64_t, kMeasures> this_second{};
-    std::array<uint64_t, kMeasures> peak{};  // Of any second. A live one fades.
-    int64_t active_in = 0;
+    Load this_second;
+    Load peak;  // Of any second. A live one fades.
+    int64_t last_column = 0;
     uint32_t bytes = 0;
     uint32_t elements = 0;
     std::string server;
     std::string name;
-    std::array<Cells, kMeasures> cells{};
+    PerMeasure<Cells> cells;
   };
   struct ServerCells {
-    int64_t active_in = 0;
+    int64_t last_column = 0;
     Cells cells{};
-  };
-  // What a key must do in one tick to be followed. It rises until few keys pass.
-  struct Gate {
-    uint64_t floor = 1;
-    size_t passed = 0;
   };
 
   int64_t advance_to(Nanos time);
   void end_second();
-  Key& follow(uint64_t hash, std::string_view name, const Server& server, const Recent& before, size_t cell);
+  Key& follow(const Batch& batch, size_t row, const Merged& merged, size_t cell);
   void make_room();
-  std::vector<uint64_t> leaders(const Quotas& quotas) const;
+  std::vector<uint64_t> leaders(const PerMeasure<size_t>& quotas) const;
   template <typename Visit>
   void visit_cells(Visit visit);
-  template <typename Test>
-  void forget_if(Test test);
 
   bool is_live_;
   Nanos step_;
@@ -82,11 +71,10 @@ class Timeline {
   Nanos second_ = 0;
   Nanos complete_until_ = 0;
   int64_t latest_ = 0;  // The newest column. A column's cell is its number modulo kColumns.
-  std::array<Gate, 2> gates_;
+  Gate gate_;           // Its floors follow the traffic, so that a few new keys pass each second.
+  PerMeasure<size_t> passed_;
   Cells dropped_{};
-  HashFilter followed_;
-  Selection selection_;
-  absl::node_hash_map<uint64_t, Key, Prehashed> keys_;
+  Followed<Key> keys_;
   std::map<std::string, ServerCells> servers_;
 };
 

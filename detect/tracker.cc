@@ -1,254 +1,237 @@
-// The verdicts on one key: when a finding starts, how severe it is, and when it ends.
+// When a hot finding starts, how severe it is, and when it ends.
 #include "detect/tracker.h"
-
-#include <cmath>
 
 namespace keyheat {
 namespace {
 
+using Method = ReasonInfo::Method;
+
 constexpr Nanos kSustained = 10 * kSecond;
 constexpr Nanos kLongPause = 2 * kSecond;
-constexpr Nanos kShareWarmUp =
-    300 * kMillisecond;  // Until then, some of the server's connections may be on trial.
-constexpr double kUsualMemorySeconds = 600;
-constexpr double kMinUsualSeconds = 3;
+// Until then, the commands of some of a new server's connections may be held back.
+constexpr Nanos kShareWarmUp = 300 * kMillisecond;
+constexpr double kMaxBaselineSeconds = 600;
+constexpr double kMinBaselineSeconds = 3;
+constexpr double kBurstFactor = 3;  // Over the baseline.
+constexpr double kRecentFade = 0.25;
 constexpr size_t kHistorySeconds = 60;
-
-double threshold_of(Reason reason, const RuleSet& rules, const Rule* rule) {
-  const Thresholds& limits = rules.thresholds;
-  const std::array all{limits.qps, limits.share, limits.bytes_per_second, limits.misses_per_second,
-                       rule != nullptr ? rule->count : INFINITY};
-  return all[static_cast<size_t>(reason)];
-}
 
 }  // namespace
 
-Tracker::Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch, Nanos now)
-    : server_(watch.server->index()), name_(name), hash_(hash) {
-  // For as long as its server has been watched, the key was too quiet to track.
-  const double quiet_seconds = to_seconds(now - watch.found_at);
-  if (quiet_seconds >= kMinUsualSeconds) usual_seconds_ = std::min(quiet_seconds, kUsualMemorySeconds);
+Tracker::Tracker(Subject subject, std::string_view name, uint64_t id, const ServerState& server, Nanos now)
+    : subject_(subject), server_(server.server->index()), second_start_(now), name_(name), id_(id) {
+  // For as long as its server has been watched, it was too quiet to follow, so its baseline is 0.
+  const double quiet_seconds = to_seconds(now - server.found_at);
+  if (quiet_seconds >= kMinBaselineSeconds) baseline_seconds_ = std::min(quiet_seconds, kMaxBaselineSeconds);
 }
 
-void Tracker::add_at_once(Nanos since, const Recent& load) {
-  const auto add = [&](SlidingSum& sum, uint32_t amount) {
-    if (amount > 0) sum.add(bucket_of(since), amount);
-  };
-  add(accesses_, load.accesses);
-  add(misses_, load.misses);
-  add(bytes_, load.bytes);
-}
-
-bool Tracker::reconsider_detail(const Recent& load, const ServerWatch& watch, double sample,
-                                bool under_rule) {
-  const Thresholds& limits = watch.rules->thresholds;
-  const auto nears = [&](const SlidingSum& sum, uint64_t more, double threshold) {
-    return static_cast<double>(sum.total() + more) >= threshold * sample / 2;
-  };
-  return detailed_ = under_rule || nears(accesses_, load.accesses, watch.least_hot_rate(sample)) ||
-                     nears(bytes_, load.bytes, limits.bytes_per_second) ||
-                     nears(misses_, load.misses, limits.misses_per_second);
-}
-
-bool Tracker::judge(const Judging& judging, const ServerWatch& watch, RuleCounters& counters) {
-  const Thresholds& limits = watch.rules->thresholds;
-  const auto judge_sum = [&](Reason reason, SlidingSum& sum, Nanos bucket_length, double threshold) {
-    update(reason, crossing(reason, sum, bucket_length, threshold, judging), judging, watch);
-  };
-  judge_sum(Reason::kQps, accesses_, kBucketLength, limits.qps);
-  update(Reason::kShare, share_crossing(judging, watch), judging, watch);
-  judge_sum(Reason::kBandwidth, bytes_, kBucketLength, limits.bytes_per_second);
-  judge_sum(Reason::kMisses, misses_, kBucketLength, limits.misses_per_second);
-  const Rule* rule = watch.rules->rule_for(name_);
-  if (RuleCounters::Counter* counter = rule != nullptr ? counters.find(hash_) : nullptr) {
-    judge_sum(Reason::kRule, counter->sum, counter->bucket_length, rule->count);
-  } else {
-    update(Reason::kRule, std::nullopt, judging, watch);
+bool Tracker::begin_batch(const Batch& batch, const Load& load, const ServerState& server,
+                          bool is_near_rule) {
+  if (batch.weight > 1) [[unlikely]] {
+    weight_ = batch.weight;
+    weighted_at_ = batch.base;
   }
-  if (judging.now % kSecond == 0) on_second(judging);
-  return judging.now < kept_until_ || has_findings();
+  Load limits = hot_rates(server.thresholds());
+  limits[Measure::kAccesses] = std::min(limits[Measure::kAccesses], server.share_rate());
+  const auto is_near = [&](const MeasureInfo& measure) {
+    return sums_[measure].total() + load[measure] >= limits[measure] / 2;
+  };
+  return is_attributed_ = is_near_rule || std::ranges::any_of(kMeasures, is_near);
 }
 
-double Tracker::noise(double sum, double unit, const Judging& judging) const {
-  return 2 * std::sqrt(sum * unit * (weight_ - judging.sample));
+bool Tracker::evaluate(const TickContext& context, const ServerState& server, RuleCounters& counters) {
+  const Nanos now = context.tick.now;
+  for (const ReasonInfo& reason : kHotReasons) {
+    std::optional<Crossing> crossing;
+    const Rule* rule = reason.method == Method::kRule ? server.rules->rule_for(name_) : nullptr;
+    if (RuleCounters::Counter* counter = rule != nullptr ? counters.find(id_) : nullptr) {
+      crossing = window_crossing(reason, counter->sum, counter->step_length, rule->count, now);
+    } else if (reason.method == Method::kRate) {
+      crossing = window_crossing(reason, sums_[reason.measure], kStepLength,
+                                 server.thresholds().*reason.threshold, now);
+    } else if (reason.method == Method::kShare) {
+      crossing = share_crossing(context, server);
+    }
+
+    std::unique_ptr<OpenFinding>& current = open(reason.id);
+    if (!crossing) {
+      if (current && now - current->over_until > current->hold) end(reason.id, "cooled", context.log, server);
+      continue;
+    }
+    const bool starts = !current;
+    if (starts) {
+      current =
+          std::make_unique<OpenFinding>(OpenFinding{{.reason = reason.id, .first_seen = crossing->first}});
+      current->attribution = recent_;  // Part of the first window lies in the second before.
+    }
+    if (rule != nullptr) current->rule = rule->name;
+    current->hold = rule != nullptr && rule->hold ? *rule->hold : server.thresholds().hold;
+    extend(*current, *crossing, context, server);
+    if (starts) context.log.on_start(finding(reason.id, server, context.log.is_live()));
+  }
+  if (context.tick.crosses(kSecond)) on_second(now);
+  return now < kept_until_ || has_findings();
 }
 
-std::optional<Tracker::Crossing> Tracker::crossing(Reason reason, SlidingSum& sum, Nanos bucket_length,
-                                                   double threshold, const Judging& judging) {
-  const SlidingSum::Bucket current = bucket_of(judging.now - 1, bucket_length);
-  double needed = threshold * judging.sample;
-  if (is_estimate(judging)) {
-    const double unit = reason == Reason::kBandwidth
-                            ? static_cast<double>(bytes_.total()) / static_cast<double>(accesses_.total() + 1)
-                            : 1;
-    needed += noise(needed, unit, judging);
+std::optional<Tracker::Crossing> Tracker::window_crossing(const ReasonInfo& reason, SlidingSum& sum,
+                                                          Nanos step_length, double threshold, Nanos now) {
+  const SlidingSum::Step current = step_of(now - 1, step_length);
+  double needed = threshold;
+  if (is_sampled()) {
+    const double mean_event = sums_[reason.measure].total() / (sums_[Measure::kAccesses].total() + 1);
+    needed += sampling_error(threshold, info_of(reason.measure).counts_events ? 1 : mean_event);
   }
   const std::optional<SlidingSum::Peak> peak = sum.take_peak(needed);
   if (!peak) {
-    // It stays over for as long as the window does.
-    if (episode(reason) && static_cast<double>(sum.sum(current)) >= needed)
-      episode(reason)->over_at = judging.now;
+    // With no new events, it stays over for as long as the window does.
+    if (open(reason.id) && sum.sum(current) >= needed) open(reason.id)->over_until = now;
     return std::nullopt;
   }
-  const auto buckets_per_tick = static_cast<uint32_t>(std::max<Nanos>(kTick / bucket_length, 1));
-  const size_t least_slices = std::min<size_t>(kMinSlices, SlidingSum::kWindow / buckets_per_tick);
-  if (is_estimate(judging) && sum.busy_runs(current, buckets_per_tick) < least_slices) return std::nullopt;
-  const auto time_of = [&](SlidingSum::Bucket bucket) {
-    const Nanos end =
-        ((judging.now - 1) / bucket_length + SlidingSum::distance(current, bucket) + 1) * bucket_length;
-    return std::min(end, judging.now);
+  const auto steps_per_tick = static_cast<uint32_t>(std::max<Nanos>(kTick / step_length, 1));
+  const size_t ticks_needed = std::min<size_t>(kMinSampledTicks, SlidingSum::kWindow / steps_per_tick);
+  if (is_sampled() && sum.busy_runs(current, steps_per_tick) < ticks_needed) return std::nullopt;
+  const auto end_of = [&](SlidingSum::Step step) {
+    return std::min(((now - 1) / step_length + SlidingSum::distance(current, step) + 1) * step_length, now);
   };
-  return Crossing{static_cast<double>(peak->sum) / judging.sample, threshold, time_of(peak->first),
-                  time_of(peak->last)};
+  return Crossing{peak->sum, threshold, end_of(peak->first), end_of(peak->last)};
 }
 
-std::optional<Tracker::Crossing> Tracker::share_crossing(const Judging& judging,
-                                                         const ServerWatch& watch) const {
-  const Thresholds& limits = watch.rules->thresholds;
-  const double least = limits.share_min_qps * judging.sample;
-  if (!judging.judges_share || static_cast<double>(accesses_.total()) < least) return std::nullopt;
-  if (judging.now - watch.found_at < kShareWarmUp && !judging.is_last) return std::nullopt;
-  const SlidingSum::Bucket current = bucket_of(judging.now - 1);
-  const auto accesses = static_cast<double>(accesses_.sum(current));
-  const double share = accesses / std::max(static_cast<double>(watch.commands.sum(current)), accesses);
-  const double doubt = noise(accesses, 1, judging);
-  if (accesses - doubt < least || share * (1 - doubt / accesses) < limits.share) return std::nullopt;
-  if (is_estimate(judging) && accesses_.busy_runs(current, kTick / kBucketLength) < kMinSlices)
+std::optional<Tracker::Crossing> Tracker::share_crossing(const TickContext& context,
+                                                         const ServerState& server) const {
+  const Nanos now = context.tick.now;
+  const Thresholds& limits = server.thresholds();
+  const SlidingSum& sum = sums_[Measure::kAccesses];
+  if (!context.has_shares || sum.total() < limits.share_min_qps) return std::nullopt;
+  if (now - server.found_at < kShareWarmUp && !context.is_last) return std::nullopt;
+  const double accesses = rate(Measure::kAccesses, now);
+  const double at_least = accesses - sampling_error(accesses, 1);
+  const double commands = std::max(server.command_rate, accesses);
+  if (at_least < limits.share_min_qps || at_least / commands < limits.share) return std::nullopt;
+  if (is_sampled() && sum.busy_runs(step_of(now - 1), kTick / kStepLength) < kMinSampledTicks)
     return std::nullopt;
-  return Crossing{share, limits.share, judging.now, judging.now};
+  return Crossing{accesses / commands, limits.share, now, now};
 }
 
-void Tracker::update(Reason reason, const std::optional<Crossing>& crossing, const Judging& judging,
-                     const ServerWatch& watch) {
-  std::unique_ptr<Episode>& current = episode(reason);
-  if (crossing) {
-    const bool starts = !current;
-    if (starts) {
-      current = std::make_unique<Episode>(Episode{watch.finding(reason, name_, hash_)});
-      current->finding.first_seen = crossing->first;
-    }
-    raise(*current, *crossing, judging, watch);
-    if (starts) {
-      judging.news.push_back(completed(current->finding, watch));
-      ++judging.changes;
-    }
-    return;
+void Tracker::extend(OpenFinding& open, const Crossing& crossing, const TickContext& context,
+                     const ServerState& server) {
+  const Nanos now = context.tick.now;
+  Episode& episode = open.episode;
+  if (open.over_since == 0 || crossing.first - open.over_until > kLongPause) {
+    open.over_since = crossing.first;
+    open.latency_before = server.baseline_latency;
   }
-  if (!current) return;
-  // The evidence is taken once more as the cause stops, and is then left as it was.
-  if (current->described_at < current->finding.last_seen) {
-    evidence_.describe(current->finding);
-    current->described_at = judging.now;
-  }
-  if (judging.now - current->over_at > current->hold) end(reason, "cooled", judging, watch);
-}
+  open.over_until = std::max(open.over_until, crossing.last);
+  // The peak of a noisy estimate would overstate it. So an estimate is smoothed once its window is full, and
+  // its peak is taken only from two seconds on.
+  const double smoothing = is_sampled() && now - open.over_since > kSecond ? 0.1 : 1;
+  open.smoothed_value += (crossing.value - open.smoothed_value) * smoothing;
+  if (is_sampled() && now - episode.first_seen <= 2 * kSecond) episode.value = 0;
+  episode.extend(open.smoothed_value, crossing.last);
+  episode.threshold = crossing.threshold;
+  episode.estimated = episode.estimated || is_sampled();
 
-void Tracker::raise(Episode& episode, const Crossing& crossing, const Judging& judging,
-                    const ServerWatch& watch) {
-  Finding& finding = episode.finding;
-  const Rule* rule = finding.reason == Reason::kRule ? watch.rules->rule_for(name_) : nullptr;
-  if (rule != nullptr) finding.rule = rule->name;
-  episode.hold =
-      rule != nullptr ? rule->hold.value_or(watch.rules->thresholds.hold) : watch.rules->thresholds.hold;
-  if (episode.run_since == 0 || crossing.first - episode.over_at > kLongPause) {
-    episode.run_since = crossing.first;
-    episode.latency_before = watch.usual_latency;
-  }
-  episode.over_at = std::max(episode.over_at, crossing.last);
-  // The peak of a noisy estimate would overstate it.
-  const double weight = is_estimate(judging) && judging.now - episode.run_since > kSecond ? 0.1 : 1;
-  episode.smoothed += (crossing.value - episode.smoothed) * weight;
-  const bool settles = is_estimate(judging) && judging.now - finding.first_seen <= 2 * kSecond;
-  finding.value = std::max(settles ? 0 : finding.value, episode.smoothed);
-  finding.threshold = crossing.threshold;
-  finding.estimated = finding.estimated || is_estimate(judging);
-  finding.last_seen = std::max(finding.last_seen, crossing.last);
-  if (judging.now - episode.described_at >= kSecond || episode.described_at == 0 || judging.is_last) {
-    evidence_.describe(finding);
-    episode.described_at = judging.now;
-  }
-  const Severity now = severity(episode, judging, watch);
-  if (now >= finding.severity) episode.warned_at = judging.now;
-  if (now > finding.severity || judging.now - episode.warned_at > episode.hold) {
-    finding.severity = now;
-    ++judging.changes;
+  // A severity rises at once, and falls only after `hold`.
+  const Severity met = severity(open, now, server);
+  if (met >= episode.severity) open.severity_met_at = now;
+  if (met > episode.severity || now - open.severity_met_at > open.hold) {
+    episode.severity = met;
+    open.highest_severity = std::max(open.highest_severity, met);
+    context.log.on_change();
   }
 }
 
-Severity Tracker::severity(const Episode& episode, const Judging& judging, const ServerWatch& watch) const {
-  const Reason reason = episode.finding.reason;
-  if (reason == Reason::kShare ||
-      (reason != Reason::kRule && episode.over_at - episode.run_since < kSustained))
+Severity Tracker::severity(const OpenFinding& open, Nanos now, const ServerState& server) const {
+  constexpr double kMinLatencyRise = 0.001;
+  const ReasonInfo& reason = open.episode.info();
+  if (reason.method == Method::kShare) return Severity::kInfo;
+  if (reason.method == Method::kRate && open.over_until - open.over_since < kSustained)
     return Severity::kInfo;
-  if (reason == Reason::kQps) {
-    const SlidingSum::Bucket current = bucket_of(judging.now - 1);
-    const auto rate = static_cast<double>(accesses_.sum(current));
-    if (rate < static_cast<double>(watch.commands.sum(current)) / 10 && rate < 3 * usual_rate_)
-      return Severity::kInfo;
-  }
-  constexpr double kMinRiseSeconds = 0.001;
-  const double before = episode.latency_before;
-  const bool slowed = before > 0 && watch.latency >= std::max(2 * before, before + kMinRiseSeconds);
-  return slowed ? Severity::kCritical : Severity::kWarning;
+  // On a busy server, a key may run over the rate all day and be a small part of the load.
+  const double accesses = rate(Measure::kAccesses, now);
+  if (reason.id == Reason::kQps && accesses < server.command_rate / 10 &&
+      accesses < kBurstFactor * baseline_rate_)
+    return Severity::kInfo;
+  const double before = open.latency_before;
+  const bool has_slowed = before > 0 && server.latency >= std::max(2 * before, before + kMinLatencyRise);
+  return has_slowed ? Severity::kCritical : Severity::kWarning;
 }
 
-void Tracker::end(Reason reason, std::string_view cause, const Judging& judging, const ServerWatch& watch) {
-  const std::unique_ptr<Episode> ended = std::move(episode(reason));
-  ended->finding.ended_by = cause;
-  judging.news.push_back(completed(ended->finding, watch));
-  ++judging.changes;
+void Tracker::end(Reason reason, std::string_view cause, FindingLog& log, const ServerState& server) {
+  log.on_end(finding(reason, server, false), cause);
+  open(reason).reset();
 }
 
-bool Tracker::apply_rules(const Judging& judging, const ServerWatch& watch) {
-  const Rule* rule = watch.rules->rule_for(name_);
-  const bool ignored = watch.rules->ignores(name_);
-  for (const auto& known : episodes_) {
-    if (!known) continue;
-    Finding& finding = known->finding;
-    const double threshold = threshold_of(finding.reason, *watch.rules, rule);
-    if (ignored || finding.value < threshold) {
-      end(finding.reason, "rules", judging, watch);
-    } else {
-      finding.threshold = threshold;
-    }
+void Tracker::end_all(std::string_view cause, FindingLog& log, const ServerState& server) {
+  for (const auto& each : open_) {
+    if (each) end(each->episode.reason, cause, log, server);
   }
-  return !ignored;
 }
 
-void Tracker::on_second(const Judging& judging) {
-  const SlidingSum::Bucket current = bucket_of(judging.now - 1);
-  const auto rate = static_cast<double>(accesses_.sum(current));
-  const bool is_over = std::ranges::any_of(
-      episodes_, [&](const auto& known) { return known && judging.now - known->over_at < kSecond; });
-  // A burst becomes usual only slowly, unless the key has been no other way.
-  const bool bursts = is_over && usual_seconds_ >= kMinUsualSeconds && rate >= 3 * usual_rate_;
-  usual_seconds_ = bursts ? kUsualMemorySeconds : std::min(usual_seconds_ + 1, kUsualMemorySeconds);
-  usual_rate_ += (rate - usual_rate_) / usual_seconds_;
-  if (judging.now - weighted_at_ > kSustained) weight_ = 1;
-  evidence_.fade(is_over ? 0.97 : 0.25);
-  if (detailed_ || has_findings()) {
-    const auto scaled = [&](const SlidingSum& sum) {
-      return static_cast<float>(static_cast<double>(sum.sum(current)) / judging.sample);
-    };
-    // The quiet of a long hold must not push the incident out.
-    const bool repeats_quiet = rate == 0 && !history_.empty() && history_.back().accesses == 0;
-    if (!repeats_quiet) history_.push_back({judging.now, scaled(accesses_), scaled(bytes_), scaled(misses_)});
-    if (history_.size() > kHistorySeconds) history_.erase(history_.begin());
+bool Tracker::apply_rules(FindingLog& log, const ServerState& server) {
+  const bool is_ignored = server.rules->ignores(name_);
+  if (is_ignored) end_all("rules", log, server);
+  const Rule* rule = server.rules->rule_for(name_);
+  for (const auto& each : open_) {
+    if (!each) continue;
+    Episode& episode = each->episode;
+    const double of_rule = rule != nullptr ? rule->count : INFINITY;
+    const double threshold =
+        episode.info().threshold != nullptr ? server.thresholds().*episode.info().threshold : of_rule;
+    episode.value < threshold ? end(episode.reason, "rules", log, server)
+                              : void(episode.threshold = threshold);
   }
-  for (SlidingSum* sum : {&accesses_, &bytes_, &misses_}) sum->forget_old(current);
+  return !is_ignored;
 }
 
-Finding Tracker::completed(const Finding& finding, const ServerWatch& watch) const {
-  Finding whole = finding;
-  whole.server_pod = watch.server->pod();
-  whole.pattern = watch.server->patterns().pattern_of(name_);
-  for (const Second& second : history_) {
-    const float count = finding.reason == Reason::kMisses ? second.misses : second.accesses;
-    whole.history.push_back({second.end, finding.reason == Reason::kBandwidth ? second.bytes : count});
+void Tracker::on_second(Nanos now) {
+  bool was_over = false;
+  for (const auto& each : open_) {
+    if (!each || each->over_until <= second_start_) continue;
+    was_over = true;
+    each->attribution.add(this_second_);
   }
-  if (whole.history.empty() && finding.reason != Reason::kShare)
-    whole.history.push_back({finding.last_seen, finding.value});
-  return whole;
+  recent_.fade(std::pow(kRecentFade, to_seconds(now - std::exchange(second_start_, now))));
+  recent_.add(this_second_);
+  this_second_.fade(0);
+
+  // A burst must not soon become the baseline, so it is averaged as if the baseline were ten minutes old.
+  const double accesses = rate(Measure::kAccesses, now);
+  const bool is_burst =
+      was_over && baseline_seconds_ >= kMinBaselineSeconds && accesses >= kBurstFactor * baseline_rate_;
+  baseline_seconds_ = is_burst ? kMaxBaselineSeconds : std::min(baseline_seconds_ + 1, kMaxBaselineSeconds);
+  baseline_rate_ += (accesses - baseline_rate_) / baseline_seconds_;
+  if (now - weighted_at_ > kSustained) weight_ = 1;
+
+  // The silence of a long hold takes one point, or it would push the incident out of the history.
+  const bool repeats_silence =
+      accesses == 0 && !history_.empty() && history_.back().load[Measure::kAccesses] == 0;
+  if ((is_attributed_ || has_findings()) && !repeats_silence) {
+    if (history_.size() == kHistorySeconds) history_.erase(history_.begin());
+    Second& second = history_.emplace_back(Second{now});
+    for (const MeasureInfo& measure : kMeasures)
+      second.load[measure] = static_cast<float>(rate(measure.id, now));
+  }
+  for (SlidingSum& sum : sums_) sum.forget_old(step_of(now - 1));
+}
+
+// A finding that is not live tells of its whole episode, so it has its highest severity.
+Finding Tracker::finding(Reason reason, const ServerState& server, bool is_live) const {
+  const OpenFinding& open = *open_[static_cast<size_t>(reason)];
+  const Measure measure = open.episode.info().measure;
+  Finding made = server.finding(open.episode, subject_, name_, id_);
+  made.rule = open.rule;
+  if (!is_live) made.severity = open.highest_severity;
+  Attribution whole = open.attribution;
+  if (open.over_until > second_start_) whole.add(this_second_);
+  whole.describe(made);
+  if (is_live && open.over_until >= second_start_) {
+    Attribution current = recent_;
+    current.add(this_second_);
+    made.current_clients = current.clients(measure);
+  }
+  for (const Second& second : history_) made.history.push_back({second.end, second.load[measure]});
+  if (made.history.empty() && reason != Reason::kShare) made.history.push_back({made.last_seen, made.value});
+  return made;
 }
 
 }  // namespace keyheat

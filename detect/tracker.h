@@ -1,92 +1,88 @@
-// One key that is busy enough to watch closely, and its hot findings.
+// One subject that is busy enough to follow closely: its windowed load, and its hot findings.
 #pragma once
 
-#include "core/saturate.h"
-#include "detect/evidence.h"
+#include <cmath>
+
+#include "detect/attribution.h"
+#include "detect/finding_log.h"
 #include "detect/rule_counters.h"
-#include "tables/key_table.h"
+#include "detect/server_state.h"
+#include "detect/tick.h"
 
 namespace keyheat {
 
-// What a verdict depends on, besides the key's own counts.
-struct Judging {
-  Nanos now = 0;  // The end of a tick.
-  double sample = 1;
-  bool judges_share = true;
-  bool is_last = false;  // The capture ends here.
-  FindingEvents& news;
-  uint64_t& changes;
+// What an evaluation depends on, besides the subject's own counts.
+struct TickContext {
+  Tick tick;
+  bool has_shares = true;  // The server's total load is known, so a share of it means something.
+  bool is_last = false;    // The capture ends here.
+  FindingLog& log;
 };
 
+// All amounts are weighted, so they estimate the whole even where only a sample is seen.
 class Tracker {
  public:
-  Tracker(std::string_view name, uint64_t hash, const ServerWatch& watch, Nanos now);
+  Tracker(Subject subject, std::string_view name, uint64_t id, const ServerState& server, Nanos now);
 
-  // Of what counting events.
   [[gnu::always_inline]] void prefetch_counts() const {
-    accesses_.prefetch_end();
-    bytes_.prefetch_end();
+    sums_[Measure::kAccesses].prefetch_end();
+    sums_[Measure::kBytes].prefetch_end();
     prefetch(&kept_until_);
   }
 
-  // What the key did from `since` on, while it was far from any threshold. Putting it all at `since` can only
-  // understate a later window.
-  void add_at_once(Nanos since, const Recent& load);
-  // Call for each batch that has the key.
-  void note_weight(const Batch& batch) {
-    if (batch.weight > 1) [[unlikely]] {
-      weight_ = batch.weight;
-      weighted_at_ = batch.base;
-    }
-  }
-  // Whether the key is near enough to a threshold for its clients and commands to be worth counting.
-  bool reconsider_detail(const Recent& load, const ServerWatch& watch, double sample, bool under_rule);
-
-  // `weight` is how many events this one stands for.
-  void add(const Batch& batch, const Batch::KeyEvent& event, uint32_t weight) {
-    const SlidingSum::Bucket bucket = bucket_of(batch.time(event.time));
-    if (event.op != Op::kNone) accesses_.add(bucket, weight);
-    if (event.miss) misses_.add(bucket, weight);
-    bytes_.add(bucket,
-               saturated(uint64_t{event.seconds == 1 ? event.bytes : event.bytes / event.seconds} * weight));
-    if (detailed_) evidence_.add(batch, event, weight);
+  // Call once for each batch that has the subject, before adding `load`. Returns whether it is then near
+  // enough to a threshold for its clients and commands to be counted, which takes add_event().
+  bool begin_batch(const Batch& batch, const Load& load, const ServerState& server, bool is_near_rule);
+  // Adds load that came from `since` on. Putting all of it at `since` can only understate a later window.
+  void add_load(Nanos since, const Load& load);
+  // Adds an event that stands for `weight` of them.
+  void add_event(const Batch& batch, const Batch::KeyEvent& event, double weight) {
+    Load load;
+    load.add(event.load(), weight);
+    load[Measure::kBytes] /= event.seconds;  // A slow transfer counts at its average rate.
+    add_load(batch.time(event.time), load);
+    if (is_attributed_) this_second_.add(batch, event, weight);
   }
 
   void keep_until(Nanos time) { kept_until_ = std::max(kept_until_, time); }
-  // Returns whether the key is still worth watching.
-  bool judge(const Judging& judging, const ServerWatch& watch, RuleCounters& counters);
-  // Ends the findings that new rules would not have made. Returns whether the key may still be watched.
-  bool apply_rules(const Judging& judging, const ServerWatch& watch);
+  // Starts, extends and ends findings. Returns whether the subject is still worth following.
+  bool evaluate(const TickContext& context, const ServerState& server, RuleCounters& counters);
+  // Ends the findings that new rules would not have made. Returns whether the subject may still be followed.
+  bool apply_rules(FindingLog& log, const ServerState& server);
+  void end_all(std::string_view cause, FindingLog& log, const ServerState& server);
 
+  // Calls `visit` with the episode of each finding that lasts.
   template <typename Visit>
-  void visit_findings(Visit visit) const {
-    for (const auto& episode : episodes_) {
-      if (episode) visit(episode->finding);
+  void visit_episodes(Visit visit) const {
+    for (const auto& open : open_) {
+      if (open) visit(open->episode);
     }
   }
-  // Adds what is not kept up to date in the finding.
-  Finding completed(const Finding& finding, const ServerWatch& watch) const;
+  Finding finding(Reason reason, const ServerState& server, bool is_live) const;
 
   uint16_t server() const { return server_; }
+  const std::string& name() const { return name_; }
 
  private:
-  struct Episode {
-    Finding finding;
+  static constexpr size_t kMaxClients = 32;
+
+  struct OpenFinding {
+    Episode episode;
+    std::string rule;
     Nanos hold = 0;
-    Nanos over_at = 0;
-    Nanos run_since = 0;  // It has been over, with no long pause, since then.
-    Nanos warned_at = 0;
-    Nanos described_at = 0;
-    double latency_before = 0;
-    double smoothed = 0;
+    Nanos over_until = 0;       // The last moment at which its window was over the threshold.
+    Nanos over_since = 0;       // It has been over from then on, with no long pause.
+    double latency_before = 0;  // The server's baseline at that time.
+    double smoothed_value = 0;
+    Severity highest_severity = Severity::kInfo;
+    Nanos severity_met_at = 0;             // When the conditions of its severity last held.
+    Attribution attribution{kMaxClients};  // Of the whole seconds in which it was over.
   };
   struct Second {
     Nanos end;
-    float accesses;
-    float bytes;
-    float misses;
+    PerMeasure<float> load;
   };
-  // A threshold that is reached.
+  // The windows that reached a threshold since the last tick: their peak, and the ends of the first and last.
   struct Crossing {
     double value;
     double threshold;
@@ -94,38 +90,48 @@ class Tracker {
     Nanos last;
   };
 
-  std::optional<Crossing> crossing(Reason reason, SlidingSum& sum, Nanos bucket_length, double threshold,
-                                   const Judging& judging);
-  std::optional<Crossing> share_crossing(const Judging& judging, const ServerWatch& watch) const;
-  void update(Reason reason, const std::optional<Crossing>& crossing, const Judging& judging,
-              const ServerWatch& watch);
-  void raise(Episode& episode, const Crossing& crossing, const Judging& judging, const ServerWatch& watch);
-  Severity severity(const Episode& episode, const Judging& judging, const ServerWatch& watch) const;
-  void end(Reason reason, std::string_view cause, const Judging& judging, const ServerWatch& watch);
-  void on_second(const Judging& judging);
-  std::unique_ptr<Episode>& episode(Reason reason) { return episodes_[static_cast<size_t>(reason)]; }
-  bool is_estimate(const Judging& judging) const { return judging.sample < weight_; }
-  // Two standard deviations of a sampled sum whose parts are of size `unit`.
-  double noise(double sum, double unit, const Judging& judging) const;
-  bool has_findings() const {
-    return std::ranges::any_of(episodes_, [](const auto& known) { return known != nullptr; });
-  }
+  std::optional<Crossing> window_crossing(const ReasonInfo& reason, SlidingSum& sum, Nanos step_length,
+                                          double threshold, Nanos now);
+  std::optional<Crossing> share_crossing(const TickContext& context, const ServerState& server) const;
+  void extend(OpenFinding& open, const Crossing& crossing, const TickContext& context,
+              const ServerState& server);
+  Severity severity(const OpenFinding& open, Nanos now, const ServerState& server) const;
+  void end(Reason reason, std::string_view cause, FindingLog& log, const ServerState& server);
+  void on_second(Nanos now);
 
-  SlidingSum accesses_;
-  SlidingSum bytes_;
-  SlidingSum misses_;
-  bool detailed_ = false;
+  std::unique_ptr<OpenFinding>& open(Reason reason) { return open_[static_cast<size_t>(reason)]; }
+  bool has_findings() const {
+    return std::ranges::any_of(open_, [](const auto& each) { return each != nullptr; });
+  }
+  double rate(Measure measure, Nanos now) const { return sums_[measure].sum(step_of(now - 1)); }
+  bool is_sampled() const { return weight_ > 1; }
+  // Two standard deviations of a sampled sum whose events are of size `unit`.
+  double sampling_error(double sum, double unit) const { return 2 * std::sqrt(sum * unit * (weight_ - 1)); }
+
+  PerMeasure<SlidingSum> sums_;
+  bool is_attributed_ = false;
+  Subject subject_;
   uint16_t server_;
-  uint32_t weight_ = 1;  // The largest among its recent accesses.
+  double weight_ = 1;  // Of its latest sampled batch, for a while after it.
   Nanos weighted_at_ = 0;
   Nanos kept_until_ = 0;
-  Evidence evidence_{32};
+  Attribution this_second_{kMaxClients};
+  Attribution recent_{kMaxClients};  // Of the seconds before, fading quickly.
+  Nanos second_start_ = 0;
   std::string name_;
-  uint64_t hash_;
-  double usual_rate_ = 0;  // Accesses a second, as seen.
-  double usual_seconds_ = 0;
+  uint64_t id_;
+  double baseline_rate_ = 0;     // Its mean accesses a second,
+  double baseline_seconds_ = 0;  // over this long.
   std::vector<Second> history_;
-  std::array<std::unique_ptr<Episode>, kHotReasons> episodes_;
+  std::array<std::unique_ptr<OpenFinding>, kHotReasons.size()> open_;
 };
+
+inline void Tracker::add_load(Nanos since, const Load& load) {
+  const SlidingSum::Step step = step_of(since);
+#pragma GCC unroll 8
+  for (const MeasureInfo& measure : kMeasures) {
+    if (load[measure] > 0) sums_[measure].add(step, load[measure]);
+  }
+}
 
 }  // namespace keyheat

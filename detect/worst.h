@@ -9,13 +9,13 @@
 namespace keyheat {
 
 // How many of each server's findings come before the rest of any other's.
-inline constexpr size_t kServersShare = 20;
+inline constexpr size_t kListedPerServer = 20;
 
 template <typename Item>
 struct Ranked {
   Item item;
   uint16_t server = 0;
-  uint16_t place = kServersShare;  // Among its server's.
+  uint16_t place = kListedPerServer;  // Among its server's.
 };
 
 // Keeps the worst, but never lets one server's flood push out all of another's. Returns how many it cut.
@@ -28,7 +28,7 @@ size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
   std::ranges::sort(all, {}, &Ranked<Item>::server);
   for (auto first = all.begin(); first != all.end();) {
     const auto last = std::ranges::upper_bound(first, all.end(), first->server, {}, &Ranked<Item>::server);
-    const auto shown = std::min<ptrdiff_t>(last - first, kServersShare);
+    const auto shown = std::min<ptrdiff_t>(last - first, kListedPerServer);
     std::partial_sort(first, first + shown, last, comes_first);
     for (ptrdiff_t place = 0; place < shown; ++place) first[place].place = static_cast<uint16_t>(place);
     first = last;
@@ -38,8 +38,5 @@ size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
   all.resize(Finding::kMaxOfAKind);
   return cut;
 }
-
-// The same for the hot findings among `all`, which it leaves worst first.
-size_t keep_worst_hot(std::vector<Finding>& all);
 
 }  // namespace keyheat

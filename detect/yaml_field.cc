@@ -70,7 +70,7 @@ YamlField YamlField::parse(std::string yaml, std::string_view source) {
                            : YamlField(documents[0], source, "the file", documents[0].Mark().line + 1);
 }
 
-void YamlField::expect_fields(std::initializer_list<std::string_view> known) const {
+void YamlField::expect_fields(const std::vector<std::string_view>& known) const {
   if (node_.IsNull()) return;
   if (!node_.IsMap()) fail(fmt::format("must hold `name: value` fields, from: {}", fmt::join(known, ", ")));
   std::set<std::string> seen;

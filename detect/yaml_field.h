@@ -17,7 +17,7 @@ class YamlField {
   static YamlField parse(std::string yaml, std::string_view source);
 
   // Refuses unknown and repeated fields. An empty node is an empty map.
-  void expect_fields(std::initializer_list<std::string_view> known) const;
+  void expect_fields(const std::vector<std::string_view>& known) const;
   std::optional<YamlField> find(const std::string& field) const;
   YamlField need(const std::string& field) const;
   // Empty if the field is absent.

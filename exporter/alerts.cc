@@ -10,23 +10,18 @@
 namespace keyheat {
 namespace {
 
-std::string_view alert_name(Reason reason) {
-  if (reason == Reason::kBandwidth) return "KeyheatKeyBandwidth";
-  if (reason == Reason::kMisses) return "KeyheatMissStorm";
-  return reason <= Reason::kRule ? "KeyheatHotKey" : "KeyheatBigKey";
-}
-
 Json annotations_of(const Finding& finding, const View& view) {
-  const std::string key = view.names.show(finding.key);
-  Json annotations{{"summary", fmt::format("{} key {} on {}: {}", finding.kind(), key, place_text(finding),
-                                           measure_text(finding))},
+  const std::string key = view.names.show(finding.name);
+  const Advice advice = advice_for(finding);
+  Json annotations{{"summary", fmt::format("{} key {} on {}: {}{}", kind_name(finding.info().kind()), key,
+                                           place_text(finding), peak_text(finding), threshold_text(finding))},
                    {"key", key},
-                   {"advice", advice_for(finding)}};
-  if (!finding.clients.empty()) {
-    const Finding::ClientShare& leader = finding.clients.front();
+                   {"advice", advice.text()},
+                   {"advice_code", advice.code}};
+  if (const Finding::ClientShare* leader = finding.leading_client()) {
     annotations["client"] =
-        client_text(leader.address, leader.info, view.names, view.pod_of(finding, leader));
-    annotations["client_share"] = fmt::format("{:.2f}", leader.share);
+        client_text(leader->address, leader->info, view.names, view.pod_of(finding, *leader));
+    annotations["client_share"] = fmt::format("{:.2f}", leader->share);
   }
   return annotations;
 }
@@ -38,22 +33,22 @@ Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instan
   std::map<std::string, std::set<uint64_t>> keys;
   NamedKeys named;
   for (const Finding& finding : findings) {
-    Json labels{{"alertname", alert_name(finding.reason)},
+    Json labels{{"alertname", finding.info().alert},
                 {"severity", severity_name(finding.severity)},
                 {"instance", instance},
                 {"server", finding.server},
-                {"kind", finding.kind()},
+                {"kind", kind_name(finding.info().kind())},
                 {"pattern", view.names.show_pattern(finding.pattern)}};
     if (finding.server_pod) {
       labels["server_namespace"] = finding.server_pod.space;
       labels["server_pod"] = finding.server_pod.name;
       labels["server_workload"] = finding.server_pod.workload;
     }
-    if (finding.is_hot()) labels["reason"] = reason_name(finding.reason);
+    if (finding.is_hot()) labels["reason"] = finding.info().name;
     if (!finding.rule.empty()) labels["rule"] = finding.rule;
     if (finding.is_hot() && named.admits(finding)) {
       labels.erase("pattern");
-      labels["key"] = view.names.show(finding.key);
+      labels["key"] = view.names.show(finding.name);
     }
     const std::string id = labels.dump();
     Json& alert = alerts[id];
@@ -62,7 +57,7 @@ Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instan
                {"annotations", annotations_of(finding, view)},
                {"startsAt", time_text(view.unix_seconds(finding.first_seen))}};
     }
-    keys[id].insert(finding.key_hash);
+    keys[id].insert(finding.id);
     if (!labels.contains("key")) alert["annotations"]["keys"] = std::to_string(keys[id].size());
   }
   return alerts;

@@ -47,6 +47,7 @@ struct EventStream {
 struct HttpServer::Exchange {
   MHD_Result route(std::string_view path, std::string_view method) const {
     Content& content = server.content_;
+    server.connections_.set(socket_of(connection), Connections::State::kRendering);
     if (!server.listener_.answers_to(header("Host"), socket_of(connection))) {
       return send(MHD_HTTP_FORBIDDEN,
                   "over loopback, keyheat answers only to a Host such as localhost; have a proxy send that, "
@@ -55,10 +56,10 @@ struct HttpServer::Exchange {
     if (method != "GET" && method != "HEAD")
       return send(MHD_HTTP_METHOD_NOT_ALLOWED, "keyheat is read-only; use GET\n");
     if (path == "/metrics")
-      return send(MHD_HTTP_OK, content.metrics(), "text/plain; version=0.0.4; charset=utf-8");
+      return send_shared(MHD_HTTP_OK, content.metrics().text, "text/plain; version=0.0.4; charset=utf-8", {});
     if (path == "/api/v1/report") return send_report();
     if (path == "/") return send_page();
-    if (path == "/api/v1/board") return send_board();
+    if (path == "/api/v1/board") return send_view_model();
     if (path == "/api/v1/challenge") return send(MHD_HTTP_OK, content.challenge());
     if (path == "/api/v1/events") return send_events();
     if (path == "/healthz" || (path == "/readyz" && content.is_ready())) return send(MHD_HTTP_OK, "ok\n");
@@ -78,23 +79,23 @@ struct HttpServer::Exchange {
                 {{"Content-Security-Policy", page.policy.c_str()}, {"Referrer-Policy", "no-referrer"}});
   }
 
-  MHD_Result send_board() const {
-    const Board board = server.content_.board(header("Keyheat-Proof"));
-    if (header("If-None-Match") == board.tag) return send(MHD_HTTP_NOT_MODIFIED, "");
-    return send_shared(MHD_HTTP_OK, board.json, "application/json", {{"ETag", board.tag.c_str()}});
+  MHD_Result send_view_model() const {
+    const Body body = server.content_.view_model(header("Keyheat-Proof"));
+    if (header("If-None-Match") == body.tag) return send(MHD_HTTP_NOT_MODIFIED, "");
+    return send_shared(MHD_HTTP_OK, body.text, "application/json", {{"ETag", body.tag.c_str()}});
   }
 
   MHD_Result send_report() const {
     const char* text = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "top");
     const std::optional<size_t> top = text == nullptr ? kDefaultTop : parse_number<size_t>(text);
-    if (!top || *top > kLargestTop)
-      return send(MHD_HTTP_BAD_REQUEST, fmt::format("top must be a number from 0 to {}\n", kLargestTop));
+    if (!top || *top > kMaxTop)
+      return send(MHD_HTTP_BAD_REQUEST, fmt::format("top must be a number from 0 to {}\n", kMaxTop));
     if (++server.report_readers_ > kMaxReportReaders) {
       --server.report_readers_;
       return send(MHD_HTTP_SERVICE_UNAVAILABLE,
                   fmt::format("{} readers are waiting for a report already; try again\n", kMaxReportReaders));
     }
-    // One at a time, so that a scrape or a worker waits behind one report at most.
+    // One at a time, so that a scrape waits behind one report at most.
     const std::scoped_lock lock(server.report_mutex_);
     --server.report_readers_;
     return send(MHD_HTTP_OK, server.content_.report(*top), "application/json");
@@ -128,7 +129,7 @@ struct HttpServer::Exchange {
                          Headers headers) const {
     using Owner = std::shared_ptr<const std::string>;
     const auto release = [](void* owner) { delete static_cast<Owner*>(owner); };
-    server.connections_.hold(socket_of(connection), body->size());
+    server.connections_.set(socket_of(connection), Connections::State::kSending, body.get());
     return queue(status,
                  MHD_create_response_from_buffer_with_free_callback_cls(
                      body->size(), const_cast<char*>(body->data()), release, new Owner(body)),
@@ -162,16 +163,21 @@ HttpServer::HttpServer(const Listener& listener, Content& content) : content_(co
     code == MHD_CONNECTION_NOTIFY_STARTED ? open.add(socket_of(connection))
                                           : open.remove(socket_of(connection));
   };
-  daemon_ =
-      MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr,
-                       nullptr, +handle, this, MHD_OPTION_LISTEN_SOCKET, dup(listener.socket.get()),
-                       MHD_OPTION_CONNECTION_LIMIT, kMaxSockets, MHD_OPTION_NOTIFY_CONNECTION, +notice,
-                       &connections_, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  const auto complete = [](void* connections, MHD_Connection* connection, void** /*state*/,
+                           MHD_RequestTerminationCode /*code*/) {
+    static_cast<Connections*>(connections)->set(socket_of(connection), Connections::State::kAnswered);
+  };
+  daemon_ = MHD_start_daemon(
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr, nullptr,
+      +handle, this, MHD_OPTION_LISTEN_SOCKET, dup(listener.socket.get()), MHD_OPTION_CONNECTION_LIMIT,
+      kMaxSockets, MHD_OPTION_NOTIFY_CONNECTION, +notice, &connections_, MHD_OPTION_NOTIFY_COMPLETED,
+      +complete, &connections_, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
   if (daemon_ == nullptr)
     throw std::system_error(errno, std::generic_category(), "cannot serve HTTP on " + listener.address);
 }
 
 HttpServer::~HttpServer() {
+  connections_.stop();
   content_.events().close();
   MHD_stop_daemon(daemon_);
 }

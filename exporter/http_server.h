@@ -8,6 +8,7 @@
 #include "exporter/connections.h"
 #include "exporter/event_log.h"
 #include "exporter/listener.h"
+#include "exporter/shared_body.h"
 
 struct MHD_Daemon;
 
@@ -18,29 +19,25 @@ class HttpServer {
   static constexpr int kMaxEventReaders = 64;
   static constexpr int kMaxReportReaders = 128;
   static constexpr size_t kDefaultTop = 20;
-  static constexpr size_t kLargestTop = 100'000;
+  static constexpr size_t kMaxTop = 100'000;
 
   struct Page {
     std::string html;
     std::string policy;  // Its content security policy.
-  };
-  struct Board {
-    std::shared_ptr<const std::string> json;
-    std::string tag;  // Its ETag.
   };
 
   // Called from many threads at once.
   class Content {
    public:
     virtual ~Content() = default;
-    virtual std::string metrics() = 0;
+    virtual Body metrics() = 0;
     virtual std::string report(size_t top) = 0;
     virtual bool is_ready() = 0;
     virtual EventLog& events() = 0;
     virtual Page page() = 0;
     virtual std::string challenge() = 0;
     // It has real names, and is sealed, if `answer` is the right one to a challenge.
-    virtual Board board(std::string_view answer) = 0;
+    virtual Body view_model(std::string_view answer) = 0;
   };
 
   // Both must outlive it.

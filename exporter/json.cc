@@ -46,9 +46,9 @@ void add_counts(Json& json, const KeyCounts& counts) {
   json["misses"] = counts.misses;
   json["bytes_in"] = counts.bytes_in;
   json["bytes_out"] = counts.bytes_out;
-  if (counts.unseen == 0) return;
-  json["estimated_accesses"] = counts.estimated_accesses();
-  json["estimated_bytes"] = counts.estimated_bytes();
+  if (counts.unseen < 0.5) return;
+  json["estimated_accesses"] = std::llround(counts.estimate(counts.accesses));
+  json["estimated_bytes"] = std::llround(counts.estimate(counts.bytes()));
 }
 
 void add_size(Json& json, const Finding& finding, const KeySize& size) {
@@ -94,7 +94,7 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
   add_pod(json, "server_", server.pod);
   if (server.unseen_commands_in_span > 0) {
     json["estimated"] = true;
-    json["estimated_commands"] = server.commands + server.unseen_commands_in_span;
+    json["estimated_commands"] = std::llround(static_cast<double>(server.commands) * server.scale());
   }
   add_commands(json, server);
   Json& keys = json["keys"] = Json::array();
@@ -107,10 +107,11 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
   }
   Json& patterns = json["patterns"] = Json::array();
   for (const auto& [pattern, counts] : server.patterns) {
-    Json& entry = patterns.emplace_back(object(8));
+    Json& entry = patterns.emplace_back(object(10));
     entry["pattern"] = view.names.show_pattern(pattern);
     add_counts(entry, counts);
-    if (const std::optional<double> ratio = counts.hit_ratio()) entry["hit_ratio"] = rounded(*ratio);
+    const std::optional<double> ratio = counts.hit_ratio();
+    entry["hit_ratio"] = ratio ? Json(rounded(*ratio)) : Json();
   }
   Json& clients = json["clients"] = Json::array();
   for (const auto& [client, counts] : server.clients) {
@@ -149,13 +150,14 @@ Json capture_json(const Report& report, const View& view) {
 }  // namespace
 
 Json finding_json(const Finding& finding, const View& view) {
-  Json json = object(32);
-  json["kind"] = finding.kind();
-  json["reason"] = reason_name(finding.reason);
+  Json json = object(36);
+  json["kind"] = kind_name(finding.info().kind());
+  json["reason"] = finding.info().name;
+  json["subject"] = subject_name(finding.subject);
   json["severity"] = severity_name(finding.severity);
   json["server"] = finding.server;
   add_pod(json, "server_", finding.server_pod);
-  json["key"] = view.names.show(finding.key);
+  json["key"] = view.names.show(finding.name);
   json["pattern"] = view.names.show_pattern(finding.pattern);
   if (!finding.rule.empty()) json["rule"] = finding.rule;
   json["value"] = number(finding.value);
@@ -168,19 +170,23 @@ Json finding_json(const Finding& finding, const View& view) {
     json["ended"] = true;
     json["ended_by"] = finding.ended_by;
   }
-  // The slot is an unkeyed hash, against which a guess at the name could be checked.
-  const std::optional<uint16_t> slot = cluster_slot(finding.key);
-  if (slot && !view.names.hides(finding.key)) json["slot"] = *slot;
-  Json& clients = json["clients"] = Json::array();
-  for (const auto& client : finding.clients)
-    clients.emplace_back(client_json(client.address, client.info, view.names,
-                                     view.pod_of(finding, client)))["share"] = rounded(client.share);
+  if (const std::optional<int> slot = view.slot_of(finding)) json["slot"] = *slot;
+  for (const auto& [field, shares] :
+       {std::pair("clients", &finding.clients()), {"episode_clients", &finding.episode_clients}}) {
+    Json& clients = json[field] = Json::array();
+    for (const auto& client : *shares)
+      clients.emplace_back(client_json(client.address, client.info, view.names,
+                                       view.pod_of(finding, client)))["share"] = rounded(client.share);
+  }
   Json& commands = json["commands"] = Json::object();
   for (const auto& [command, share] : finding.commands) commands[std::string(command)] = rounded(share);
   Json& history = json["history"] = Json::array();
   for (const auto& [time, value] : finding.history)
     history.push_back(Json::array({view.unix_seconds(time), number(value)}));
-  json["advice"] = advice_for(finding);
+  if (finding.bytes_per_access > 0) json["bytes_per_access"] = number(finding.bytes_per_access);
+  const Advice advice = advice_for(finding);
+  json["advice"] = advice.text();
+  json["advice_code"] = advice.code;
   return json;
 }
 
@@ -198,9 +204,10 @@ Json report_json(const Report& report, const View& view) {
   }
   json["findings"] = findings_json(report.findings.current, view);
   json["findings_omitted"] = report.findings.omitted;
-  json["ended_findings"] = findings_json(report.ended, view);
+  json["ended_findings"] = findings_json({report.ended.begin(), report.ended.end()}, view);
   json["capture"] = capture_json(report, view);
-  json["warnings"] = warnings_of(report, view.is_live);
+  Json& warnings = json["warnings"] = Json::array();
+  for (const Diagnostic& warning : warnings_of(report, view.is_live)) warnings.push_back(warning.text());
   return json;
 }
 

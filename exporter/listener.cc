@@ -1,4 +1,4 @@
-// Binding the address, and judging Host headers.
+// Binding the address, and checking Host headers.
 #include "exporter/listener.h"
 
 #include <absl/strings/ascii.h>
@@ -21,18 +21,11 @@ std::string host_of(std::string_view address) {
   return url ? absl::AsciiStrToLower(url->get(CURLUPART_HOST)) : "";
 }
 
-std::optional<Address> address_in(const std::string& host) {
-  const std::string text = host.starts_with('[') ? host.substr(1, host.size() - 2) : "::ffff:" + host;
-  Address address;
-  return inet_pton(AF_INET6, text.c_str(), address.bytes.data()) == 1 ? std::optional(address) : std::nullopt;
-}
-
 Address own_address(int socket) {
   sockaddr_in6 own{};
   socklen_t size = sizeof own;
   getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size);
-  return own.sin6_family == AF_INET ? Address::v4(&reinterpret_cast<const sockaddr_in*>(&own)->sin_addr)
-                                    : Address::v6(&own.sin6_addr);
+  return Endpoint::of(&own).address;
 }
 
 }  // namespace
@@ -44,7 +37,9 @@ bool Listener::answers_to(std::string_view host, int connection) const {
   if (host.empty() || (!is_private && reached != "127.0.0.1" && reached != "::1")) return true;
   const std::string name = host_of(host);
   // A mesh's sidecar passes on the pod's address.
-  if (const std::optional<Address> literal = address_in(name)) return !is_private || literal->is_loopback();
+  if (const std::optional<Address> literal =
+          Address::parse(name.starts_with('[') ? name.substr(1, name.size() - 2) : name))
+    return !is_private || literal->is_loopback();
   utsname system{};
   uname(&system);
   return !name.empty() && (name == host_of(address) || name == host_of(system.nodename) ||
@@ -75,9 +70,7 @@ Listener listen_on(const std::string& address) {
     throw Failure("cannot listen on {}: {}; {}choose another address with --listen", escape(address),
                   error_text(errno), errno == EADDRINUSE ? "stop what has the port, or " : "");
   }
-  // The port is at the same place in both families.
-  return {std::move(socket),
-          fmt::format("{}:{}", shown, ntohs(reinterpret_cast<const sockaddr_in*>(found->ai_addr)->sin_port))};
+  return {std::move(socket), fmt::format("{}:{}", shown, Endpoint::of(found->ai_addr).port)};
 }
 
 }  // namespace keyheat

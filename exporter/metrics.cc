@@ -18,6 +18,7 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 constexpr double kClientSideFloor = 5;
 constexpr double kPatternFloor = 1;
+constexpr size_t kBriefPatterns = 5;
 
 struct Definition {
   std::string_view name;
@@ -31,7 +32,7 @@ constexpr Definition kServerInfo{"server_info", kGauge, "A server that the agent
 constexpr Definition kPrivate{"server_private", kGauge, "A server that only its own pod or host uses."};
 constexpr Definition kCommands{"commands_total", kCounter, "Commands seen."};
 constexpr Definition kUnseen{"unseen_commands_total", kCounter,
-                             "An estimate of the commands between the slices of TLS."};
+                             "An estimate of the commands outside the sample windows of TLS."};
 constexpr Definition kDuration{"command_duration_seconds", MetricType::Histogram,
                                "From the end of a request to the start of its reply."};
 constexpr Definition kErrors{"errors_total", kCounter, "Error replies, by class."};
@@ -67,17 +68,7 @@ constexpr Definition kServers{"servers", kGauge, "Servers that had a command in 
 constexpr Definition kSample{"sample_ratio", kGauge,
                              "The share of the time that is watched. Below 1, rates are estimates."};
 constexpr Definition kAgentInfo{"agent_info", kGauge, "The agent's version, source and side."};
-constexpr Definition kCapturing{"capturing", kGauge, "1 while every worker keeps up with the clock."};
 constexpr Definition kKeyNames{"key_names_info", kGauge, "Agents with one fingerprint show key names alike."};
-constexpr Definition kRulesOk{"rules_file_ok", kGauge, "0 while the rules file is one that was refused."};
-constexpr Definition kReloadFailures{"rules_reload_failures_total", kCounter,
-                                     "Changes of the rules file that were refused."};
-constexpr Definition kAlertFailures{"alertmanager_failures_total", kCounter,
-                                    "Posts to Alertmanager that failed."};
-constexpr Definition kKubernetesFailures{"kubernetes_failures_total", kCounter,
-                                         "Look-ups of pod names that failed."};
-constexpr Definition kLostLines{"log_lines_lost_total", kCounter,
-                                "Findings that standard output did not take."};
 
 // The label alone cannot tell: it is a shared server's too, if a health check was its first client.
 bool is_private(const ServerSummary& server) {
@@ -93,7 +84,8 @@ class Scrape {
   Scrape(const Report& report, const View& view)
       : report_(report),
         view_(view),
-        per_second_(1 / (std::max(to_seconds(report.to - report.from), 1.0) * report.sample)) {}
+        per_second_(1 / std::max(to_seconds(report.to - report.from), 1.0)),
+        is_brief_(report.servers.size() > kMaxDetailedServers) {}
 
   void add_servers() {
     std::map<std::string_view, std::vector<const Finding*>> by_server;
@@ -110,19 +102,18 @@ class Scrape {
            {"server_workload", server.pod.workload}},
           1);
       if (is_private(server)) add(kPrivate, {{"server", server.label}}, 1);
-      if (server.unseen_commands_in_all > 0)
-        add(kUnseen, {{"server", server.label}}, server.unseen_commands_in_all);
       add_commands(server);
       add_key_rates(server, add_findings(by_server[server.label]));
       add_big_patterns(server.label, by_server[server.label]);
       add_patterns(server);
       by_server.erase(server.label);
+      serialize();
     }
     // Such as a fleet's.
     for (const auto& [server, findings] : by_server) add_findings(findings);
   }
 
-  void add_agent(const AgentMetrics& agent) {
+  void add_agent(std::string_view version) {
     const Health& health = report_.health;
     const auto hot = static_cast<size_t>(std::ranges::count_if(report_.findings.current, &Finding::is_hot));
     add(kFindings, {{"kind", "hot"}}, hot);
@@ -141,21 +132,38 @@ class Scrape {
         std::ranges::count_if(report_.servers, [](const auto& server) { return server.commands > 0; }));
     add(kSample, {}, report_.sample);
     add(kAgentInfo,
-        {{"version", agent.version}, {"source", report_.source}, {"side", side_name(report_.side)}}, 1);
-    add(kCapturing, {}, agent.is_capturing);
+        {{"version", std::string(version)}, {"source", report_.source}, {"side", side_name(report_.side)}},
+        1);
     add(kKeyNames, {{"fingerprint", view_.names.fingerprint()}}, 1);
-    add(kRulesOk, {}, agent.is_rules_file_ok);
-    add(kReloadFailures, {}, agent.rule_reload_failures);
-    add(kAlertFailures, {}, agent.alertmanager_failures);
-    add(kLostLines, {}, agent.lost_log_lines);
-    if (view_.pods != nullptr) add(kKubernetesFailures, {}, view_.pods->failures());
-    for (const auto& [name, help, value] : agent.others)
+    for (const auto& [name, help, value] : report_.metrics)
       add({name, name.ends_with("_total") ? kCounter : kGauge, help}, {}, value);
   }
 
-  std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+  std::string text() {
+    serialize();
+    size_t bytes = 0;
+    for (const std::string& text : texts_) bytes += text.size();
+    std::string all;
+    all.reserve(bytes);
+    for (std::string& text : texts_) all += std::exchange(text, {});
+    return all;
+  }
 
  private:
+  // The library's form of a series is many times the size of its text, so they are written out a server at a
+  // time.
+  void serialize() {
+    texts_.resize(families_.size());
+    for (size_t index = 0; index < families_.size(); ++index) {
+      prometheus::MetricFamily& family = families_[index];
+      if (family.metric.empty()) continue;
+      const std::string text = prometheus::TextSerializer().Serialize(
+          {{family.name, family.help, family.type, std::exchange(family.metric, {})}});
+      const size_t after_help_and_type = text.find('\n', text.find('\n') + 1) + 1;
+      texts_[index].append(text, texts_[index].empty() ? 0 : after_help_and_type);
+    }
+  }
+
   template <typename Number>
   prometheus::ClientMetric& add(const Definition& definition, Labels labels, Number value) {
     auto place = places_.find(definition.name);
@@ -176,25 +184,39 @@ class Scrape {
   }
   double rate(uint64_t count) const { return static_cast<double>(count) * per_second_; }
 
-  void add_commands(const ServerSummary& server) {
-    for (const auto& command : server.by_command) {
-      const Labels labels{{"server", server.label}, {"command", std::string(command.name)}};
-      add(kCommands, labels, command.in_all.calls);
-      if (command.in_all.latency.count == 0) continue;
-      auto& histogram = add(kDuration, labels, 0).histogram;
-      histogram.sample_sum = to_seconds(command.in_all.latency.sum);
-      for (size_t bucket = 0; bucket < command.buckets_in_all.size(); ++bucket) {
-        histogram.sample_count += command.buckets_in_all[bucket];
-        histogram.bucket.push_back({histogram.sample_count, bucket < kLatencyBounds.size()
-                                                                ? to_seconds(kLatencyBounds[bucket])
-                                                                : INFINITY});
-      }
+  void add_histogram(const Labels& labels, const Latency& latency, const LatencyBuckets& buckets) {
+    if (latency.count == 0) return;
+    auto& histogram = add(kDuration, labels, 0).histogram;
+    histogram.sample_sum = to_seconds(latency.sum);
+    for (size_t bucket = 0; bucket < buckets.size(); ++bucket) {
+      histogram.sample_count += buckets[bucket];
+      histogram.bucket.push_back({histogram.sample_count, bucket < kLatencyBounds.size()
+                                                              ? to_seconds(kLatencyBounds[bucket])
+                                                              : INFINITY});
     }
+  }
+
+  void add_commands(const ServerSummary& server) {
+    const Labels of_server{{"server", server.label}};
+    CommandCounts all;
+    LatencyBuckets buckets{};
+    for (const auto& command : server.by_command) {
+      const Labels labels = with(of_server, "command", command.name);
+      add(kCommands, labels, command.in_all.calls);
+      if (!is_brief_) add_histogram(labels, command.in_all.latency, command.buckets_in_all);
+      all += command.in_all;
+      std::ranges::transform(buckets, command.buckets_in_all, buckets.begin(), std::plus());
+    }
+    if (is_brief_) add_histogram(of_server, all.latency, buckets);
+    // Queries divide by keyheat_sample_ratio themselves, so this has only what TLS adds to that.
+    const auto seen = static_cast<double>(all.calls);
+    const double unseen = std::round((seen + server.unseen_commands_in_all) * report_.sample - seen);
+    if (unseen > 0) add(kUnseen, of_server, unseen);
     // Each starts from 0, or rate() would miss its first burst.
     for (const std::string_view name : std::span(kErrorClasses).subspan(1)) {
       const auto error = std::ranges::find(server.errors, name, &ServerSummary::ErrorSummary::name);
-      add(kErrors, {{"server", server.label}, {"class", std::string(name)}},
-          error == server.errors.end() ? 0 : error->in_all);
+      if (error != server.errors.end() || !is_brief_ || name == "OOM" || name == "READONLY" || name == "ERR")
+        add(kErrors, with(of_server, "class", name), error == server.errors.end() ? 0 : error->in_all);
     }
   }
 
@@ -204,9 +226,9 @@ class Scrape {
     std::set<uint64_t> big;
     for (const Finding* finding : findings) {
       if (!named_.admits(*finding)) continue;
-      const bool is_first = (finding->is_hot() ? hot : big).insert(finding->key_hash).second;
-      const Labels key{{"server", finding->server}, {"key", view_.names.show(finding->key)}};
-      const Labels reason = with(key, "reason", reason_name(finding->reason));
+      const bool is_first = (finding->is_hot() ? hot : big).insert(finding->id).second;
+      const Labels key{{"server", finding->server}, {"key", view_.names.show(finding->name)}};
+      const Labels reason = with(key, "reason", finding->info().name);
       if (finding->is_hot()) {
         add(kHotKey, reason, finding->excess());
         add(kSeverity, reason, static_cast<int>(finding->severity));
@@ -216,13 +238,15 @@ class Scrape {
         if (finding->size->bytes > 0) add(kBigBytes, typed, finding->size->bytes);
         if (finding->size->elements > 0) add(kBigElements, typed, finding->size->elements);
       }
+      const Advice advice = advice_for(*finding);
       add(kFindingInfo,
-          with(with(with(reason, "pattern", view_.names.show_pattern(finding->pattern)), "severity",
-                    severity_name(finding->severity)),
-               "advice", advice_for(*finding)),
+          with(with(with(with(reason, "pattern", view_.names.show_pattern(finding->pattern)), "severity",
+                         severity_name(finding->severity)),
+                    "advice", advice.text()),
+               "advice_code", advice.code),
           1);
-      if (finding->clients.empty()) continue;
-      const Finding::ClientShare& leader = finding->clients.front();
+      if (finding->leading_client() == nullptr) continue;
+      const Finding::ClientShare& leader = *finding->leading_client();
       const Pod pod = view_.pod_of(*finding, leader);
       Labels client = reason;
       client.insert(client.end(), {{"client", origin_text(leader.address, leader.info)},
@@ -274,8 +298,8 @@ class Scrape {
   void add_patterns(const ServerSummary& server) {
     for (size_t shown = 0; const Patterns::Summary& summary : server.patterns) {
       const auto& [pattern, counts] = summary;
-      if (summary.is_one_key() || rate(counts.estimated_accesses()) < kPatternFloor ||
-          shown++ >= kMaxKeySeries)
+      if (summary.is_one_key() || rate(counts.accesses) * counts.scale() < kPatternFloor ||
+          shown++ >= (is_brief_ ? kBriefPatterns : kMaxKeySeries))
         continue;
       add_rates({{"server", server.label}, {"pattern", view_.names.show_pattern(pattern)}}, counts,
                 kPatternOps, kPatternBytes, kPatternMisses);
@@ -286,7 +310,7 @@ class Scrape {
     std::map<std::string_view, std::set<uint64_t>> keys;
     for (const Finding* finding : findings) {
       if (!finding->is_hot() && (keys.size() < kMaxKeySeries || keys.contains(finding->pattern)))
-        keys[finding->pattern].insert(finding->key_hash);
+        keys[finding->pattern].insert(finding->id);
     }
     for (const auto& [pattern, hashes] : keys)
       add(kBigKeys, {{"server", server}, {"pattern", view_.names.show_pattern(pattern)}}, hashes.size());
@@ -295,17 +319,19 @@ class Scrape {
   const Report& report_;
   const View& view_;
   double per_second_;
+  bool is_brief_;
   NamedKeys named_;
-  std::vector<prometheus::MetricFamily> families_;
+  std::vector<prometheus::MetricFamily> families_;  // With the series that are not serialized yet.
+  std::vector<std::string> texts_;                  // By family.
   std::map<std::string, size_t, std::less<>> places_;
 };
 
 }  // namespace
 
-std::string metrics_text(const Report& report, const AgentMetrics& agent, const View& view) {
+std::string metrics_text(const Report& report, const View& view, std::string_view version) {
   Scrape scrape(report, view);
   scrape.add_servers();
-  scrape.add_agent(agent);
+  scrape.add_agent(version);
   return scrape.text();
 }
 

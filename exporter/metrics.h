@@ -6,23 +6,9 @@
 
 namespace keyheat {
 
-struct AgentMetrics {
-  // A counter if its name ends in _total, or else a gauge.
-  struct Other {
-    std::string_view name;  // Without the prefix.
-    std::string_view help;
-    double value = 0;
-  };
+// With more servers than this, each gets fewer series.
+inline constexpr size_t kMaxDetailedServers = 32;
 
-  std::string version;
-  bool is_capturing = true;
-  bool is_rules_file_ok = true;
-  uint64_t rule_reload_failures = 0;
-  uint64_t alertmanager_failures = 0;
-  uint64_t lost_log_lines = 0;
-  std::vector<Other> others;
-};
-
-std::string metrics_text(const Report& report, const AgentMetrics& agent, const View& view);
+std::string metrics_text(const Report& report, const View& view, std::string_view version);
 
 }  // namespace keyheat

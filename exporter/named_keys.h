@@ -16,8 +16,8 @@ class NamedKeys {
   // Offer the findings worst first.
   bool admits(const Finding& finding) {
     std::set<uint64_t>& keys = keys_[{finding.server, finding.is_hot()}];
-    if (keys.size() < kMaxKeySeries) keys.insert(finding.key_hash);
-    return keys.contains(finding.key_hash);
+    if (keys.size() < kMaxKeySeries) keys.insert(finding.id);
+    return keys.contains(finding.id);
   }
 
  private:

@@ -1,8 +1,6 @@
 // Findings first, then each server's keys, patterns and clients.
 #include "exporter/text.h"
 
-#include <absl/strings/ascii.h>
-
 #include <map>
 
 #include "core/quantity.h"
@@ -19,7 +17,8 @@ std::string count(uint64_t value) { return count_text(static_cast<double>(value)
 std::string size(uint64_t value) { return size_text(static_cast<double>(value)); }
 
 std::string why_text(const Finding& finding, const View& view) {
-  std::string text = fmt::format("{}: {}", reason_name(finding.reason), evidence_text(finding));
+  std::string text = fmt::format("{}: {}{}{}", finding.info().name, peak_text(finding),
+                                 threshold_text(finding), details_text(finding));
   if (finding.size) return text;
   return fmt::format("{}, from {} for {:.1f} s", text, clock_text(view.unix_seconds(finding.first_seen)),
                      to_seconds(finding.last_seen - finding.first_seen));
@@ -27,29 +26,21 @@ std::string why_text(const Finding& finding, const View& view) {
 
 std::string who_text(const Finding& finding, const View& view) {
   std::vector<std::string> clients;
-  std::vector<std::string> commands;
-  for (const auto& client : finding.clients) {
-    if (clients.size() < 3)
-      clients.push_back(fmt::format("{} {}", client_text(client.address, client.info, view.names),
-                                    percent_text(client.share)));
-  }
-  for (const auto& [command, share] : finding.commands) {
-    if (commands.size() < 3)
-      commands.push_back(
-          fmt::format("{} {}", absl::AsciiStrToUpper(std::string(command)), percent_text(share)));
-  }
-  return fmt::format("{}; with {}", fmt::join(clients, ", "), fmt::join(commands, ", "));
+  for (const auto& client : std::span(finding.clients()).first(std::min<size_t>(3, finding.clients().size())))
+    clients.push_back(fmt::format("{} {}", client_text(client.address, client.info, view.names),
+                                  percent_text(client.share)));
+  return fmt::format("{}; with {}", fmt::join(clients, ", "), commands_text(finding, 3));
 }
 
 // The findings of one key and kind, worst first.
 std::string key_text(const std::vector<const Finding*>& findings, const View& view) {
   const Finding& worst = *findings.front();
   std::string text = fmt::format("\n{} {}  on {}  [{}]\n", worst.is_hot() ? "HOT" : "BIG",
-                                 view.names.show(worst.key), worst.server, severity_name(worst.severity));
+                                 view.names.show(worst.name), worst.server, severity_name(worst.severity));
   for (const Finding* finding : findings)
     text += labelled(finding == &worst ? "why" : "", why_text(*finding, view));
-  if (!worst.clients.empty()) text += labelled("who", who_text(worst, view));
-  return text + labelled("do", advice_for(worst));
+  if (!worst.clients().empty()) text += labelled("who", who_text(worst, view));
+  return text + labelled("do", advice_for(worst).text());
 }
 
 std::string counts_text(const ServerSummary& server) {
@@ -97,32 +88,13 @@ std::string server_text(const ServerSummary& server, const View& view) {
 
 std::string clock_text(double unix_seconds) { return time_text(unix_seconds).substr(11); }
 
-std::string evidence_text(const Finding& finding) {
-  std::string text = measure_text(finding);
-  if (!finding.size) return text;
-  text += ", " + (finding.module_type.empty() ? std::string(type_name(finding.size->type))
-                                              : escape(finding.module_type));
-  if (finding.database > 0) text += fmt::format(" in db {}", finding.database);
-  if (finding.growing) text += ", growing";
-  if (finding.expiry == SizeObservation::Expiry::kNone) text += ", no expiry";
-  return text;
-}
-
 std::string findings_text(const Findings& findings, const View& view, size_t top) {
-  std::vector<std::vector<const Finding*>> keys;
-  std::map<std::pair<uint64_t, bool>, size_t> places;
-  std::array<size_t, 2> shown{};
-  size_t hidden = findings.omitted;
-  for (const Finding& finding : findings.current) {
-    const std::pair id(finding.key_hash, finding.is_hot());
-    if (!places.contains(id) && shown[finding.is_hot() ? 1 : 0]++ < top) {
-      places[id] = keys.size();
-      keys.emplace_back();
-    }
-    places.contains(id) ? keys[places[id]].push_back(&finding) : void(++hidden);
-  }
   std::string text = findings.current.empty() ? "\nNo findings.\n" : "";
-  for (const auto& key : keys) text += key_text(key, view);
+  std::map<Kind, size_t> shown;
+  size_t hidden = findings.omitted;
+  for (const std::vector<const Finding*>& group : group_findings(findings.current, false))
+    shown[group.front()->info().kind()]++ < top ? void(text += key_text(group, view))
+                                                : void(hidden += group.size());
   if (hidden > 0)
     text += fmt::format("\n{} more findings; raise --top to see the worst {} of each kind.\n", count(hidden),
                         count(Finding::kMaxOfAKind));
@@ -136,8 +108,8 @@ std::string report_text(const Report& report, const View& view, size_t top) {
     text += fmt::format(" over {:.1f} s, from {}", to_seconds(report.to - report.from),
                         time_text(view.unix_seconds(report.from)));
   text += "\n";
-  for (const std::string& warning : warnings_of(report, view.is_live))
-    text += fmt::format("warning: {}\n", warning);
+  for (const Diagnostic& warning : warnings_of(report, view.is_live))
+    text += fmt::format("warning: {}\n", warning.text());
   if (report.servers.empty()) return text;
   text += findings_text(report.findings, view, top);
   for (const ServerSummary& server : report.servers) {

@@ -7,8 +7,6 @@ namespace keyheat {
 
 // Such as "14:02:11.480Z".
 std::string clock_text(double unix_seconds);
-// What was measured and, of a big key, what else is known.
-std::string evidence_text(const Finding& finding);
 
 // Shows `top` keys of each kind.
 std::string findings_text(const Findings& findings, const View& view, size_t top);

@@ -1,5 +1,7 @@
-// The pods behind clients.
+// The pods behind clients, and how findings are grouped.
 #include "exporter/view.h"
+
+#include "core/key_name.h"
 
 namespace keyheat {
 
@@ -11,6 +13,35 @@ Pod View::pod_of(const Finding& finding, const Finding::ClientShare& client) con
 Pod View::known_pod_of(const ServerSummary& server, const Client& client) const {
   if (pods == nullptr || client.info.via_proxy) return {};
   return client.address.is_loopback() ? server.pod : pods->client_if_known(client.address);
+}
+
+std::optional<int> View::slot_of(const Finding& finding) const {
+  return names.hides(finding.name) ? std::nullopt : std::optional<int>(cluster_slot(finding.name));
+}
+
+std::vector<std::vector<const Finding*>> group_findings(const std::vector<Finding>& findings,
+                                                        bool joins_kinds) {
+  std::vector<std::vector<const Finding*>> groups;
+  std::multimap<uint64_t, size_t> by_subject;
+  for (const Finding& finding : findings) {
+    const auto belongs = [&](const auto& entry) {
+      const std::vector<const Finding*>& group = groups[entry.second];
+      const Finding& first = *group.front();
+      const bool overlaps =
+          first.first_seen <= finding.last_seen + kSecond && finding.first_seen <= first.last_seen + kSecond;
+      return (joins_kinds || first.is_hot() == finding.is_hot()) &&
+             (overlaps || (first.ended_by.empty() && finding.ended_by.empty())) &&
+             std::ranges::count(group, finding.reason, &Finding::reason) == 0;
+    };
+    const auto [begin, end] = by_subject.equal_range(finding.id);
+    auto found = std::find_if(begin, end, belongs);
+    if (found == end) {
+      found = by_subject.emplace(finding.id, groups.size());
+      groups.emplace_back();
+    }
+    groups[found->second].push_back(&finding);
+  }
+  return groups;
 }
 
 }  // namespace keyheat

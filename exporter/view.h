@@ -19,6 +19,9 @@ struct View {
   // Asks nobody.
   Pod known_pod_of(const ServerSummary& server, const Client& client) const;
 
+  // None where the name is hidden: the slot is an unkeyed hash, against which a guess could be checked.
+  std::optional<int> slot_of(const Finding& finding) const;
+
   NamePolicy names;
   bool is_live = false;
   PodNames* pods = nullptr;
@@ -31,13 +34,20 @@ std::string client_text(const Address& address, const ClientInfo& info, const Na
                         const Pod& pod = {});
 // Such as "shop/redis-0 (10.0.0.5:6379)".
 std::string place_text(const Finding& finding);
-// Such as "4,100 accesses/s (threshold 3,000)".
-std::string measure_text(const Finding& finding);
+// These three follow each other, as in "at least 4,100 elements", " (threshold 3,000)" and ", list, growing".
+std::string peak_text(const Finding& finding, bool may_be_low = false);
+std::string threshold_text(const Finding& finding);
+std::string details_text(const Finding& finding);
+// Such as "GET 90%, SET 10%".
+std::string commands_text(const Finding& finding, size_t max_commands);
 // ISO 8601, in UTC.
 std::string time_text(double unix_seconds);
 
 // What could not be seen, and what to do about it. The report's own warnings come first.
-std::vector<std::string> warnings_of(const Report& report, bool is_live);
-std::string no_server_text(Side side, std::string_view scope);
+std::vector<Diagnostic> warnings_of(const Report& report, bool is_live);
+
+// The findings of one subject that overlap in time, in the order of each group's first.
+std::vector<std::vector<const Finding*>> group_findings(const std::vector<Finding>& findings,
+                                                        bool joins_kinds);
 
 }  // namespace keyheat

@@ -17,7 +17,7 @@ constexpr Nanos kStatusDelay = 30 * kSecond;
 constexpr size_t kMaxOwners = 4;
 constexpr Nanos kRequestCost = kSecond;
 constexpr Nanos kBurst = 10 * kRequestCost;
-constexpr Nanos kLongestPause = 60 * kSecond;
+constexpr Nanos kMaxPause = 60 * kSecond;
 
 }  // namespace
 
@@ -46,9 +46,9 @@ Pod PodNames::client_if_known(const Address& address) {
   return monotonic_now() - owner.listed_at < kClientLifetime ? owner.pod : Pod{};
 }
 
-std::string PodNames::trouble() {
+std::string PodNames::error() {
   const std::scoped_lock lock(mutex_);
-  return trouble_;
+  return error_;
 }
 
 PodNames::Owner PodNames::want(const Subject& subject, Nanos seen_at, Nanos lifetime) {
@@ -95,14 +95,14 @@ void PodNames::run(const std::stop_token& stop) {
     } else {
       ++failures_;
       if (pause == 0) log("cannot list pods: {}; going on with addresses until it works", list.error);
-      pause = std::max(list.retry_after, std::clamp(2 * pause, kRequestCost, kLongestPause));
+      pause = std::max(list.retry_after, std::clamp(2 * pause, kRequestCost, kMaxPause));
     }
     const Nanos now = monotonic_now();
     paid_until = std::max(paid_until, now - kBurst) + kRequestCost;
     // The clock's low bits keep the agents of a cluster from retrying in step.
     const Nanos wait = std::max(paid_until - now, pause + now % (pause / 4 + 1));
     lock.lock();
-    trouble_ = list.error;
+    error_ = list.error;
     // One that always fails must not keep the others waiting.
     if (const auto failed = entries_.find(subject); pause > 0 && failed != entries_.end())
       failed->second.due_at = now;

@@ -35,7 +35,7 @@ class PodNames {
 
   uint64_t failures() const { return failures_; }
   // Why the latest request failed; empty if it did not.
-  std::string trouble();
+  std::string error();
 
  private:
   using CgroupId = uint64_t;
@@ -70,7 +70,7 @@ class PodNames {
   std::mutex mutex_;
   std::condition_variable_any asked_;
   std::map<Subject, Entry> entries_;
-  std::string trouble_;
+  std::string error_;
   std::jthread thread_;
 };
 

@@ -7,10 +7,11 @@
 
 namespace keyheat {
 
+// Where some of a command's keys are, as in the key specifications of COMMAND INFO.
 struct KeySpec {
   enum class Kind : uint8_t {
     kNone,
-    kFixed,
+    kFixed,    // They are the arguments from `first` to `last`.
     kCounted,  // The number of keys is at `anchor`, and they follow it.
     kAfter,    // They follow `word`, which is sought from `anchor` on.
     kUnder,    // They follow `word`, which is the subcommand.
@@ -23,14 +24,14 @@ struct KeySpec {
   int8_t last = 0;  // Negative counts from the end.
   uint8_t step = 1;
   Op op = Op::kNone;
-  bool first_half = false;
+  bool first_half = false;  // Only the first half of that range are keys, as in XREAD.
 };
 
-// Commands that the parser treats alike.
+// Commands that the parser treats alike. roles.h lists the commands of each.
 enum class Role : uint8_t {
-  kPlain,
-  kStatus,   // Replies with a status, and proves nothing.
-  kInteger,  // Likewise, with an integer.
+  kPlain,      // Nothing is known of it, as of a script.
+  kNoSize,     // Its reply has a known type, and proves no size.
+  kKeepsSize,  // A write that changes no element.
   // Strings.
   kGet,
   kGetEx,
@@ -42,38 +43,45 @@ enum class Role : uint8_t {
   kSetNx,
   kMset,
   kMsetNx,
-  kStrlen,
-  kAppend,
-  // Collections.
+  kStringLength,
+  // Reads of collections.
   kLength,
-  kWhole,
-  kHalf,  // Every element, but not all of each.
-  kRange,
-  kPart,
+  kReadAll,
+  kReadFieldsOrValues,
+  kReadRange,
+  kReadSome,
   kScan,
-  kMember,  // Some bytes of it.
+  kReadElement,
+  kReadEachKey,  // The reply has an element for each key, as MGET's has.
+  kReadStreams,  // The reply names each key that has entries.
+  // Writes to collections.
   kPush,
+  kInsert,
   kAdd,
-  kAddOne,
+  kOverwriteElements,  // As kAdd, but an element that exists gets a new value.
+  kStreamAdd,
+  kMayGrow,
   kRemove,
   kPop,
-  kPopAny,  // One element, of whichever key has one.
+  kPopOne,   // From whichever key has an element. The reply names it.
+  kPopMany,  // Likewise.
   kTrim,
-  kShrink,
   kStore,
-  // Any key.
+  // Any type.
   kDelete,
+  kMayDelete,
   kOverwrite,
   kRename,
-  kMove,
   kMigrate,
   kExists,
   kType,
   kTtl,
+  kExpireTime,
   kExpire,
+  kExpireAt,
   kPersist,
-  // The connection and the server.
   kPing,
+  // From here on, a command can change its connection.
   kSelect,
   kMulti,
   kExec,
@@ -85,9 +93,9 @@ enum class Role : uint8_t {
   kMonitor,
   kSync,
   kReplconf,
+  // From here on, it changes every key of a database.
   kFlushDb,
   kFlushAll,
-  kSwapDb,
 };
 
 // The kinds of reply, as bits so that a command can allow several.
@@ -106,18 +114,23 @@ enum ReplyKind : uint8_t {
 struct Command {
   static constexpr uint8_t kNoWords = 255;
 
+  bool is_known() const { return id != 0; }
+  bool flushes() const { return role >= Role::kFlushDb; }
+  // For the commands about expiry, where PEXPIRE and PTTL count in milliseconds.
+  int64_t time_units_per_second() const { return name.starts_with('p') ? 1000 : 1; }
+
   std::string_view name;
   std::array<KeySpec, 5> specs{};
   bool blocks = false;
   CommandId id = 0;  // 0 is `other`.
   Role role = Role::kPlain;
   KeyType type = KeyType::kUnknown;
-  uint8_t replies = kAnyReply;
+  uint8_t replies = kAnyReply;    // The ReplyKinds that it can get.
   bool has_one_key = false;       // Its first argument, whatever the others are.
   uint8_t words_from = kNoWords;  // The first argument that may be an option worth reading.
 };
 
-inline constexpr size_t kLongestCommandName = 32;
+inline constexpr size_t kMaxCommandNameBytes = 32;
 inline constexpr size_t kMaxCommands = 512;
 
 std::span<const Command> all_commands();

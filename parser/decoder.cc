@@ -10,29 +10,29 @@ constexpr size_t kCachedConnections = 512;  // The state of more does not stay i
 constexpr Nanos kLinger = 2 * kSecond;      // For segments that are sent again after the end.
 constexpr size_t kMaxLingering = 1 << 14;
 constexpr Nanos kSweepPeriod = 60 * kSecond;
-constexpr Nanos kLongestIdle = 24 * 3600 * kSecond;
+constexpr Nanos kMaxIdle = 24 * 3600 * kSecond;
 
 }  // namespace
 
-inline Decoder::Connection* Decoder::find(uint64_t flow) {
-  Known& known = recent_[flow % recent_.size()];
-  if (known.flow != flow || known.connection == nullptr) [[unlikely]] {
-    const auto found = connections_.find(flow);
-    known = {flow, found == connections_.end() ? nullptr : found->second.get()};
+inline Decoder::Flow* Decoder::find(uint64_t id) {
+  CachedFlow& known = flow_cache_[id % flow_cache_.size()];
+  if (known.id != id || known.flow == nullptr) [[unlikely]] {
+    const auto found = flows_.find(id);
+    known = {id, found == flows_.end() ? nullptr : found->second.get()};
   }
-  return known.connection;
+  return known.flow;
 }
 
-void Decoder::erase(uint64_t flow) {
-  recent_[flow % recent_.size()] = {};
-  connections_.erase(flow);
+void Decoder::erase(uint64_t id) {
+  flow_cache_[id % flow_cache_.size()] = {};
+  flows_.erase(id);
 }
 
 void Decoder::on_segment(const Segment& segment) {
-  if (connections_.size() <= closing_.size() + kCachedConnections && group_.empty()) [[likely]] {
+  if (flows_.size() <= closing_.size() + kCachedConnections && group_.empty()) [[likely]] {
     return decode(segment);
   }
-  if (segment.payload.size() > SegmentGroup::kLongestPayload) {
+  if (segment.payload.size() > SegmentGroup::kMaxPayloadBytes) {
     catch_up();
     return decode(segment);
   }
@@ -43,150 +43,166 @@ void Decoder::on_segment(const Segment& segment) {
 // A connection's state is a chain of four cache misses. A group follows all its chains in step.
 [[gnu::noinline]] void Decoder::catch_up() {
   const std::span<const Segment> segments = group_.take();
-  for (const Segment& segment : segments) connections_.prefetch(segment.flow);
-  absl::InlinedVector<const Conversation*, SegmentGroup::kMaxSegments> known;
+  for (const Segment& segment : segments) flows_.prefetch(segment.flow);
+  absl::InlinedVector<const Connection*, SegmentGroup::kMaxSegments> known;
   for (const Segment& segment : segments) {
-    const Connection* connection = find(segment.flow);
-    if (connection == nullptr) continue;
-    prefetch(connection, sizeof(Connection));
-    known.push_back(&connection->conversation);
+    const Flow* flow = find(segment.flow);
+    if (flow == nullptr) continue;
+    prefetch(flow, sizeof(Flow));
+    known.push_back(&flow->connection);
   }
   size_t idle = 0;
-  absl::InlinedVector<Work*, SegmentGroup::kMaxSegments> areas;
-  for (const Conversation* conversation : known) {
-    Work* work = conversation->is_busy() ? conversation->work() : space_.spare(idle++);
-    if (work != nullptr) prefetch(areas.emplace_back(work), sizeof(Work));
+  absl::InlinedVector<InflightState*, SegmentGroup::kMaxSegments> states;
+  for (const Connection* connection : known) {
+    InflightState* state =
+        connection->inflight() != nullptr ? connection->inflight() : context_.pool.upcoming(idle++);
+    if (state != nullptr) prefetch(states.emplace_back(state), InflightState::kHotBytes);
   }
-  for (Work* work : areas) work->session.queue().prefetch_front();
+  for (InflightState* state : states) state->session.queue().prefetch_front();
   for (const Segment& segment : segments) decode(segment);
 }
 
 [[gnu::flatten, gnu::noinline]] void Decoder::decode(const Segment& segment) {
-  Connection* connection = find(segment.flow);
+  Flow* flow = find(segment.flow);
   constexpr uint8_t kUnusual = Segment::kSyn | Segment::kFresh | Segment::kWoken | Segment::kRouteOnly;
-  if (connection == nullptr || !connection->begun || segment.has(kUnusual) ||
-      connection->order.is_stranger(segment)) [[unlikely]] {
-    connection = prepare(segment, connection);
-    if (connection == nullptr) return;
+  if (flow == nullptr || !flow->is_started || segment.has(kUnusual) || flow->order.is_stranger(segment))
+      [[unlikely]] {
+    flow = prepare(segment, flow);
+    if (flow == nullptr) return;
   }
-  connection->heard_at = segment.time;
-  connection->order.add(segment, connection->conversation, waiting_bytes_);
-  if (connection->order.is_waiting() || segment.has(Segment::kFin | Segment::kReset)) [[unlikely]] {
-    note_state(segment.flow, *connection);
+  flow->last_seen = segment.time;
+  flow->order.add(segment, flow->connection, waiting_bytes_);
+  if (flow->order.is_waiting() || segment.has(Segment::kFin | Segment::kReset)) [[unlikely]] {
+    note_state(segment.flow, *flow);
   }
 }
 
-[[gnu::noinline]] Decoder::Connection* Decoder::prepare(const Segment& segment, Connection* connection) {
+[[gnu::noinline]] Decoder::Flow* Decoder::prepare(const Segment& segment, Flow* flow) {
   if (started_at_ == 0) started_at_ = swept_at_ = segment.time;
-  if (connection == nullptr) {
+  if (flow == nullptr) {
     if (segment.length() == 0 && !segment.has(Segment::kSyn | Segment::kRouteOnly)) return nullptr;
-    connection = open(segment, segment.route);
-  } else if (connection->begun && !segment.has(Segment::kRouteOnly) &&
-             (segment.has(Segment::kWoken) || connection->order.is_stranger(segment))) {
-    const Route route = connection->conversation.route();
-    end(*connection);
+    flow = open(segment, segment.route);
+  } else if (flow->is_started && !segment.has(Segment::kRouteOnly) &&
+             (segment.has(Segment::kWoken) || flow->order.is_stranger(segment))) {
+    const Route route = flow->connection.route();
+    end(*flow);
     erase(segment.flow);
-    connection = open(segment, segment.route != nullptr ? segment.route : &route);
+    flow = open(segment, segment.route != nullptr ? segment.route : &route);
   }
-  if (connection == nullptr) return nullptr;
-  connection->heard_at = segment.time;
-  connection->listed_closing = connection->listed_closing && !segment.has(Segment::kRouteOnly);
+  if (flow == nullptr) return nullptr;
+  flow->last_seen = segment.time;
+  flow->listed_closing = flow->listed_closing && !segment.has(Segment::kRouteOnly);
   if (segment.has(Segment::kRouteOnly)) return nullptr;
-  if (connection->begun) return connection;
+  if (flow->is_started) return flow;
 
-  Conversation& conversation = connection->conversation;
+  Connection& connection = flow->connection;
   if (segment.has(Segment::kSyn))
-    conversation.set_client_end(segment.from ^ (segment.has(Segment::kAck) ? 1 : 0));
-  if (!conversation.is_watched()) {
-    ++space_.health[Stat::kExcludedPort];
+    connection.set_client_end(segment.from ^ (segment.has(Segment::kAck) ? 1 : 0));
+  if (!connection.is_port_watched()) {
+    ++context_.health[Stat::kExcludedPort];
     erase(segment.flow);
     return nullptr;
   }
-  using enum Conversation::Start;
-  const bool was_silent = segment.time - started_at_ >= kSecond && !segment.has(Segment::kWoken);
-  const Conversation::Start late = was_silent ? kAfterSilence : kMidStream;
-  conversation.begin(segment.has(Segment::kSyn | Segment::kFresh) ? kFirstByte : late);
-  connection->begun = true;
-  return connection;
+  if (segment.has(Segment::kSyn | Segment::kFresh)) {
+    connection.start_at_first_byte();
+  } else {
+    connection.start_mid_stream(segment.has(Segment::kWoken) ? segment.time : started_at_);
+  }
+  flow->is_started = true;
+  if (segment.route != nullptr && segment.route->hop != Route::Hop::kUnknown)
+    ignore_nat_copy(segment, connection);
+  return flow;
 }
 
-Decoder::Connection* Decoder::open(const Segment& segment, const Route* route) {
+// A host that translates addresses shows each packet twice, as two flows: arriving, and then leaving with the
+// same sequence numbers. The flow next to the server has its real address, and the other the client's.
+void Decoder::ignore_nat_copy(const Segment& segment, Connection& connection) {
+  const uint64_t signature =
+      hash_words(uint64_t{segment.seq} << 32 | segment.ack, hash_bytes(segment.payload));
+  Arrived& arrived = arrived_[signature % arrived_.size()];
+  if (segment.route->hop == Route::Hop::kArriving) return void(arrived = {signature, segment.flow});
+  Flow* first = arrived.signature == signature && arrived.id != segment.flow ? find(arrived.id) : nullptr;
+  if (first == nullptr || segment.time - first->last_seen > kTick) return;
+  const bool keeps_server_side = first->connection.server().endpoint != connection.server().endpoint;
+  const bool is_server_side = connection.is_client_end(segment.from);
+  (is_server_side == keeps_server_side ? first->connection : connection).ignore();
+  arrived = {};
+}
+
+Decoder::Flow* Decoder::open(const Segment& segment, const Route* route) {
   if (route == nullptr) {
-    ++space_.health[Stat::kUnknownConnection];
+    ++context_.health[Stat::kUnknownConnection];
     return nullptr;
   }
-  if (connections_.size() >= kMaxConnections && segment.time - swept_at_ >= kSecond)
+  if (flows_.size() >= kMaxConnections && segment.time - swept_at_ >= kSecond)
     forget_idle(segment.time, true);
-  if (connections_.size() >= kMaxConnections) {
-    ++space_.health[Stat::kConnectionLimit];
+  if (flows_.size() >= kMaxConnections) {
+    ++context_.health[Stat::kConnectionLimit];
     return nullptr;
   }
-  return (connections_[segment.flow] = std::make_unique<Connection>(space_, segment.flow, *route)).get();
+  return (flows_[segment.flow] = std::make_unique<Flow>(context_, segment.flow, *route)).get();
 }
 
-[[gnu::noinline]] void Decoder::note_state(uint64_t flow, Connection& connection) {
-  if (connection.order.is_waiting() && !std::exchange(connection.listed_waiting, true))
-    waiting_.push_back(flow);
-  if (connection.order.is_closed()) end(connection);
-  if (connection.order.is_closing() && !std::exchange(connection.listed_closing, true)) {
-    closing_.push_back({flow, connection.heard_at});
+[[gnu::noinline]] void Decoder::note_state(uint64_t id, Flow& flow) {
+  if (flow.order.is_waiting() && !std::exchange(flow.listed_waiting, true)) waiting_.push_back(id);
+  if (flow.order.is_closed()) end(flow);
+  if (flow.order.is_closing() && !std::exchange(flow.listed_closing, true)) {
+    closing_.push_back({id, flow.last_seen});
     if (closing_.size() > kMaxLingering) forget_closed(closing_.front().time + 1);
   }
 }
 
-void Decoder::end(Connection& connection) {
-  connection.order.flush(connection.conversation, waiting_bytes_);
-  connection.conversation.finish();
+void Decoder::end(Flow& flow) {
+  flow.order.flush(flow.connection, waiting_bytes_);
+  flow.connection.finish();
 }
 
 void Decoder::on_tick(Nanos now) {
   catch_up();
   if (started_at_ == 0) started_at_ = swept_at_ = now;
-  std::erase_if(waiting_, [&](uint64_t flow) {
-    Connection* connection = find(flow);
-    if (connection == nullptr) return true;
-    connection->order.expire(now, connection->conversation, waiting_bytes_);
-    connection->listed_waiting = connection->order.is_waiting();
-    return !connection->listed_waiting;
+  std::erase_if(waiting_, [&](uint64_t id) {
+    Flow* flow = find(id);
+    if (flow == nullptr) return true;
+    flow->order.expire(now, flow->connection, waiting_bytes_);
+    flow->listed_waiting = flow->order.is_waiting();
+    return !flow->listed_waiting;
   });
-  // Backwards, since one that gives its work area back changes places with the last.
-  for (size_t index = space_.lent(); index > 0; --index) space_.borrower(index - 1).on_tick(now);
-  space_.free_some_spares();
+  // Backwards, since one that releases its in-flight state changes places with the last.
+  for (size_t index = context_.pool.in_use(); index > 0; --index) context_.pool.owner(index - 1).on_tick(now);
+  context_.pool.free_some_spares();
   forget_closed(now - kLinger);
   if (now - swept_at_ >= kSweepPeriod) forget_idle(now, false);
 }
 
 void Decoder::forget_closed(Nanos before) {
   for (; !closing_.empty() && closing_.front().time < before; closing_.pop_front()) {
-    Connection* connection = find(closing_.front().flow);
-    if (connection == nullptr) continue;
+    Flow* flow = find(closing_.front().id);
+    if (flow == nullptr) continue;
     // A client may close its half and still await replies.
-    if (connection->order.is_closed() ||
-        (connection->order.is_closing() && !connection->conversation.is_busy())) {
-      end(*connection);
-      erase(closing_.front().flow);
+    if (flow->order.is_closed() || (flow->order.is_closing() && flow->connection.inflight() == nullptr)) {
+      end(*flow);
+      erase(closing_.front().id);
     }
   }
 }
 
 void Decoder::forget_idle(Nanos now, bool crowded) {
   swept_at_ = now;
-  recent_.fill({});
-  absl::erase_if(connections_, [&](const auto& entry) {
-    Connection& connection = *entry.second;
+  flow_cache_.fill({});
+  absl::erase_if(flows_, [&](const auto& entry) {
+    Flow& flow = *entry.second;
     // A sample misses most closes.
-    const bool worth_keeping =
-        connection.conversation.is_redis() && !connection.order.is_closing() && !space_.is_sampled;
-    const Nanos patience = worth_keeping ? kLongestIdle : kSweepPeriod;
-    if (now - connection.heard_at < (crowded ? kLinger : patience)) return false;
-    end(connection);
+    const bool worth_keeping = flow.connection.is_redis() && !flow.order.is_closing() && !context_.is_sampled;
+    const Nanos patience = worth_keeping ? kMaxIdle : kSweepPeriod;
+    if (now - flow.last_seen < (crowded ? kLinger : patience)) return false;
+    end(flow);
     return true;
   });
 }
 
 void Decoder::finish() {
   catch_up();
-  for (const auto& [flow, connection] : connections_) end(*connection);
+  for (const auto& [id, flow] : flows_) end(*flow);
 }
 
 }  // namespace keyheat

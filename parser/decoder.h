@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "parser/conversation.h"
+#include "parser/connection.h"
 #include "parser/segment_group.h"
 
 namespace keyheat {
@@ -15,54 +15,63 @@ class Decoder final : public SegmentSink {
   static constexpr size_t kMaxConnections = 1 << 18;
 
   Decoder(const PortFilter& ports, bool sampled, EventSink& sink, SourceHints& hints, Health& health)
-      : space_(ports, sampled, sink, hints, health) {}
+      : context_{ports, sampled, sink, hints, health} {}
 
   void on_segment(const Segment& segment) override;
   // Among many connections, a few segments may wait for others. This decodes them.
   void catch_up();
-  // Tells what has waited long enough, and forgets connections that are gone.
+  // Emits what has waited long enough, and forgets connections that are gone.
   void on_tick(Nanos now);
   // The capture has ended.
   void finish();
 
-  size_t connections() const { return connections_.size(); }
+  size_t connections() const { return flows_.size(); }
 
  private:
-  struct Connection {
-    Connection(Workspace& space, uint64_t flow, const Route& route) : conversation(space, flow, route) {}
+  // A connection with its TCP state.
+  struct Flow {
+    Flow(DecoderContext& context, uint64_t id, const Route& route) : connection(context, id, route) {}
 
     TcpOrder order;
-    Nanos heard_at = 0;
-    bool begun = false;
+    Nanos last_seen = 0;
+    bool is_started = false;
     bool listed_waiting = false;
     bool listed_closing = false;
-    Conversation conversation;
+    Connection connection;
   };
-  using Table = absl::flat_hash_map<uint64_t, std::unique_ptr<Connection>, Prehashed>;
+  using Table = absl::flat_hash_map<uint64_t, std::unique_ptr<Flow>, Prehashed>;
   struct Closing {
-    uint64_t flow;
+    uint64_t id;
     Nanos time;
   };
 
-  struct Known {
-    uint64_t flow = 0;
-    Connection* connection = nullptr;
+  struct CachedFlow {
+    uint64_t id = 0;
+    Flow* flow = nullptr;
   };
 
+  // The first segment of a flow, as a capture of all interfaces saw it arrive.
+  struct Arrived {
+    uint64_t signature = 0;
+    uint64_t id = 0;
+  };
+
+  void ignore_nat_copy(const Segment& segment, Connection& connection);
   void decode(const Segment& segment);
-  Connection* find(uint64_t flow);
-  void erase(uint64_t flow);
-  Connection* open(const Segment& segment, const Route* route);
-  Connection* prepare(const Segment& segment, Connection* connection);
-  void note_state(uint64_t flow, Connection& connection);
-  void end(Connection& connection);
+  Flow* find(uint64_t id);
+  void erase(uint64_t id);
+  Flow* open(const Segment& segment, const Route* route);
+  Flow* prepare(const Segment& segment, Flow* flow);
+  void note_state(uint64_t id, Flow& flow);
+  void end(Flow& flow);
   void forget_closed(Nanos before);
   void forget_idle(Nanos now, bool crowded);
 
-  Workspace space_;
-  std::array<Known, 2048> recent_{};  // Saves a busy connection one dependent load.
-  Table connections_;
+  DecoderContext context_;
+  std::array<CachedFlow, 2048> flow_cache_{};  // Saves a busy connection one dependent load.
+  Table flows_;
   SegmentGroup group_;
+  std::array<Arrived, 256> arrived_{};
   std::vector<uint64_t> waiting_;
   std::deque<Closing> closing_;
   size_t waiting_bytes_ = 0;

@@ -1,4 +1,4 @@
-// What the parser tells the tables. No value or credential has a place in it.
+// The events that the parser emits. No value or credential has a place in it.
 #pragma once
 
 #include <array>
@@ -15,8 +15,6 @@ namespace keyheat {
 using CommandId = uint16_t;
 using Database = int16_t;
 inline constexpr Database kUnknownDatabase = -1;
-// SWAPDB is told as a flush of this one, which holds no key: caches are stale, but nothing was deleted.
-inline constexpr Database kNoDatabase = INT16_MAX;
 
 enum class Op : uint8_t { kNone, kRead, kWrite };
 
@@ -34,20 +32,23 @@ inline constexpr std::array<std::string_view, 28> kErrorClasses{
     "CROSSSLOT", "CLUSTERDOWN", "NOAUTH",     "WRONGPASS", "NOPERM",    "OOM",      "READONLY",
     "LOADING",   "BUSY",        "BUSYKEY",    "BUSYGROUP", "NOGROUP",   "NOSCRIPT", "EXECABORT",
     "MISCONF",   "MASTERDOWN",  "NOREPLICAS", "NOPROTO",   "UNBLOCKED", "DENIED",   "REDIRECT"};
+inline constexpr ErrorClass kOtherError = 1;
+inline constexpr ErrorClass kGenericError = 2;
 
 // What one command proves about what a key holds.
 struct SizeObservation {
+  // `bytes` and `elements` are lower bounds unless they are marked exact.
   enum class Change : uint8_t {
     kNone,
-    kNotRun,    // The server has refused the command, queued it, or not yet answered. It proves nothing.
-    kSeen,      // It has this size, or at least this.
-    kReplaced,  // The old value is gone, and the new one has this size, or at least this.
-    kGrown,     // As kSeen, after a write that added to it.
-    kAdded,     // It gained `elements`, and has at least `bytes`.
-    kRemoved,   // It lost `elements`.
-    kShrunk,    // It lost an unknown part.
-    kTrimmed,   // It has at most `elements`.
-    kDeleted,
+    kSeen,     // It has this size.
+    kPushed,   // A list gained `written` elements of `bytes` in all, and now has `elements`.
+    kAdded,    // It gained `elements`. The command wrote `written`, of `bytes` in all, partly over old ones.
+    kRemoved,  // It lost exactly `elements`, of `bytes` in all.
+    kTrimmed,  // Any elements past the first `elements` may be gone, and certainly are if that is exact.
+    // From here on, nothing that was known of the key holds.
+    kReplaced,  // The new value has this size.
+    kDeleted,   // If `type` is given, only a key of that type is known to be absent.
+    kUnknownWrite,
     kRenamedFrom,  // The next observation is the same command's kRenamedTo.
     kRenamedTo,
   };
@@ -55,6 +56,8 @@ struct SizeObservation {
 
   uint32_t bytes = 0;
   uint32_t elements = 0;
+  uint16_t ttl_seconds = 0;  // With Expiry::kSet, or 0 if it is not known. It saturates, as `written` does.
+  uint8_t written = 0;
   Change change = Change::kNone;
   KeyType type = KeyType::kUnknown;
   Expiry expiry = Expiry::kUnknown;
@@ -62,18 +65,19 @@ struct SizeObservation {
   bool exact_elements = false;
 
   bool operator==(const SizeObservation&) const = default;
-  // Whether the old value is gone.
-  bool replaces() const {
-    constexpr uint32_t kReplacing =
-        1U << static_cast<int>(Change::kReplaced) | ~0U << static_cast<int>(Change::kDeleted);
-    return (kReplacing >> static_cast<int>(change) & 1) != 0;
+  bool replaces() const { return change >= Change::kReplaced; }
+  bool adds() const { return change == Change::kPushed || change == Change::kAdded; }
+  // Whether it gives a size of the whole key, and not a difference.
+  bool is_size() const {
+    return change == Change::kSeen || change == Change::kPushed || change == Change::kReplaced;
   }
-  bool is_informative() const { return change > Change::kNotRun || expiry != Expiry::kUnknown; }
+  bool is_exact_size() const { return is_size() && (exact_bytes || exact_elements); }
+  bool is_informative() const { return change != Change::kNone || expiry != Expiry::kUnknown; }
 };
 
 // One key of one command. When the reply comes late, it is a second event, whose op is kNone.
 struct Access {
-  std::string_view key;  // A stored name.
+  std::string_view key;  // A stored name (see core/key_name.h).
   Nanos time = 0;
   uint32_t bytes_in = 0;
   uint32_t bytes_out = 0;
@@ -82,8 +86,9 @@ struct Access {
   Database database = kUnknownDatabase;
   uint16_t seconds = 1;  // How long the bytes took, rounded up.
   Op op = Op::kNone;
-  bool miss = false;  // The reply says that the key is absent.
-  bool hit = false;   // The reply to a read was seen, and is neither a miss nor an error.
+  bool miss = false;              // The reply says that the key is absent.
+  bool hit = false;               // The reply to a read was seen, and is neither a miss nor an error.
+  bool may_have_written = false;  // The server has run a write on the key, or its reply will never be known.
 };
 
 // The reply to one command.
@@ -125,7 +130,7 @@ struct Peer {
 };
 
 // One of several commands that were sent together.
-struct Sent {
+struct SentCommand {
   uint32_t bytes = 0;
   CommandId command = 0;
 };
@@ -137,18 +142,19 @@ class EventSink {
   virtual void on_answer(Peer& peer, const Answer& answer) = 0;
   virtual void on_access(Peer& peer, const Access& access) = 0;
   virtual void on_encrypted(Peer& /*peer*/, uint64_t /*bytes*/) {}
-
+  // The server's direction of this connection has never been seen, though it owes a reply or has sent one.
+  virtual void on_missing_reply(Peer& /*peer*/) {}
   // A write on this connection may have happened without an event that shows it.
   virtual void on_possible_lost_write(Peer& /*peer*/) {}
-  // Comes before the access of a key whose stored name is cut, if the whole name is short enough to keep.
-  virtual void on_whole_name(std::string_view /*stored*/, std::string_view /*whole*/) {}
+  // Comes before the access of a key whose stored name is cut, unless the name is past kMaxLongNameBytes.
+  virtual void on_long_name(std::string_view /*stored*/, std::string_view /*whole*/) {}
 
-  // The same events several at a time, for a sink that can count them quicker so.
-  virtual void on_commands(Peer& peer, Nanos time, std::span<const Sent> commands) {
-    for (const Sent& sent : commands) on_command(peer, time, sent.command, sent.bytes);
+  // The same events several at a time, for a sink that can count them faster that way.
+  virtual void on_commands(Peer& peer, Nanos time, std::span<const SentCommand> commands) {
+    for (const SentCommand& sent : commands) on_command(peer, time, sent.command, sent.bytes);
   }
   // Commands of one key each, with one time and database, that were all answered at once and without error.
-  virtual void on_turn(Peer& peer, std::span<const Access> accesses, Nanos answered_at) {
+  virtual void on_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at) {
     for (const Access& access : accesses) {
       on_access(peer, access);
       on_answer(peer, {answered_at, std::max<Nanos>(answered_at - access.time, 0), access.bytes_out,

@@ -4,26 +4,26 @@
 namespace keyheat {
 
 void HeldEvents::on_command(Peer& /*peer*/, Nanos time, CommandId command, uint64_t bytes) {
-  events_.emplace_back(Commanded{time, bytes, command});
+  events_.emplace_back(HeldCommand{time, bytes, command});
   command_bytes_ += bytes;
 }
 
 void HeldEvents::on_answer(Peer& /*peer*/, const Answer& answer) { events_.emplace_back(answer); }
 
 void HeldEvents::on_access(Peer& /*peer*/, const Access& access) {
-  events_.emplace_back(Accessed{access, {}});
+  events_.emplace_back(HeldAccess{access, {}});
   names_.append(access.key);
 }
 
 void HeldEvents::set_fallback(const SizeObservation& observation) {
-  std::get<Accessed>(events_.back()).fallback = observation;
+  std::get<HeldAccess>(events_.back()).fallback = observation;
 }
 
 template <typename Visit>
 void HeldEvents::drain(Visit visit) {
   size_t name_at = 0;
   for (Event& event : events_) {
-    if (auto* held = std::get_if<Accessed>(&event)) {
+    if (auto* held = std::get_if<HeldAccess>(&event)) {
       held->access.key = std::string_view(names_).substr(name_at, held->access.key.size());
       name_at += held->access.key.size();
     }
@@ -34,12 +34,12 @@ void HeldEvents::drain(Visit visit) {
   command_bytes_ = 0;
 }
 
-void HeldEvents::release(Peer& peer, EventSink& sink) {
+void HeldEvents::emit(Peer& peer, EventSink& sink) {
   drain([&](const Event& event) {
-    if (const auto* sent = std::get_if<Commanded>(&event))
+    if (const auto* sent = std::get_if<HeldCommand>(&event))
       sink.on_command(peer, sent->time, sent->command, sent->bytes);
     if (const auto* answer = std::get_if<Answer>(&event)) sink.on_answer(peer, *answer);
-    if (const auto* held = std::get_if<Accessed>(&event)) sink.on_access(peer, held->access);
+    if (const auto* held = std::get_if<HeldAccess>(&event)) sink.on_access(peer, held->access);
   });
 }
 
@@ -47,7 +47,7 @@ size_t HeldEvents::discard(Peer& peer, EventSink* sink) {
   size_t answers = 0;
   drain([&](const Event& event) {
     answers += std::holds_alternative<Answer>(event) ? 1 : 0;
-    const auto* held = std::get_if<Accessed>(&event);
+    const auto* held = std::get_if<HeldAccess>(&event);
     if (held == nullptr || sink == nullptr || !held->fallback.is_informative()) return;
     const Access& access = held->access;
     sink->on_access(

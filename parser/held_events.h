@@ -17,7 +17,7 @@ class HeldEvents final : public EventSink {
   // What still holds of the latest access if its reply turns out to be another's.
   void set_fallback(const SizeObservation& observation);
 
-  void release(Peer& peer, EventSink& sink);
+  void emit(Peer& peer, EventSink& sink);
   // Passes only the fallbacks on, if there is a sink. Returns how many answers were held.
   size_t discard(Peer& peer, EventSink* sink);
 
@@ -26,16 +26,16 @@ class HeldEvents final : public EventSink {
   size_t memory_bytes() const { return events_.capacity() * sizeof(Event) + names_.capacity(); }
 
  private:
-  struct Commanded {
+  struct HeldCommand {
     Nanos time;
     uint64_t bytes;
     CommandId command;
   };
-  struct Accessed {
+  struct HeldAccess {
     Access access;  // Its key has a length only; the names follow each other in `names_`.
     SizeObservation fallback;
   };
-  using Event = std::variant<Commanded, Answer, Accessed>;
+  using Event = std::variant<HeldCommand, Answer, HeldAccess>;
 
   template <typename Visit>
   void drain(Visit visit);

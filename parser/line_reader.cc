@@ -9,7 +9,7 @@ Read LineReader::read_any(const char*& at, const char* end, Line& line) {
   const std::string_view rest(at, end);
   const size_t newline = rest.find('\n');
   const std::string_view piece = rest.substr(0, newline);
-  if (bytes_ + piece.size() > kLongestLine) return Read::kError;
+  if (bytes_ + piece.size() > kMaxLineBytes) return Read::kError;
   std::string_view start = piece;
   if (bytes_ > 0 || newline == std::string_view::npos) {
     if (bytes_ < start_.size()) piece.copy(&start_[bytes_], start_.size() - bytes_);

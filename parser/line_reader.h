@@ -21,7 +21,7 @@ enum class Read : uint8_t { kDone, kMore, kError };
 
 class LineReader {
  public:
-  static constexpr uint32_t kLongestLine = 1 << 20;
+  static constexpr uint32_t kMaxLineBytes = 1 << 20;
 
   // `at` is before `end`.
   Read read(const char*& at, const char* end, Line& line) {

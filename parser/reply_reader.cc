@@ -7,12 +7,12 @@ namespace keyheat {
 namespace {
 
 constexpr uint64_t kNothingIgnored = UINT64_MAX;
-constexpr int64_t kLongest = INT32_MAX;
+constexpr int64_t kMaxLength = INT32_MAX;
 
 ErrorClass error_class(std::string_view text) {
   const auto* found =
       std::find(kErrorClasses.begin() + 1, kErrorClasses.end(), text.substr(0, text.find(' ')));
-  return found == kErrorClasses.end() ? 1 : static_cast<ErrorClass>(found - kErrorClasses.begin());
+  return found == kErrorClasses.end() ? kOtherError : static_cast<ErrorClass>(found - kErrorClasses.begin());
 }
 
 Reply::Word status_word(std::string_view text) {
@@ -33,7 +33,7 @@ bool is_streamed(const Line& line) { return !line.numeric && line.text == "?"; }
 
 }  // namespace
 
-Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if) {
+Read ReplyReader::read_tokens(const char*& at, const char* end, ExpectedReply expected) {
   if (!started_) {
     // Some servers end a reply with a spare line feed.
     if (*at == '\n') ++at;
@@ -44,6 +44,10 @@ Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if
     body_left_ = levels_ = tokens_ = 0;
     in_pieces_ = streamed_ = false;
     started_ = true;
+    const bool names_keys = expected.layout >= ReplyLayout::kNamesOneKey;
+    name_state_ = names_keys ? Name::kNextString : Name::kUnwanted;
+    top_elements_left_ = 0;
+    parts_.assign(names_keys ? 1 : 0, {});
     if (std::string_view("+-:$*_,#(!=%~>|").find(*at) == std::string_view::npos) return Read::kError;
   }
   const char* start = at;
@@ -53,7 +57,10 @@ Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if
       Line line;
       const Read read = line_.read(at, end, line);
       if (read == Read::kMore) break;
-      if (read == Read::kError || !on_line(line, open_if)) return Read::kError;
+      if (read == Read::kError) return Read::kError;
+      if (top_elements_left_ > 0 && owed_ == top_elements_left_)
+        note_part(reply_.bytes + static_cast<uint64_t>(at - start) - line.bytes, expected);
+      if (!on_line(line, expected)) return Read::kError;
     }
     if (body_left_ > 0 && !read_body(at, end)) return Read::kError;
     if (owed_ > 1) pass_elements(at, end);
@@ -64,9 +71,20 @@ Read ReplyReader::read_tokens(const char*& at, const char* end, uint32_t open_if
   return result;
 }
 
+// An element of the outermost aggregate starts at `offset`. In a map, only every other one is a name.
+void ReplyReader::note_part(uint64_t offset, ExpectedReply expected) {
+  const bool is_first = top_elements_left_ == reply_.elements;
+  const bool is_value = is_map_ && top_elements_left_ % 2 == 1;
+  --top_elements_left_;
+  if (is_first || is_value || parts_.size() > expected.parts) return;
+  parts_.push_back({.offset = offset});
+  name_state_ = Name::kNextString;
+}
+
 // The bulk of a large collection: whole strings, past those that could be a keyword.
 void ReplyReader::pass_elements(const char*& at, const char* end) {
   if (tokens_ < 3 || body_left_ > 0 || in_pieces_ || ignored_above_ != kNothingIgnored) return;
+  if (name_state_ != Name::kUnwanted || top_elements_left_ > 0) return;
   const char* next = at;
   uint64_t owed = owed_;
   uint64_t payload = 0;
@@ -81,7 +99,8 @@ void ReplyReader::pass_elements(const char*& at, const char* end) {
   reply_.largest = largest;
 }
 
-bool ReplyReader::on_line(const Line& line, uint32_t open_if) {
+// A token "counts" unless it is inside an attribute, which only describes the reply.
+bool ReplyReader::on_line(const Line& line, ExpectedReply expected) {
   if (in_pieces_) return on_string_piece(line);
   if (line.type == '.') {
     if (levels_ == 0 || owed_ != 0) return false;
@@ -106,7 +125,7 @@ bool ReplyReader::on_line(const Line& line, uint32_t open_if) {
     case '~':
     case '>':
     case '|':
-      return on_aggregate(line, counts, open_if);
+      return on_aggregate(line, counts, expected);
     default:
       return on_scalar(line, counts);
   }
@@ -126,11 +145,15 @@ bool ReplyReader::on_string(const Line& line, bool counts) {
       tokens_ == 2 && reply_.elements >= 3 && reply_.elements <= 4 && line.number <= 12;
   keeps_word_ = counts && (may_be_pubsub || reply_.kind == kErrorReply);
   word_bytes_ = 0;
+  if (counts && name_state_ == Name::kNextString) {
+    name_state_ = Name::kReading;
+    name_.clear();
+  }
   return true;
 }
 
 bool ReplyReader::on_string_piece(const Line& line) {
-  if (!line.numeric || line.number < 0 || line.number > kLongest || (in_pieces_ && line.type != ';'))
+  if (!line.numeric || line.number < 0 || line.number > kMaxLength || (in_pieces_ && line.type != ';'))
     return false;
   const auto length = static_cast<uint32_t>(line.number);
   if (in_pieces_ && length == 0) {
@@ -146,7 +169,7 @@ bool ReplyReader::on_string_piece(const Line& line) {
   return true;
 }
 
-bool ReplyReader::on_aggregate(const Line& line, bool counts, uint32_t open_if) {
+bool ReplyReader::on_aggregate(const Line& line, bool counts, ExpectedReply expected) {
   const bool is_reply = counts && tokens_ == 1 && reply_.kind == 0 && line.type != '|';
   if (is_reply) reply_.kind = line.type == '>' ? kPushReply : kAggregateReply;
   if (is_streamed(line)) {
@@ -155,7 +178,7 @@ bool ReplyReader::on_aggregate(const Line& line, bool counts, uint32_t open_if) 
     streamed_ = streamed_ || is_reply;
     return true;
   }
-  if (!line.numeric || line.number < -1 || line.number > kLongest || owed_ > UINT32_MAX * uint64_t{16})
+  if (!line.numeric || line.number < -1 || line.number > kMaxLength || owed_ > UINT32_MAX * uint64_t{16})
     return false;
   if (line.number == -1) {
     if (is_reply) reply_.kind = kNilReply;
@@ -167,11 +190,14 @@ bool ReplyReader::on_aggregate(const Line& line, bool counts, uint32_t open_if) 
     ignored_above_ = std::min(ignored_above_, owed_);
   } else if (is_reply) {
     reply_.elements = elements;
-    reply_.opened = line.type == '*' && elements == open_if && elements > 0;
-  } else if (counts && reply_.inner == 0) {
-    reply_.inner = elements;
+    reply_.is_header = expected.layout == ReplyLayout::kElementPerKey && line.type == '*' &&
+                       elements == expected.parts && elements > 0;
+    if (expected.layout == ReplyLayout::kNamesEachKey) top_elements_left_ = elements;
+    is_map_ = line.type == '%';
+  } else if (counts && reply_.inner_elements == 0) {
+    reply_.inner_elements = elements;
   }
-  if (!reply_.opened) owed_ += elements;
+  if (!reply_.is_header) owed_ += elements;
   return true;
 }
 
@@ -216,17 +242,23 @@ bool ReplyReader::read_body(const char*& at, const char* end) {
     const std::string_view piece(at, std::min(body_left_ - 2, static_cast<uint64_t>(end - at)));
     if (keeps_word_)
       word_bytes_ += static_cast<uint8_t>(piece.copy(word_.data() + word_bytes_, word_.size() - word_bytes_));
+    if (name_state_ == Name::kReading) name_.append(piece);
     at += piece.size();
     body_left_ -= piece.size();
   }
   for (; at < end && body_left_ > 0; ++at, --body_left_) {
     if (*at != (body_left_ == 2 ? '\r' : '\n')) return false;
   }
-  if (body_left_ == 0 && keeps_word_) finish_body();
+  if (body_left_ == 0) finish_body();
   return true;
 }
 
 void ReplyReader::finish_body() {
+  if (name_state_ == Name::kReading) {
+    name_state_ = Name::kUnwanted;
+    parts_.back().name_hash = hash_bytes(name_.finish());
+  }
+  if (!keeps_word_) return;
   const std::string_view text(word_.data(), word_bytes_);
   if (reply_.kind == kErrorReply) {
     reply_.error = error_class(text);
@@ -239,9 +271,16 @@ Read ReplyReader::skip(uint32_t bytes) {
   if (!started_ || bytes > body_left_ || (keeps_word_ && body_left_ > 2)) return Read::kError;
   body_left_ -= bytes;
   reply_.bytes += bytes;
-  if (body_left_ == 0 && keeps_word_) finish_body();
+  if (body_left_ == 0) finish_body();
   started_ = !is_complete();
   return started_ ? Read::kMore : Read::kDone;
+}
+
+bool ReplyReader::truncate() {
+  if (!started_ || in_pieces_ || (reply_.kind & (kBulkReply | kAggregateReply)) == 0) return false;
+  reply_.is_truncated = true;
+  clear();
+  return true;
 }
 
 }  // namespace keyheat

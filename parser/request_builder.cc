@@ -20,33 +20,33 @@ constexpr auto kOptionWords = std::to_array<OptionWord>({
     {Role::kSet, "exat", Request::kExpires, 1},
     {Role::kSet, "pxat", Request::kExpires, 1},
     {Role::kSet, "keepttl", Request::kKeepsExpiry},
-    {Role::kSet, "ifeq", Request::kFiltered, 1},
-    {Role::kSet, "ifne", Request::kFiltered, 1},
-    {Role::kSet, "ifdeq", Request::kFiltered, 1},
-    {Role::kSet, "ifdne", Request::kFiltered, 1},
+    {Role::kSet, "ifeq", Request::kIfEqual, 1},
+    {Role::kSet, "ifne", Request::kIfEqual, 1},
+    {Role::kSet, "ifdeq", Request::kIfEqual, 1},
+    {Role::kSet, "ifdne", Request::kIfEqual, 1},
     {Role::kGetEx, "ex", Request::kExpires},
     {Role::kGetEx, "px", Request::kExpires},
     {Role::kGetEx, "exat", Request::kExpires},
     {Role::kGetEx, "pxat", Request::kExpires},
     {Role::kGetEx, "persist", Request::kPersists},
-    {Role::kRange, "withscores", Request::kWithScores},
-    {Role::kRange, "byscore", Request::kFiltered},
-    {Role::kRange, "bylex", Request::kFiltered},
-    {Role::kPart, "withscores", Request::kWithScores},
-    {Role::kScan, "match", Request::kFiltered, 1},
+    {Role::kReadRange, "withscores", Request::kWithScores},
+    {Role::kReadRange, "byscore", Request::kNotByRank},
+    {Role::kReadRange, "bylex", Request::kNotByRank},
+    {Role::kReadSome, "withscores", Request::kWithScores},
+    {Role::kScan, "match", Request::kNotByRank, 1},
     {Role::kScan, "novalues", Request::kNoValues},
     {Role::kScan, "noscores", Request::kNoValues},
     {Role::kAdd, "ch", Request::kCountsChanges},
-    {Role::kAdd, "xx", Request::kIfPresent},
-    {Role::kAddOne, "maxlen", Request::kCapped},
-    {Role::kAddOne, "minid", Request::kCapped},
+    {Role::kStreamAdd, "idmp", Request::kIfAbsent, 2},
+    {Role::kStreamAdd, "idmpauto", Request::kIfAbsent, 1},
+    {Role::kStreamAdd, "maxlen", Request::kCapped},
+    {Role::kStreamAdd, "minid", Request::kCapped},
 });
 
-enum Subcommand : uint8_t { kSetInfo, kReply };
-
-int32_t number_of(std::string_view word) {
+// Divides it by `unit`.
+int32_t number_of(std::string_view word, int64_t unit = 1) {
   const std::optional<int64_t> number = parse_number<int64_t>(word);
-  return number ? static_cast<int32_t>(std::clamp<int64_t>(*number, Request::kNoNumber + 1, INT32_MAX))
+  return number ? static_cast<int32_t>(std::clamp<int64_t>(*number / unit, Request::kNoNumber + 1, INT32_MAX))
                 : Request::kNoNumber;
 }
 
@@ -60,11 +60,10 @@ void RequestBuilder::lose_argument(uint32_t index) {
   ++health_[Stat::kLostKeys];
 }
 
-[[gnu::noinline]] void RequestBuilder::on_usual_word(Request& request, uint32_t index,
-                                                     std::string_view word) {
+[[gnu::noinline]] void RequestBuilder::on_fast_word(Request& request, uint32_t index, std::string_view word) {
   if (index == request.command->words_from) expect_words(*request.command);
   request_ = &request;
-  if (index >= words_from_ && word.size() <= kLongestWord) on_word(index, word);
+  if (index >= words_from_ && word.size() <= kMaxWordBytes) on_word(index, word);
   clear();
 }
 
@@ -72,25 +71,29 @@ void RequestBuilder::on_word(uint32_t index, std::string_view word) {
   const Role role = request_->command->role;
   if (index <= operands_until_) return;
   switch (role) {
-    case Role::kRange:
+    case Role::kReadRange:
     case Role::kTrim:
-    case Role::kExpire:
     case Role::kSelect:
       if (index <= words_from_ + 1)
         (index == words_from_ ? request_->start : request_->stop) = number_of(word);
       break;
+    case Role::kExpire:
+    case Role::kExpireAt:
+      if (index == words_from_) request_->start = number_of(word, request_->command->time_units_per_second());
+      break;
     case Role::kAdd:
-    case Role::kAddOne:
-      if (!word.empty() && !is_letter(word.front())) words_from_ = kNoIndex;  // The options have ended.
+      // ZADD's options come before its first score, and are no part of the payload.
+      if (word.empty() || !is_letter(word.front()) || is_word(word, "inf")) words_from_ = kNoIndex;
+      if (words_from_ != kNoIndex) request_->payload -= word.size();
+      break;
+    case Role::kStreamAdd:
+      on_stream_add_word(word);
       break;
     case Role::kHello:
     case Role::kClient:
       return on_client_word(index, word);
     case Role::kReplconf:
-      // SYNCSLOTS opens the link over which Valkey moves whole slots, as commands.
-      if (index == 1 && (is_word(word, "ack") || is_word(word, "syncslots")))
-        request_->act = Request::Act::kAcknowledge;
-      break;
+      return on_replication_word(index, word);
     default:
       break;
   }
@@ -102,11 +105,28 @@ void RequestBuilder::on_word(uint32_t index, std::string_view word) {
   }
 }
 
+// A threshold follows MAXLEN or MINID, perhaps after `~` or `=`. Any other word that is no option is the ID.
+void RequestBuilder::on_stream_add_word(std::string_view word) {
+  if (is_word(word, "maxlen")) request_->options |= Request::kByLength;
+  if (word.empty() || is_letter(word.front()) || word == "~" || word == "=") return;
+  if (request_->has(Request::kByLength)) request_->stop = number_of(word);
+  words_from_ = kNoIndex;
+}
+
+// REPLCONF, and CLUSTER SYNCSLOTS, with which one node moves whole slots to another.
+void RequestBuilder::on_replication_word(uint32_t index, std::string_view word) {
+  if (index == 1 && is_word(word, "syncslots")) return;
+  words_from_ = kNoIndex;
+  if (is_word(word, "ack") || is_word(word, "getack")) request_->action = Request::Action::kReplicaAck;
+  if (index == 2 && (is_word(word, "establish") || is_word(word, "sync") || is_word(word, "rdbchannel")))
+    request_->action = Request::Action::kMigrateSlots;
+}
+
 void RequestBuilder::on_client_word(uint32_t index, std::string_view word) {
-  using enum Request::Act;
+  using enum Request::Action;
   const bool is_hello = request_->command->role == Role::kHello;
-  const auto expect_name = [&](Request::Act act) {
-    request_->act = act;
+  const auto expect_name = [&](Request::Action action) {
+    request_->action = action;
     name_index_ = index + 1;
   };
   if (index == name_index_) {
@@ -118,14 +138,14 @@ void RequestBuilder::on_client_word(uint32_t index, std::string_view word) {
     if (!is_word(word, "auth")) words_from_ = kNoIndex;
     operands_until_ = index + 2;
   } else if (index == 1) {
-    subcommand_ = is_word(word, "reply") ? kReply : kSetInfo;
-    if (subcommand_ == kSetInfo && !is_word(word, "setinfo")) words_from_ = kNoIndex;
-  } else if (index == 2 && subcommand_ == kSetInfo && is_word(word, "lib-name")) {
+    is_client_reply_ = is_word(word, "reply");
+    if (!is_client_reply_ && !is_word(word, "setinfo")) words_from_ = kNoIndex;
+  } else if (index == 2 && !is_client_reply_ && is_word(word, "lib-name")) {
     expect_name(kSetLibrary);
-  } else if (request_->arguments == 3 && subcommand_ == kReply) {
-    if (is_word(word, "on")) request_->act = kReplyOn;
-    if (is_word(word, "off")) request_->act = kReplyOff;
-    if (is_word(word, "skip")) request_->act = kReplySkip;
+  } else if (request_->arguments == 3 && is_client_reply_) {
+    if (is_word(word, "on")) request_->action = kReplyOn;
+    if (is_word(word, "off")) request_->action = kReplyOff;
+    if (is_word(word, "skip")) request_->action = kReplySkip;
   }
 }
 

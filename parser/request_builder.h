@@ -30,20 +30,20 @@ class RequestBuilder {
 
   bool wants(uint32_t index, uint32_t length, uint32_t wire_bytes) {
     if (index == 0) {
-      if (length > kLongestCommandName) argument(0, {});
-      return length <= kLongestCommandName;
+      if (length > kMaxCommandNameBytes) argument(0, {});
+      return length <= kMaxCommandNameBytes;
     }
     if (finder_.is_key(index)) {
       key_wire_bytes_ = wire_bytes;
       return true;
     }
-    request_->weigh(length);
+    request_->payload += length;
     if (index == value_index_) {
       RequestKey& key = queue_.last_key();
       key.value_bytes = length;
-      if (splits_) own(key, wire_bytes);
+      if (keys_own_bytes_) own(key, wire_bytes);
     }
-    return index >= words_from_ && (length <= kLongestWord || index == name_index_);
+    return index >= words_from_ && (length <= kMaxWordBytes || index == name_index_);
   }
 
   void argument(uint32_t index, std::string_view text) {
@@ -57,15 +57,16 @@ class RequestBuilder {
     }
   }
 
-  void uncut(uint32_t index, std::string_view stored, std::string_view whole) {
-    if (finder_.is_key(index)) sink_.on_whole_name(stored, whole);
+  void long_argument(uint32_t index, std::string_view stored, std::string_view whole) {
+    if (finder_.is_key(index)) sink_.on_long_name(stored, whole);
   }
   void lose_argument(uint32_t index);
 
-  // In place of a RequestReader, for the arguments of a command of one key. Null unless all are at hand.
-  // `queue` is this builder's, which the caller has closer at hand, and has tidied.
-  Request* read_usual(RequestQueue& queue, const Command& command, uint32_t arguments, const char*& at,
-                      const char* end) {
+  // The fast path, in place of a RequestReader, for the arguments of a command of one key. Null unless all
+  // are at hand. `queue` is this builder's. The caller passes it since it has it in a register, and has
+  // called reclaim().
+  Request* read_fast(RequestQueue& queue, const Command& command, uint32_t arguments, const char*& at,
+                     const char* end) {
     std::string_view text;
     if (!pass_whole_string(at, end, text) || text.size() > kWholeNameBytes) [[unlikely]] {
       return nullptr;
@@ -78,10 +79,10 @@ class RequestBuilder {
       if (!pass_whole_string(at, end, text)) [[unlikely]] {
         return nullptr;
       }
-      request.weigh(static_cast<uint32_t>(text.size()));
+      request.payload += text.size();
       if (index == 1 + value_offset(command)) key.value_bytes = static_cast<uint32_t>(text.size());
       if (index >= command.words_from) [[unlikely]] {
-        on_usual_word(request, index, text);
+        on_fast_word(request, index, text);
       }
     }
     return &request;
@@ -89,7 +90,7 @@ class RequestBuilder {
 
  private:
   static constexpr uint32_t kNoIndex = UINT32_MAX;
-  static constexpr uint32_t kLongestWord = 20;
+  static constexpr uint32_t kMaxWordBytes = 20;
 
   static uint32_t value_offset(const Command& command) { return command.role == Role::kSetEx ? 2 : 1; }
 
@@ -103,7 +104,8 @@ class RequestBuilder {
     request_->command = &command;
     finder_.begin(command, request_->arguments);
     expect_words(command);
-    splits_ = command.role == Role::kMget || command.role == Role::kMset || command.role == Role::kMsetNx;
+    keys_own_bytes_ =
+        command.role == Role::kMget || command.role == Role::kMset || command.role == Role::kMsetNx;
   }
 
   void add_key(uint32_t index, std::string_view name) {
@@ -114,7 +116,7 @@ class RequestBuilder {
     const Op op = finder_.take_key();
     if (role == Role::kMigrate && index == 3 && name.empty()) return;  // Stands for the KEYS option.
     RequestKey& key = queue_.add_key(*request_, name, op);
-    if (splits_) own(key, key_wire_bytes_);
+    if (keys_own_bytes_) own(key, key_wire_bytes_);
     value_index_ = index + value_offset(*request_->command);
   }
 
@@ -124,8 +126,10 @@ class RequestBuilder {
     request_->shared_bytes -= bytes;
   }
 
-  void on_usual_word(Request& request, uint32_t index, std::string_view word);
+  void on_fast_word(Request& request, uint32_t index, std::string_view word);
   void on_word(uint32_t index, std::string_view word);
+  void on_stream_add_word(std::string_view word);
+  void on_replication_word(uint32_t index, std::string_view word);
   void on_client_word(uint32_t index, std::string_view word);
 
   RequestQueue& queue_;
@@ -136,10 +140,10 @@ class RequestBuilder {
   uint32_t words_from_ = kNoIndex;
   uint32_t value_index_ = kNoIndex;
   uint32_t name_index_ = kNoIndex;  // Where the client's name or library is.
-  uint32_t operands_until_ = 0;
+  uint32_t operands_until_ = 0;     // Arguments up to this one belong to an option.
   uint32_t key_wire_bytes_ = 0;
-  uint8_t subcommand_ = 0;
-  bool splits_ = false;  // Each key has bytes of its own.
+  bool is_client_reply_ = false;  // The subcommand of CLIENT is REPLY, and not SETINFO.
+  bool keys_own_bytes_ = false;   // Each key has bytes of its own.
 };
 
 }  // namespace keyheat

@@ -1,5 +1,4 @@
-// Knows the usual starts of a request by sight, so that their two lines and the command's name are parsed
-// once.
+// A cache from the first bytes of a request to its command and argument count, for the fast path.
 #pragma once
 
 #include <bit>

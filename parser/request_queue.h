@@ -12,22 +12,37 @@
 
 namespace keyheat {
 
+// How the bytes of a reply belong to the request's keys.
+enum class ReplyLayout : uint8_t { kShared, kElementPerKey, kNamesOneKey, kNamesEachKey };
+
 struct Request {
   enum Option : uint16_t {
     kWithScores = 1,
     kNoValues = 2,
-    kFiltered = 4,  // A range that is not by rank.
-    kGets = 8,
+    kNotByRank = 4,
+    kGets = 8,  // SET ... GET
     kExpires = 16,
     kKeepsExpiry = 32,
     kPersists = 64,
-    kIfAbsent = 128,
+    kIfAbsent = 128,  // NX, or an idempotent XADD.
     kIfPresent = 256,
-    kCapped = 512,
-    kCountsChanges = 1024,
-    kIncomplete = 2048,  // Some key is missing.
+    kCapped = 512,          // XADD ... MAXLEN or MINID
+    kCountsChanges = 1024,  // ZADD ... CH
+    kIncomplete = 2048,     // A key or an option was not captured.
+    kIfEqual = 4096,
+    kByLength = 8192,  // XADD ... MAXLEN
   };
-  enum class Act : uint8_t { kNone, kSetName, kSetLibrary, kReplyOn, kReplyOff, kReplySkip, kAcknowledge };
+  // What a subcommand does to the connection.
+  enum class Action : uint8_t {
+    kNone,
+    kSetName,
+    kSetLibrary,
+    kReplyOn,
+    kReplyOff,
+    kReplySkip,
+    kReplicaAck,
+    kMigrateSlots
+  };
   static constexpr int32_t kNoNumber = INT32_MIN;
 
   const Command* command = nullptr;
@@ -35,42 +50,38 @@ struct Request {
   uint64_t bytes = 0;
   uint64_t shared_bytes = 0;  // Those that are no key's own.
   uint64_t payload = 0;       // The lengths of the arguments that are not keys.
-  uint32_t largest = 0;
   uint32_t arguments = 0;
   uint32_t end = 0;  // Its end in the request stream.
   uint32_t first_key = 0;
   uint32_t keys = 0;
-  int32_t start = kNoNumber;
+  int32_t start = kNoNumber;  // A range; or `start` is a database or a time in seconds, and `stop` a MAXLEN.
   int32_t stop = kNoNumber;
   uint16_t options = 0;
   uint16_t seconds = 1;
-  Act act = Act::kNone;
+  Action action = Action::kNone;
   bool is_inline = false;
-  bool sure = false;    // Its reply can be told from the others.
-  bool silent = false;  // It gets no reply.
-  bool usual = false;   // It was read the short way, and its access is still to be told.
+  bool is_trusted = false;  // Its reply can be told from the others.
+  bool is_silent = false;   // It gets no reply.
+  bool is_fast = false;  // The fast path read it and may read its reply, since its access is not counted yet.
 
-  // An argument that is no key.
-  void weigh(uint32_t length) {
-    payload += length;
-    largest = std::max(largest, length);
-  }
   // Whether the server has it, if it has received so much of the stream.
   bool is_within(uint32_t received) const { return static_cast<int32_t>(received - end) >= 0; }
   bool has(int any) const { return (options & any) != 0; }
-  // Whether a key with this op counts towards the hit ratio. GETDEL and GETEX are writes that can miss.
-  bool can_hit(Op op) const {
-    return op == Op::kRead || command->role == Role::kGetDel || command->role == Role::kGetEx;
+  ReplyLayout reply_layout() const {
+    const Role role = command->role;
+    if (role == Role::kMget || role == Role::kReadEachKey) return ReplyLayout::kElementPerKey;
+    if (keys > 1 && (role == Role::kPopOne || role == Role::kPopMany)) return ReplyLayout::kNamesOneKey;
+    return keys > 1 && role == Role::kReadStreams ? ReplyLayout::kNamesEachKey : ReplyLayout::kShared;
   }
 };
 
 struct RequestKey {
   uint32_t name_at = 0;
-  uint32_t own_bytes = 0;
-  uint32_t value_bytes = 0;
+  uint32_t own_bytes = 0;    // Of the request, where each key has arguments of its own.
+  uint32_t value_bytes = 0;  // Of the argument that would be a string's value.
   uint16_t name_bytes = 0;
-  Op op = Op::kNone;  // kNone marks a client's name or library.
-  bool told = false;  // The sink has counted the access.
+  Op op = Op::kNone;        // kNone marks a client's name or library.
+  bool is_counted = false;  // Its access has been emitted.
 };
 
 // The newest request may still be open, which means that it is being read.
@@ -87,8 +98,7 @@ class RequestQueue {
   std::string_view name(const RequestKey& key) const { return names_.at(key.name_at, key.name_bytes); }
 
   bool is_write(const Request& request) {
-    return request.command->role >= Role::kFlushDb ||
-           std::ranges::count(keys(request), Op::kWrite, &RequestKey::op) > 0;
+    return request.command->flushes() || std::ranges::count(keys(request), Op::kWrite, &RequestKey::op) > 0;
   }
   bool has_write() {
     return std::ranges::any_of(requests(), [&](const Request& request) { return is_write(request); });
@@ -102,12 +112,12 @@ class RequestQueue {
   }
 
   Request& open() {
-    tidy();
+    reclaim();
     return open_next();
   }
 
   // Frees the room of those that are gone. No request may be open.
-  void tidy() {
+  void reclaim() {
     if (empty()) {
       head_ = end_ = 0;
       names_.clear();
@@ -145,7 +155,7 @@ class RequestQueue {
     for (const RequestKey& key : from.keys(request)) {
       RequestKey& added = add_key(copy, from.name(key), key.op);
       added.value_bytes = key.value_bytes;
-      added.told = key.told;
+      added.is_counted = key.is_counted;
     }
     copy = request;
     copy.first_key = first_key;

@@ -14,13 +14,13 @@ namespace keyheat {
 //   void begin(uint32_t arguments, bool is_inline)
 //   bool wants(uint32_t index, uint32_t length, uint32_t wire_bytes)  for every argument
 //   void argument(uint32_t index, std::string_view stored)            for each that it wanted
-//   void uncut(uint32_t index, std::string_view stored, std::string_view whole)  before it, if it was cut
+//   void long_argument(uint32_t index, std::string_view stored, std::string_view whole)  before, if it is cut
 //   void lose_argument(uint32_t index)                                 in its place, if a hole cut it
 class RequestReader {
  public:
   static constexpr int64_t kMaxArguments = INT32_MAX;
-  static constexpr int64_t kLongestArgument = INT32_MAX;
-  static constexpr size_t kLongestInline = 64 << 10;
+  static constexpr int64_t kMaxArgumentBytes = INT32_MAX;
+  static constexpr size_t kMaxInlineBytes = 64 << 10;
 
   enum class Result : uint8_t { kRequest, kMore, kBlank, kError, kHttp };
 
@@ -83,7 +83,7 @@ class RequestReader {
         const Read read = line_.read(at, end, line);
         if (read == Read::kMore) return Result::kMore;
         if (read == Read::kError || line.type != '$' || !line.numeric || line.number < 0 ||
-            line.number > kLongestArgument) {
+            line.number > kMaxArgumentBytes) {
           return Result::kError;
         }
         const auto length = static_cast<uint32_t>(line.number);
@@ -123,7 +123,7 @@ class RequestReader {
   void give_text(uint32_t index, Visitor& visitor) {
     const std::string_view stored = text_.finish();
     if (const std::optional<std::string_view> whole = text_.whole(); whole && is_cut(stored))
-      visitor.uncut(index, stored, *whole);
+      visitor.long_argument(index, stored, *whole);
     visitor.argument(index, stored);
   }
 
@@ -138,7 +138,7 @@ class RequestReader {
   template <typename Visitor>
   [[gnu::noinline]] Result read_inline(const char*& at, const char* end, Visitor& visitor) {
     const char* newline = std::find(at, end, '\n');
-    if (inline_.size() + static_cast<size_t>(newline - at) > kLongestInline) return Result::kError;
+    if (inline_.size() + static_cast<size_t>(newline - at) > kMaxInlineBytes) return Result::kError;
     inline_.append(at, newline);
     at = newline;
     if (at == end) return Result::kMore;

@@ -11,7 +11,7 @@ namespace keyheat {
 class SegmentGroup {
  public:
   static constexpr size_t kMaxSegments = 16;
-  static constexpr size_t kLongestPayload = 1024;
+  static constexpr size_t kMaxPayloadBytes = 1024;
 
   bool empty() const { return size_ == 0; }
   bool is_full() const { return size_ == kMaxSegments; }
@@ -19,7 +19,7 @@ class SegmentGroup {
   void add(const Segment& segment) {
     Segment& copy = segments_[size_] = segment;
     char* const payload = payloads_.data() + bytes_;
-    copy.payload = {payload, segment.payload.copy(payload, kLongestPayload)};
+    copy.payload = {payload, segment.payload.copy(payload, kMaxPayloadBytes)};
     if (segment.route != nullptr) copy.route = &(routes_[size_] = *segment.route);
     bytes_ += copy.payload.size();
     ++size_;
@@ -36,7 +36,7 @@ class SegmentGroup {
   size_t bytes_ = 0;
   std::array<Segment, kMaxSegments> segments_;
   std::array<Route, kMaxSegments> routes_;
-  std::array<char, kMaxSegments * kLongestPayload> payloads_{};
+  std::array<char, kMaxSegments * kMaxPayloadBytes> payloads_{};
 };
 
 }  // namespace keyheat

@@ -1,4 +1,4 @@
-// The short cut past a bulk string that lies whole in one chunk, as nearly all do.
+// The fast path past a bulk string that lies whole in one chunk, as nearly all do.
 #pragma once
 
 #include <string_view>

@@ -3,6 +3,7 @@
 #include "redis/link.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <poll.h>
@@ -26,6 +27,16 @@ bool succeeds(Call call) {
     if (call() == 1) return true;
   } while (errno == EINTR);
   return false;
+}
+
+ServerId server_at(int socket) {
+  sockaddr_in6 peer{};
+  uint64_t netns = 0;
+  socklen_t size = sizeof peer;
+  getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &size);
+  size = sizeof netns;
+  getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &netns, &size);
+  return {Endpoint::of(&peer), static_cast<uint32_t>(netns)};
 }
 
 bool is_named_by(X509* certificate, const RedisTarget& target) {
@@ -64,6 +75,7 @@ void RedisLink::connect(const RedisTarget& target) {
   }
   fcntl(socket_->fd, F_SETFD, FD_CLOEXEC);
   redisEnableKeepAlive(socket_.get());
+  if (target.on_connect) target.on_connect(server_at(socket_->fd));
   stream_.reset(BIO_new_socket(socket_->fd, BIO_NOCLOSE));
 }
 

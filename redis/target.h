@@ -3,10 +3,12 @@
 
 #include <openssl/ssl.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "core/address.h"
 #include "core/time.h"
 
 namespace keyheat {
@@ -41,7 +43,8 @@ struct RedisTarget {
   Settings settings;
   Nanos connect_timeout = 10 * kSecond;
   Nanos reply_timeout = 30 * kSecond;
-  std::string_view client_name;  // If set, giving it is the first command.
+  std::string_view client_name;                     // If set, giving it is the first command.
+  std::function<void(const ServerId&)> on_connect;  // If set, it is told each server that is reached.
 };
 
 }  // namespace keyheat

@@ -11,11 +11,17 @@ namespace {
 
 // MEMORY USAGE walks this many elements in well under a millisecond.
 constexpr uint64_t kMaxWalked = 5000;
-constexpr uint64_t kPageBytes = 128 << 10;
+constexpr uint64_t kPageBytes = 128 << 10;  // Aimed at.
+constexpr uint64_t kMaxReplyBytes = 4 << 20;
 constexpr uint64_t kMaxPageElements = 256;
-// Reading stops here once the key is known to be big; its size is then a lower bound.
+constexpr uint64_t kMaxCompression = 100;  // LZF shrinks text to an 88th at best.
+// Reading stops at these, and the size is then a lower bound. The first two apply once the key is known to be
+// big.
 constexpr uint64_t kEnoughBytes = 8 << 20;
 constexpr uint64_t kEnoughElements = 100'000;
+constexpr uint64_t kMaxBytes = (16 << 20) - kMaxReplyBytes;
+constexpr uint64_t kMaxElements = 1'000'000;
+constexpr uint64_t kMaxPages = 25'000;
 
 struct TypeCommands {
   KeyType type;
@@ -49,9 +55,20 @@ bool may_be_compressed(const Measuring& server, std::string_view type) {
   return server.may_compress_lists && type == type_name(KeyType::kList);
 }
 
-// With less memory than this, a key cannot be over `total_bytes`. LZF shrinks text to an 88th at best.
+// With less memory than this, a key cannot be over `total_bytes`.
 double least_heavy_memory(const Measuring& server, std::string_view type) {
-  return server.thresholds.total_bytes / (may_be_compressed(server, type) ? 100 : 2);
+  return server.thresholds.total_bytes / (may_be_compressed(server, type) ? kMaxCompression : 2);
+}
+
+bool is_ordered(const ScannedKey& key) {
+  return key.size.type == KeyType::kList || key.size.type == KeyType::kStream;
+}
+
+// Whether MEMORY USAGE has walked all of it. In a list or a stream it counts nodes of some kilobytes each, so
+// one that comes to little has fewer than kMaxWalked.
+bool has_whole_memory(const ScannedKey& key) {
+  return key.memory &&
+         (key.size.elements <= kMaxWalked || (is_ordered(key) && *key.memory <= kMaxReplyBytes));
 }
 
 // A key that has just changed its type is as good as gone, which is no failure.
@@ -68,9 +85,7 @@ class Pager {
 
   // Returns whether there is more.
   bool read_page() {
-    const uint64_t average =
-        elements_ == 0 ? key_.memory.value_or(0) / key_.size.elements : bytes_ / elements_;
-    const uint64_t count = std::clamp<uint64_t>(kPageBytes / (average + 1), 1, kMaxPageElements);
+    const uint64_t count = page_elements();
     const std::string_view command = commands_of(key_.type).page;
     if (key_.size.type == KeyType::kList) {
       return add_range(
@@ -86,6 +101,18 @@ class Pager {
   uint64_t elements() const { return elements_; }
 
  private:
+  // Nothing tells an element's size before it is read, so a page is large only where the key's memory, or
+  // chance, rules out a large reply.
+  uint64_t page_elements() const {
+    const uint64_t by_largest = std::clamp<uint64_t>(kPageBytes / (largest_ + 1), 1, kMaxPageElements);
+    const uint64_t most_bytes =
+        key_.memory.value_or(0) * (may_be_compressed(server_, key_.type) ? kMaxCompression : 1);
+    if (has_whole_memory(key_) && most_bytes <= bytes_ + kMaxReplyBytes) return by_largest;
+    // A list or a stream may have all its large elements side by side. A scan visits elements in random
+    // order, so after many small ones, two large ones in a short page are most unlikely.
+    return is_ordered(key_) ? 1 : std::min(by_largest, elements_ / 32 + 1);
+  }
+
   // An error has no elements, so it ends the reading.
   RedisReply ask(RedisLink::Words command) {
     RedisReply page = server_.link.ask(command);
@@ -95,8 +122,7 @@ class Pager {
 
   bool add_range(const redisReply& page, uint64_t asked) {
     if (page.elements == 0) return false;
-    bytes_ += payload_of(page);
-    elements_ += page.elements;
+    for (const redisReply* element : elements_of(page)) add_element(payload_of(*element));
     const redisReply& last = *elements_of(page).back();
     if (last.elements > 0) cursor_ = "(" + std::string(text_of(*last.element[0]));
     return page.elements == asked;
@@ -109,11 +135,16 @@ class Pager {
     const size_t step = key_.size.type == KeyType::kSet ? 1 : 2;
     for (size_t index = 0; index + step <= items.size(); index += step) {
       if (!seen_.insert(hash_bytes(text_of(*items[index]))).second) continue;
-      bytes_ += payload_of(*items[index]) + (step == 2 ? payload_of(*items[index + 1]) : 0);
-      ++elements_;
+      add_element(payload_of(*items[index]) + (step == 2 ? payload_of(*items[index + 1]) : 0));
     }
     cursor_ = text_of(*page.element[0]);
     return cursor_ != "0";
+  }
+
+  void add_element(uint64_t bytes) {
+    bytes_ += bytes;
+    largest_ = std::max(largest_, bytes);
+    ++elements_;
   }
 
   const Measuring& server_;
@@ -122,16 +153,32 @@ class Pager {
   absl::flat_hash_set<uint64_t, Prehashed> seen_;
   uint64_t bytes_ = 0;
   uint64_t elements_ = 0;
+  uint64_t largest_ = 0;
 };
 
-void weigh(const Measuring& server, ScannedKey& key) {
+// A scan returns all of a packed collection at once. Only raised limits let one grow large.
+bool is_packed(const Measuring& server, const ScannedKey& key) {
+  const RedisReply encoding = server.link.ask({"OBJECT", "ENCODING", key.name});
+  return text_of(*encoding) == "listpack" || text_of(*encoding) == "ziplist" ||
+         text_of(*encoding) == "listpackex";
+}
+
+void read_size(const Measuring& server, ScannedKey& key) {
+  const uint64_t memory = key.memory.value_or(0);
+  if (memory > kMaxReplyBytes && !is_ordered(key) && is_packed(server, key)) {
+    constexpr uint64_t kMaxHeaderBytes = 32;  // Of an element. The allocator adds less than half.
+    key.size.bytes = memory / 2 - std::min(memory / 2, kMaxHeaderBytes * key.size.elements);
+    return;
+  }
   Pager pager(server, key);
-  for (bool more = true; more;) {
+  bool has_more = true;
+  for (uint64_t pages = 0; has_more && pages < kMaxPages; ++pages) {
     const uint64_t before = pager.elements();
-    more = pager.read_page();
+    has_more = pager.read_page();
     server.on_page(pager.elements() - before);
     const bool is_big = static_cast<double>(pager.bytes()) > server.thresholds.total_bytes;
-    if (pager.elements() >= (is_big ? 1 : 10) * kEnoughElements || (is_big && pager.bytes() >= kEnoughBytes))
+    if (pager.elements() >= (is_big ? kEnoughElements : kMaxElements) ||
+        pager.bytes() >= (is_big ? kEnoughBytes : kMaxBytes))
       break;
   }
   key.size.bytes = pager.bytes();
@@ -162,7 +209,8 @@ void ask_lengths(const Measuring& server, std::span<ScannedKey> keys) {
 void unsample_memory(const Measuring& server, std::span<ScannedKey> keys) {
   RedisLink& link = server.link;
   const auto was_sampled = [](const ScannedKey& key) {
-    return key.memory && key.size.elements > kFirstSamples && key.size.elements <= kMaxWalked;
+    return key.memory && key.size.elements > kFirstSamples &&
+           (key.size.elements <= kMaxWalked || is_ordered(key));
   };
   for (const ScannedKey& key : keys) {
     if (was_sampled(key)) link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(kMaxWalked)});
@@ -206,7 +254,7 @@ void measure(const Measuring& server, std::span<ScannedKey> keys) {
       key.size.exact_bytes = memory_is_whole;
     } else if (key.size.elements > 0 && (!memory_is_whole || static_cast<double>(key.memory.value_or(0)) >
                                                                  least_heavy_memory(server, key.type))) {
-      weigh(server, key);
+      read_size(server, key);
     }
   }
 }

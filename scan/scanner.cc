@@ -49,7 +49,7 @@ class Scanner {
     leaves_untouched_ = !is_error(*link.ask({"CLIENT", "NO-TOUCH", "ON"}));
     const Measuring server{
         link, rules_->thresholds, may_compress_lists(link),
-        [this](size_t elements) { pace(elements / kElementsPerKey); },
+        [this](size_t elements) { pace(std::max<size_t>(elements / kElementsPerKey, 1)); },
         [this](std::string_view command, const redisReply& error) { note_refusal(command, error); }};
     const std::vector<DatabaseSize> databases = databases_of(link, node);
     // Shards are about the same size.
@@ -74,13 +74,13 @@ class Scanner {
       if (reply->elements != 2) throw Failure("{} does not answer SCAN as Redis does", server_);
       cursor = text_of(*reply->element[0]);
       std::vector<ScannedKey> picked = pick(server, elements_of(*reply->element[1]));
-      judge(server, picked);
+      evaluate(server, picked);
       options_.on_progress(result_.keys, expected_);
       pace(reply->element[1]->elements);
     } while (cursor != "0");
     std::vector<ScannedKey> leaders;
     for (auto& [type, key] : leaders_) leaders.push_back(std::move(key));
-    judge(server, leaders);
+    evaluate(server, leaders);
   }
 
   std::vector<ScannedKey> pick(const Measuring& server, std::span<redisReply*> names) {
@@ -125,7 +125,7 @@ class Scanner {
       result_.failures.push_back(failure);
   }
 
-  void judge(const Measuring& server, std::span<ScannedKey> keys) {
+  void evaluate(const Measuring& server, std::span<ScannedKey> keys) {
     measure(server, keys);
     for (ScannedKey& key : keys) {
       key.name = stored_name(key.name);
@@ -140,27 +140,24 @@ class Scanner {
 
   void add_findings(const ScannedKey& key) {
     const KnownSize known(key.size);
-    for (const Reason reason : kAllBigReasons) {
-      const double value = known.value(reason, rules_->thresholds);
-      if (value == 0) continue;
+    for (const ReasonInfo& reason : kBigReasons) {
+      if (known.excess(reason, rules_->thresholds) <= 1) continue;
       Patterns patterns;
       patterns.set_globs(rules_->patterns);
       const Nanos now = unix_now();
-      result_.findings.current.push_back(
-          {.reason = reason,
-           .server = server_,
-           .key = key.name,
-           .key_hash = hash_bytes(key.name, hash_bytes(server_) + static_cast<uint64_t>(database_)),
-           .pattern = patterns.pattern_of(key.name),
-           .value = value,
-           .threshold = big_threshold(reason, rules_->thresholds),
-           .lower_bound = !known.is_exact(reason),
-           .first_seen = now,
-           .last_seen = now,
-           .size = key.size,
-           .module_type = key.size.type == KeyType::kUnknown ? key.type : "",
-           .database = static_cast<Database>(database_),
-           .expiry = key.expiry});
+      const Episode episode{.reason = reason.id,
+                            .lower_bound = !known.is_exact(reason),
+                            .value = known.value(reason),
+                            .threshold = rules_->thresholds.*reason.threshold,
+                            .first_seen = now,
+                            .last_seen = now};
+      const uint64_t id = hash_bytes(key.name, hash_bytes(server_) + static_cast<uint64_t>(database_));
+      Finding& finding = result_.findings.current.emplace_back(
+          Finding{episode, Subject::kKey, server_, {}, key.name, id, patterns.pattern_of(key.name)});
+      finding.size = key.size;
+      finding.module_type = key.size.type == KeyType::kUnknown ? key.type : "";
+      finding.database = static_cast<Database>(database_);
+      finding.expiry = key.expiry;
     }
     if (result_.findings.current.size() > 4 * Finding::kMaxOfAKind) keep_worst();
   }
@@ -170,8 +167,8 @@ class Scanner {
     std::vector<Finding>& all = result_.findings.current;
     absl::flat_hash_set<std::pair<uint64_t, Reason>> seen;
     std::ranges::sort(all, is_worse);
-    std::erase_if(
-        all, [&](const Finding& finding) { return !seen.emplace(finding.key_hash, finding.reason).second; });
+    std::erase_if(all,
+                  [&](const Finding& finding) { return !seen.emplace(finding.id, finding.reason).second; });
     const size_t kept = std::min(all.size(), Finding::kMaxOfAKind);
     result_.findings.omitted += all.size() - kept;
     all.resize(kept);

@@ -99,7 +99,7 @@ _TO_KEY = "/d/keyheat-key/key?var-key=${__value.raw:percentencode}" + _CARRIED +
 DRILL = {"links": [link("Show this key", _TO_KEY)]}
 _COLORS = {"info": {"color": "blue"}, "warning": {"color": "orange"}, "critical": {"color": "red"}}
 SEVERITY = {"mappings": [{"type": "value", "options": _COLORS}], "custom.cellOptions": {"type": "color-text"}}
-# With an estimate of what --sample and the slices of TLS left out.
+# With an estimate of what --sample and the sampling of TLS left out.
 COMMANDS = (
     f"(sum by (instance, server) ({rate('keyheat_commands_total')} or {rate('keyheat_unseen_commands_total')})"
     " / on (instance) group_left () max by (instance) (keyheat_sample_ratio))"

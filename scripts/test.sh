@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the tests need, then builds, lints and tests. Live capture is tested only as root.
-# --full adds the slow suites: guests in qemu, clean trees, a soak, ThreadSanitizer and longer fuzzing.
+# --full adds the slow suites: guests in qemu, clean trees, a soak, more under ThreadSanitizer and longer fuzzing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
@@ -22,15 +22,16 @@ cmake --build build --parallel "$(nproc)"
 scripts/lint.sh --install
 
 # The system tests mostly wait, so the rest of the cores' time goes to these.
-(nice -n 19 scripts/sanitize.sh address --build && nice -n 19 scripts/lint.sh) >build/background.log 2>&1 &
+(nice -n 19 scripts/sanitize.sh address --build && nice -n 19 scripts/sanitize.sh thread --build &&
+  nice -n 19 scripts/lint.sh) >build/background.log 2>&1 &
 background=$!
 
 step "Unit and system tests"
 status=0
 build/tests/unit_tests --gtest_brief=1 "${units[@]}" || status=1
-pytest "${marks[@]}" || status=1
+pytest "${marks[@]}" | tee build/pytest.log || status=1
 
-step "Lint, and the build with ASan and UBSan"
+step "Lint, and the builds with sanitizers"
 wait "$background" || { grep -v '^\[[0-9/]*\]' build/background.log && exit 1; }
 ((status == 0))
 
@@ -40,8 +41,13 @@ scripts/sanitize.sh address
 step "Fuzzing"
 scripts/fuzz.sh "$fuzz_seconds"
 
-if [[ ${1:-} == --full ]]; then
-  step "ThreadSanitizer"
-  scripts/sanitize.sh thread
+step "ThreadSanitizer"
+scripts/sanitize.sh thread "$@"
+
+if skipped=$(grep '^SKIPPED' build/pytest.log); then
+  step "Nothing failed, but these tests were skipped"
+  sed -E 's/^SKIPPED \[([0-9]+)\] [^ ]+ /\1 /' <<<"$skipped" |
+    awk '{n = $1; $1 = ""; count[$0] += n} END {for (reason in count) print count[reason] ":" reason}'
+  exit 0
 fi
 step "Passed"

@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 source scripts/packages.sh
 
 need_packages ccache libgtest-dev libclang-rt-dev libdpdk-dev python3-pytest python3-redis python3-yaml redis-tools \
-  tcpdump wireshark-common iproute2 nftables openssl libyaml-0-2 tmux python3-selenium dpkg-dev file man-db
+  tcpdump wireshark-common iproute2 nftables openssl libyaml-0-2 tmux python3-selenium dpkg-dev file man-db \
+  zstd xz-utils bzip2 lz4
 # On Ubuntu, Chromium is only a snap, and the page's tests are skipped.
 if apt-cache show chromium-driver 2>/dev/null | grep '^Version' >/dev/null; then need_packages chromium chromium-driver; fi
 unpack_packages "$cache/unpacked" prometheus prometheus-alertmanager nutcracker

@@ -3,13 +3,10 @@
 
 #include <fmt/format.h>
 
-#include "core/saturate.h"
-
 namespace keyheat {
 namespace {
 
-// Longer than any finding outlives its server's last traffic.
-constexpr Slice kIdleSlicesToForget = 2 * 3600 * kSecond / kSliceLength;
+constexpr TimeBucket kIdleBucketsToForget = 2 * 3600 * kSecond / kBucketLength;
 
 constexpr size_t kGroup = 128;
 
@@ -20,31 +17,31 @@ const Merged& Aggregates::merge(const Batch& batch) {
   merged_.servers.clear();
   for (const Batch::ServerRow& row : batch.servers) {
     Server* server = merged_.servers.emplace_back(find_or_add(row));
-    if (server != nullptr) server->add(row, slice_);
+    if (server != nullptr) server->add(row, bucket_);
   }
   for (const Batch::CommandRow& row : batch.commands) {
     Server* server = merged_.servers[row.server];
-    if (server != nullptr) server->add(row, slice_, batch.weight);
+    if (server != nullptr) server->add(row, bucket_, batch.weight);
     if (server == nullptr) health_[Stat::kServerLimit] += row.counts.calls;
   }
   for (const Batch::ErrorRow& row : batch.errors) {
-    if (Server* server = merged_.servers[row.server]) server->add(row, slice_);
+    if (Server* server = merged_.servers[row.server]) server->add(row, bucket_);
   }
   const size_t room = std::min(Server::kMaxClients, kMaxClientsInAll / std::max<size_t>(indexes_.size(), 1));
   for (const Batch::ClientRow& row : batch.clients) {
-    if (Server* server = merged_.servers[row.server]) server->add(row, slice_, room);
+    if (Server* server = merged_.servers[row.server]) server->add(row, bucket_, room);
   }
   if (!batch.keys.empty()) merge_keys(batch);
   return merged_;
 }
 
 // Rows go in groups, sorted into new keys and known ones so that the branches are predicted. While one group
-// is merged, the next is sorted and has its entries fetched, and the one after that has its buckets fetched.
+// is merged, the next is sorted and has its entries fetched, and the one after that has its index fetched.
 [[gnu::flatten, gnu::noinline]] void Aggregates::merge_keys(const Batch& batch) {
   KeyTable& table = keys_.open();
   const size_t rows = batch.keys.size();
   table.make_room(rows);
-  merged_.before.resize(rows);
+  merged_.keys.resize(rows);
   order_.resize(rows);
   const size_t pattern_room = kMaxPatternsInAll / std::max<size_t>(indexes_.size(), 1);
   const auto tick = static_cast<uint32_t>(batch.base / kTick);
@@ -58,7 +55,7 @@ const Merged& Aggregates::merge(const Batch& batch) {
       known = std::min(index + kGroup, rows) - 1;
     }
     if (index < rows) [[likely]] {
-      table.prefetch_bucket(keys[std::min(index + kGroup / 2, rows - 1)].hash);
+      table.prefetch_group(keys[std::min(index + kGroup / 2, rows - 1)].hash);
       const size_t is_known = table.prefetch_entry(keys[index].hash) ? 1 : 0;
       order[fresh] = order[known] = static_cast<uint16_t>(index);
       fresh += 1 - is_known;
@@ -79,22 +76,19 @@ inline void Aggregates::merge_key(const Batch& batch, size_t index, uint32_t tic
   KeyTable::Entry& entry = keys_.open().find_or_add(row.hash, server->index(), batch.name(row));
   Patterns& patterns = server->patterns();
   if (!patterns.is_current(entry.pattern))
-    entry.pattern = patterns.memo_of(batch.name(row), slice_, pattern_room);
-  const uint32_t weight = batch.weight;
-  const KeyCounts counts = row.counts(weight);
-  patterns.add(entry.pattern, counts, slice_);
+    entry.pattern = patterns.memo_of(batch.name(row), bucket_, pattern_room);
+  const KeyCounts counts = row.counts(batch.weight);
+  patterns.add(entry.pattern, counts, bucket_);
   entry.counts += counts;
   entry.databases.add(row.databases);
 
   // Products stand in for branches that could not be predicted.
-  Recent& recent = entry.recent;
-  const uint32_t same_tick = recent.tick == tick ? 1 : 0;
-  const Recent before{recent.replaced_at, tick, recent.accesses * same_tick, recent.misses * same_tick,
-                      recent.bytes * same_tick};
+  TickLoad in_tick;
+  in_tick.add(entry.in_tick, std::exchange(entry.tick, tick) == tick ? 1 : 0);
+  in_tick.add(row.load(), batch.weight);
+  merged_.keys[index] = {entry.in_tick = in_tick, entry.replaced_at};
   const Nanos replaced_at = batch.time(row.replaced_at) * (row.replaced_at == Batch::kNever ? 0 : 1);
-  recent = {std::max(before.replaced_at, replaced_at), tick, before.accesses + row.accesses * weight,
-            before.misses + row.misses * weight, saturated(before.bytes + counts.bytes() * weight)};
-  merged_.before[index] = before;
+  entry.replaced_at = std::max(entry.replaced_at, replaced_at);
 }
 
 Server* Aggregates::find_or_add(const Batch::ServerRow& row) {
@@ -121,15 +115,17 @@ std::string Aggregates::free_label(const Endpoint& endpoint) const {
   return label;
 }
 
-void Aggregates::close_slice() {
-  keys_.close_slice();
-  ++slice_;
-  if (slice_ % kClosedSlices != 0) return;
+void Aggregates::close_bucket() {
+  keys_.close_bucket();
+  ++bucket_;
+  if (bucket_ % kClosedBuckets != 0) return;
   absl::erase_if(indexes_, [&](const auto& entry) {
     std::unique_ptr<Server>& server = servers_[entry.second];
-    server->forget_idle(slice_);
-    if (slice_ - server->active_in() > kIdleSlicesToForget) server.reset();
-    return !server;
+    server->forget_idle(bucket_);
+    if (bucket_ - server->active_in() <= kIdleBucketsToForget) return false;
+    on_idle_server_(*server);
+    server.reset();
+    return true;
   });
 }
 
@@ -138,7 +134,7 @@ std::vector<ServerSummary> Aggregates::summary(size_t top) const {
   std::vector<ServerSummary> summaries;
   for (const auto& server : servers_) {
     if (!server) continue;
-    summaries.push_back(server->summary(slice_, top));
+    summaries.push_back(server->summary(bucket_, top));
     summaries.back().keys = std::move(keys[server->index()]);
   }
   std::ranges::sort(summaries, [](const ServerSummary& a, const ServerSummary& b) {

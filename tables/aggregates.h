@@ -7,10 +7,24 @@
 
 namespace keyheat {
 
-// What the store adds to a batch for the detectors, row by row.
+// What merging a batch tells the detectors, by the batch's rows.
 struct Merged {
+  struct Key {
+    TickLoad in_tick;       // From all batches of this tick, this one included.
+    Nanos replaced_before;  // When its value was last replaced, in earlier batches.
+  };
+
+  // What earlier batches of this tick had of a key.
+  Load load_before(const Batch& batch, size_t row) const {
+    Load before;
+    before.add(keys[row].in_tick, 1);
+    before.add(batch.load(row), -1);
+    for (double& amount : before) amount = amount < 0.5 ? 0 : amount;  // What rounding left.
+    return before;
+  }
+
   std::vector<Server*> servers;  // Null past the limit on servers.
-  std::vector<Recent> before;    // Each key's state ahead of this batch.
+  std::vector<Key> keys;
 };
 
 class Aggregates {
@@ -19,12 +33,15 @@ class Aggregates {
   static constexpr size_t kMaxPatternsInAll = 16 << 10;
   static constexpr size_t kMaxClientsInAll = 16 << 10;
 
-  explicit Aggregates(std::function<void(Server&)> on_new_server)
-      : on_new_server_(std::move(on_new_server)) {}
+  using ServerHook = std::function<void(Server&)>;
+
+  // `on_idle_server` is called just before a server that has long been silent is freed.
+  Aggregates(ServerHook on_new_server, ServerHook on_idle_server)
+      : on_new_server_(std::move(on_new_server)), on_idle_server_(std::move(on_idle_server)) {}
 
   // Valid until the next call.
   const Merged& merge(const Batch& batch);
-  void close_slice();
+  void close_bucket();
 
   Health& health() { return health_; }
   const Health& health() const { return health_; }
@@ -40,12 +57,13 @@ class Aggregates {
   void merge_keys(const Batch& batch);
   void merge_key(const Batch& batch, size_t index, uint32_t tick, size_t pattern_room);
 
-  std::function<void(Server&)> on_new_server_;
+  ServerHook on_new_server_;
+  ServerHook on_idle_server_;
   std::vector<std::unique_ptr<Server>> servers_;
   absl::flat_hash_map<uint64_t, uint16_t, Prehashed> indexes_;
   KeyWindow keys_;
   Health health_;
-  Slice slice_ = 0;
+  TimeBucket bucket_ = 0;
   std::vector<uint16_t> order_;
   Merged merged_;
 };

@@ -1,12 +1,11 @@
-// What one worker has counted since it last handed over: small enough to stay in its core's cache.
+// What one worker has counted since its last batch: small enough to stay in its core's cache.
 #pragma once
-
-#include <absl/container/flat_hash_map.h>
 
 #include <vector>
 
 #include "core/fixed_rows.h"
 #include "core/health.h"
+#include "core/measure.h"
 #include "core/name_arena.h"
 #include "tables/counts.h"
 
@@ -15,7 +14,6 @@ namespace keyheat {
 struct Batch {
   static constexpr size_t kMaxKeys = 4096;
   static constexpr size_t kMaxEvents = 16384;
-  static constexpr size_t kMaxWholeNames = 1024;
   static constexpr size_t kMaxClients = 4096;
   static constexpr size_t kMaxServers = 1024;
   static constexpr uint16_t kNoKey = UINT16_MAX;
@@ -28,6 +26,7 @@ struct Batch {
     ServerId id;
     uint64_t hash = 0;
     uint64_t encrypted_bytes = 0;
+    uint64_t missing_replies = 0;
   };
 
   struct CommandRow {
@@ -50,10 +49,8 @@ struct Batch {
 
   struct ClientRow {
     ClientCounts counts;
-    uint64_t address_hash = 0;
     uint16_t server = 0;
     Client client;
-    int64_t events = 0;
   };
 
   struct KeyRow {
@@ -67,16 +64,20 @@ struct Batch {
     Databases databases;
     uint16_t accesses = 0;
     uint16_t writes = 0;
+    uint16_t hits = 0;
     uint16_t misses = 0;
     uint16_t name_bytes = 0;
     uint16_t server = 0;
 
-    KeyCounts counts(uint64_t stands_for) const {
-      return {accesses, writes, misses, bytes_in, bytes_out, accesses * (stands_for - 1)};
+    KeyCounts counts(double batch_weight) const {
+      return {accesses, writes, hits, misses, bytes_in, bytes_out, accesses * (batch_weight - 1)};
+    }
+    PerMeasure<int64_t> load() const {
+      return {{accesses, static_cast<int64_t>(bytes_in + bytes_out), misses}};
     }
   };
 
-  // One event of one key, in the order seen. The detectors replay those of the few keys that they watch.
+  // One event of one key, in the order seen. The detectors replay those of the few keys that they follow.
   struct KeyEvent {
     Offset time = 0;
     uint32_t bytes = 0;
@@ -88,9 +89,17 @@ struct Batch {
     uint16_t seconds = 1;
     Op op = Op::kNone;
     bool miss = false;
+
+    PerMeasure<uint32_t> load() const { return {{op != Op::kNone ? 1U : 0U, bytes, miss ? 1U : 0U}}; }
   };
 
   std::string_view name(const KeyRow& key) const { return names.at(key.name_at, key.name_bytes); }
+  // Of a key's row, weighted.
+  Load load(size_t row) const {
+    Load weighted;
+    weighted.add(keys[row].load(), weight);
+    return weighted;
+  }
   Nanos time(Offset offset) const { return base + offset * kMicrosecond; }
 
   void clear() {
@@ -101,18 +110,18 @@ struct Batch {
     keys.clear();
     events.clear();
     names.clear();
-    whole_names.clear();
     health = {};
     earliest = INT32_MAX;
     latest = kNever;
-    has_flush = false;
+    has_flush = has_additions = false;
   }
 
-  Nanos base = 0;               // The start of the tick.
-  uint32_t weight = 1;          // How many events each stands for, where only slices of TLS are watched.
+  Nanos base = 0;     // The start of the tick.
+  double weight = 1;  // How many events each stands for, under --sample or in the sample windows of TLS.
   Offset earliest = INT32_MAX;  // Of the events, or of when their bytes began.
   Offset latest = kNever;
   bool has_flush = false;
+  bool has_additions = false;  // To collections.
   std::vector<ServerRow> servers;
   std::vector<CommandRow> commands;
   std::vector<ErrorRow> errors;
@@ -120,8 +129,6 @@ struct Batch {
   FixedRows<KeyRow, kMaxKeys> keys;
   FixedRows<KeyEvent, kMaxEvents> events;
   NameArena names;
-  absl::flat_hash_map<uint64_t, std::string, Prehashed>
-      whole_names;  // By the hash of a cut name. Only for a fleet.
   Health health;
 };
 

@@ -13,38 +13,35 @@ namespace keyheat {
 struct KeyCounts {
   uint64_t accesses = 0;
   uint64_t writes = 0;
+  uint64_t hits = 0;
   uint64_t misses = 0;
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
-  uint64_t unseen = 0;  // An estimate of the accesses between the slices of TLS.
+  double unseen = 0;  // An estimate of the accesses outside the sample windows.
 
   // What turns a count into an estimate of the whole.
-  double scale() const {
-    return unseen == 0 ? 1 : 1 + static_cast<double>(unseen) / static_cast<double>(accesses);
-  }
-  uint64_t estimated_accesses() const { return accesses + unseen; }
-  uint64_t estimated_bytes() const {
-    return unseen == 0 ? bytes() : static_cast<uint64_t>(static_cast<double>(bytes()) * scale());
-  }
+  double scale() const { return accesses == 0 ? 1 : 1 + unseen / static_cast<double>(accesses); }
+  double estimate(uint64_t count) const { return static_cast<double>(count) * scale(); }
   uint64_t reads() const { return accesses - writes; }
   uint64_t bytes() const { return bytes_in + bytes_out; }
-  // The share of reads that were no miss. GETDEL and GETEX are writes that can miss.
+  // None if no read's reply was seen.
   std::optional<double> hit_ratio() const {
-    const uint64_t lookups = std::max(reads(), misses);
-    if (lookups == 0) return std::nullopt;
-    return 1 - static_cast<double>(misses) / static_cast<double>(lookups);
+    if (hits + misses == 0) return std::nullopt;
+    return static_cast<double>(hits) / static_cast<double>(hits + misses);
   }
 
   KeyCounts& operator+=(const KeyCounts& other) { return add(other, 1); }
-  KeyCounts& operator-=(const KeyCounts& other) { return add(other, UINT64_MAX); }
+  KeyCounts& operator-=(const KeyCounts& other) { return add(other, -1); }
 
  private:
-  KeyCounts& add(const KeyCounts& other, uint64_t sign) {
-    accesses += sign * other.accesses;
-    writes += sign * other.writes;
-    misses += sign * other.misses;
-    bytes_in += sign * other.bytes_in;
-    bytes_out += sign * other.bytes_out;
+  KeyCounts& add(const KeyCounts& other, int sign) {
+    const auto factor = static_cast<uint64_t>(sign);  // -1 wraps around, and so subtracts.
+    accesses += factor * other.accesses;
+    writes += factor * other.writes;
+    hits += factor * other.hits;
+    misses += factor * other.misses;
+    bytes_in += factor * other.bytes_in;
+    bytes_out += factor * other.bytes_out;
     unseen += sign * other.unseen;
     return *this;
   }
@@ -121,20 +118,22 @@ class Databases {
   Database high_ = 0;
 };
 
-// A client address, under the name and library that most of its accesses have.
+// An address and a name. Behind a sidecar, the library tells clients apart too.
 struct Client {
+  // Where connections disagree on the library, the heaviest wins, by Boyer and Moore's majority vote.
+  void vote_for_library(const Client& other, double weight) {
+    library_votes += other.library_hash == library_hash ? weight : -weight;
+    if (library_votes > 0 || other.library_hash == library_hash) return;
+    info.library = other.info.library;
+    library_hash = other.library_hash;
+    library_votes = -library_votes;
+  }
+
+  uint64_t id = 0;
   Address address;
   ClientInfo info;
-  uint64_t info_hash = 0;
-  int64_t votes = 0;
-
-  void vote(const Client& other, int64_t weight) {
-    votes += other.info_hash == info_hash ? weight : -weight;
-    if (votes > 0 || other.info_hash == info_hash) return;
-    info = other.info;
-    info_hash = other.info_hash;
-    votes = -votes;
-  }
+  uint64_t library_hash = 0;
+  double library_votes = 0;
 };
 
 }  // namespace keyheat

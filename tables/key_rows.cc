@@ -40,22 +40,26 @@ void KeyRows::find_rows(Batch& batch) {
 [[gnu::flatten]] void KeyRows::fold(Batch& batch) {
   find_rows(batch);
   Batch::KeyRow* const keys = batch.keys.begin();
+  unsigned additions = 0;
   for (const Pending& pending : pending_) {
     const Batch::KeyEvent& event = *pending.event;
     Batch::KeyRow& row = keys[event.key];
     row.accesses += event.op != Op::kNone ? 1 : 0;
     row.writes += event.op == Op::kWrite ? 1 : 0;
+    row.hits += pending.hit ? 1 : 0;
     row.misses += event.miss ? 1 : 0;
     row.bytes_in += pending.bytes_in;
     row.bytes_out += pending.bytes_out;
     row.databases.add(event.database);
     row.max_bytes = std::max(row.max_bytes, event.observation.bytes);
     row.max_elements = std::max(row.max_elements, event.observation.elements);
+    additions |= event.observation.adds() ? 1U : 0U;
     const std::array replaced_at{Batch::kNever, event.time};  // A choice that takes no branch.
     row.replaced_at = std::max(
         row.replaced_at,
         replaced_at[static_cast<size_t>(event.observation.replaces()) & static_cast<size_t>(!event.miss)]);
   }
+  batch.has_additions = batch.has_additions || additions != 0;
   pending_.clear();
 }
 

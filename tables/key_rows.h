@@ -28,8 +28,8 @@ class KeyRows {
       hash = copy_and_hash(name, place, seed);
     }
     prefetch(&rows_[hash % kSlots]);
-    pending_.push_back(
-        {hash, &event, access.bytes_in, access.bytes_out, static_cast<uint16_t>(name.size()), server});
+    pending_.push_back({hash, &event, access.bytes_in, access.bytes_out, static_cast<uint16_t>(name.size()),
+                        server, access.hit});
   }
 
   // The batch must have room for as many keys as are pending.
@@ -47,6 +47,7 @@ class KeyRows {
     uint32_t bytes_out;
     uint16_t name_bytes;
     uint16_t server;
+    bool hit;
   };
 
   static uint64_t copy_and_hash(std::string_view name, char* to, uint64_t seed);

@@ -25,7 +25,7 @@ constexpr auto kKinds = [] {
 }();
 
 constexpr size_t kMaxFields = 16;
-constexpr size_t kLongestWord = 24;
+constexpr size_t kMaxWordBytes = 24;
 
 uint8_t kind_of(char c) { return kKinds[static_cast<uint8_t>(c)]; }
 
@@ -33,7 +33,7 @@ uint8_t kind_of(char c) { return kKinds[static_cast<uint8_t>(c)]; }
 bool is_plain_word(std::string_view word) {
   const auto capitals = static_cast<size_t>(std::ranges::count_if(word, is_upper));
   const bool is_cased_as_words = capitals * 3 <= word.size() || capitals == word.size();
-  return word.size() <= kLongestWord && is_cased_as_words &&
+  return word.size() <= kMaxWordBytes && is_cased_as_words &&
          !(word.size() >= 4 && std::ranges::all_of(word, is_hex)) &&
          std::ranges::all_of(word, [](char c) { return kind_of(c) == kPlain; });
 }
@@ -59,7 +59,7 @@ void append_shape(std::string_view field, uint8_t kinds, std::string& shape) {
   const bool has_words = (kinds & kJoiner) != 0;
   const std::string_view head = field.substr(0, has_words ? plain_words(field.begin(), field.end()) : 0);
   const std::string_view rest = field.substr(head.size());
-  if ((kinds & kDigit) == 0 && rest.size() <= kLongestWord) {
+  if ((kinds & kDigit) == 0 && rest.size() <= kMaxWordBytes) {
     shape += field;
     return;
   }
@@ -67,7 +67,7 @@ void append_shape(std::string_view field, uint8_t kinds, std::string& shape) {
       rest.substr(rest.size() - (has_words ? plain_words(rest.rbegin(), rest.rend()) : 0));
   const std::string_view id = rest.substr(0, rest.size() - tail.size());
   // "order123" keeps its word.
-  const std::string_view word(id.begin(), id.size() > kLongestWord
+  const std::string_view word(id.begin(), id.size() > kMaxWordBytes
                                               ? id.begin()
                                               : std::find_if_not(id.rbegin(), id.rend(), is_digit).base());
   const bool keeps_word = !word.empty() && is_plain_word(word) && !std::ranges::all_of(word, is_hex);

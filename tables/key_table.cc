@@ -16,7 +16,7 @@ void KeyTable::keep_leaders(size_t by_accesses, size_t by_bytes) {
   accesses.settle(by_accesses);
   bytes.settle(by_bytes);
 
-  std::ranges::fill(buckets_, Bucket{});
+  std::ranges::fill(groups_, Group{});
   names_.clear();
   uint32_t kept = 0;
   for (const Entry& entry : entries_) {
@@ -35,7 +35,7 @@ void KeyTable::keep_leaders(size_t by_accesses, size_t by_bytes) {
 
 void KeyTable::clear() {
   if (entries_.empty()) return;
-  std::ranges::fill(buckets_, Bucket{});
+  std::ranges::fill(groups_, Group{});
   std::ranges::fill(floors_, 0);
   entries_.clear();
   names_.clear();

@@ -1,4 +1,4 @@
-// The keys of the open slice, in fixed memory.
+// The keys of the open time bucket, in fixed memory.
 //
 // When it is full it drops its lesser keys. Each server's `floor` is then the most accesses that an absent
 // key may have had, and a key that enters later carries that as its error, as in Space-Saving.
@@ -15,14 +15,8 @@
 
 namespace keyheat {
 
-// A key's load in the current tick, and when its value was last replaced.
-struct Recent {
-  Nanos replaced_at = 0;
-  uint32_t tick = 0;
-  uint32_t accesses = 0;
-  uint32_t misses = 0;
-  uint32_t bytes = 0;
-};
+// A key's weighted load in one tick.
+using TickLoad = PerMeasure<float>;
 
 class KeyTable {
  public:
@@ -37,17 +31,19 @@ class KeyTable {
     uint16_t server = 0;
     Databases databases;
     Patterns::Memo pattern = 0;
-    Recent recent;
+    Nanos replaced_at = 0;  // When its value last was.
+    uint32_t tick = 0;
+    TickLoad in_tick;
   };
 
   KeyTable() { entries_.reserve(kMaxKeys); }
 
-  [[gnu::always_inline]] void prefetch_bucket(uint64_t hash) const { prefetch(&buckets_[hash % kBuckets]); }
+  [[gnu::always_inline]] void prefetch_group(uint64_t hash) const { prefetch(&groups_[hash % kGroups]); }
   // Whether the key is likely to be here. If so, its entry is fetched. It takes no branch.
   [[gnu::always_inline]] bool prefetch_entry(uint64_t hash) const {
-    const Bucket& bucket = buckets_[hash % kBuckets];
-    const uint64_t matches = bucket.matches(hash);
-    prefetch(entries_.data() + bucket.entries[std::countr_zero(matches | 1ULL << 63) / 8], sizeof(Entry));
+    const Group& group = groups_[hash % kGroups];
+    const uint64_t matches = group.matches(hash);
+    prefetch(entries_.data() + group.entries[std::countr_zero(matches | 1ULL << 63) / 8], sizeof(Entry));
     return matches != 0;
   }
 
@@ -70,13 +66,13 @@ class KeyTable {
   }
 
   const Entry* find(uint64_t hash) const {
-    for (size_t place = hash % kBuckets;; place = (place + 1) % kBuckets) {
-      const Bucket& bucket = buckets_[place];
-      for (uint64_t matches = bucket.matches(hash); matches != 0; matches &= matches - 1) {
-        const Entry& entry = entries_[bucket.entries[std::countr_zero(matches) / 8]];
+    for (size_t place = hash % kGroups;; place = (place + 1) % kGroups) {
+      const Group& group = groups_[place];
+      for (uint64_t matches = group.matches(hash); matches != 0; matches &= matches - 1) {
+        const Entry& entry = entries_[group.entries[std::countr_zero(matches) / 8]];
         if (entry.hash == hash) return &entry;
       }
-      if (!bucket.is_full()) return nullptr;
+      if (!group.is_full()) return nullptr;
     }
   }
 
@@ -89,11 +85,11 @@ class KeyTable {
   void clear();
 
  private:
-  static constexpr size_t kBuckets = 1 << 14;
+  static constexpr size_t kGroups = 1 << 14;
   static constexpr size_t kKeptByAccesses = 12 << 10;
   static constexpr size_t kKeptByBytes = 4 << 10;
 
-  struct alignas(32) Bucket {
+  struct alignas(32) Group {
     static constexpr uint64_t kOnes = 0x0101010101010101;
     static uint64_t tag_of(uint64_t hash) { return hash >> 56 | 1; }
 
@@ -110,14 +106,14 @@ class KeyTable {
   };
 
   void index(uint64_t hash, size_t entry) {
-    size_t place = hash % kBuckets;
-    while (buckets_[place].is_full()) place = (place + 1) % kBuckets;
-    Bucket& bucket = buckets_[place];
-    bucket.tags |= Bucket::tag_of(hash) << (8 * bucket.used);
-    bucket.entries[bucket.used++] = static_cast<uint16_t>(entry);
+    size_t place = hash % kGroups;
+    while (groups_[place].is_full()) place = (place + 1) % kGroups;
+    Group& group = groups_[place];
+    group.tags |= Group::tag_of(hash) << (8 * group.used);
+    group.entries[group.used++] = static_cast<uint16_t>(entry);
   }
 
-  std::vector<Bucket, HugePages<Bucket>> buckets_{kBuckets};
+  std::vector<Group, HugePages<Group>> groups_{kGroups};
   std::vector<Entry, HugePages<Entry>> entries_;
   NameArena names_;
   std::vector<uint32_t> floors_ = std::vector<uint32_t>(Batch::kMaxServers);

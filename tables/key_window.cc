@@ -1,4 +1,4 @@
-// A slice is thinned to its leaders only once it and the newer ones hold more than kExactKeys keys between
+// A bucket is thinned to its leaders only once it and the newer ones hold more than kExactKeys keys between
 // them. Every later span that includes it includes those too, so the promise of exactness holds.
 #include "tables/key_window.h"
 
@@ -15,7 +15,7 @@ constexpr size_t kThinnedByBytes = 1024;
 class Top {
  public:
   struct Item {
-    uint64_t value;
+    double value;
     std::string_view name;
     uint64_t hash;
   };
@@ -41,83 +41,83 @@ class Top {
 
 }  // namespace
 
-void KeyWindow::enter(const Closed& slice, const Row& row, Sum& sum) {
+void KeyWindow::enter(const Closed& bucket, const Row& row, Sum& sum) {
   sum.counts += row.counts();
-  sum.error += int64_t{row.error} - slice.floors[sum.server];
-  ++sum.slices;
-  if (slice.whole && sum.whole_slices++ == 0) ++whole_keys_;
+  sum.error += int64_t{row.error} - bucket.floors[sum.server];
+  ++sum.buckets;
+  if (bucket.is_exact && sum.exact_buckets++ == 0) ++exact_keys_;
 }
 
-void KeyWindow::leave(const Closed& slice, const Row& row, Sum& sum) {
+void KeyWindow::leave(const Closed& bucket, const Row& row, Sum& sum) {
   sum.counts -= row.counts();
-  sum.error -= int64_t{row.error} - slice.floors[sum.server];
-  --sum.slices;
-  if (slice.whole && --sum.whole_slices == 0) --whole_keys_;
+  sum.error -= int64_t{row.error} - bucket.floors[sum.server];
+  --sum.buckets;
+  if (bucket.is_exact && --sum.exact_buckets == 0) --exact_keys_;
 }
 
-void KeyWindow::close_slice() {
-  if (closed_.size() == kClosedSlices) {
+void KeyWindow::close_bucket() {
+  if (closed_.size() == kClosedBuckets) {
     for (const Row& row : closed_.front().rows) {
       const auto found = sums_.find(row.hash);
       leave(closed_.front(), row, found->second);
-      if (found->second.slices == 0) sums_.erase(found);
+      if (found->second.buckets == 0) sums_.erase(found);
     }
     closed_.pop_front();
   }
-  const bool whole = !open_.has_dropped() && open_.entries().size() <= kExactKeys;
-  if (!whole) open_.keep_leaders(kThinnedByAccesses, kThinnedByBytes);
-  Closed& slice = closed_.emplace_back(Closed{{}, open_.floors(), whole});
-  slice.rows.reserve(open_.entries().size());
+  const bool is_exact = !open_.has_dropped() && open_.entries().size() <= kExactKeys;
+  if (!is_exact) open_.keep_leaders(kThinnedByAccesses, kThinnedByBytes);
+  Closed& bucket = closed_.emplace_back(Closed{{}, open_.floors(), is_exact});
+  bucket.rows.reserve(open_.entries().size());
   for (const KeyTable::Entry& entry : open_.entries()) {
     const KeyCounts& counts = entry.counts;
     Sum& sum = sums_[entry.hash];
-    if (sum.slices == 0) sum.name = open_.name(entry);
+    if (sum.buckets == 0) sum.name = open_.name(entry);
     sum.server = entry.server;
     sum.databases.add(entry.databases);
-    slice.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, saturated(counts.accesses),
-                          saturated(counts.writes), saturated(counts.misses), entry.error,
-                          saturated(counts.unseen)});
-    enter(slice, slice.rows.back(), sum);
+    bucket.rows.push_back({entry.hash, counts.bytes_in, counts.bytes_out, saturated(counts.accesses),
+                           saturated(counts.writes), saturated(counts.hits), saturated(counts.misses),
+                           entry.error, static_cast<float>(counts.unseen)});
+    enter(bucket, bucket.rows.back(), sum);
   }
   open_.clear();
   for (Closed& older : closed_) {
-    if (older.whole && (!whole || whole_keys_ > kExactKeys)) thin(older);
+    if (older.is_exact && (!is_exact || exact_keys_ > kExactKeys)) thin(older);
   }
 }
 
-void KeyWindow::thin(Closed& slice) {
+void KeyWindow::thin(Closed& bucket) {
   Cutoffs accesses;
   Cutoffs bytes;
   std::vector<Sum*> sums;
-  for (const Row& row : slice.rows) {
+  for (const Row& row : bucket.rows) {
     Sum& sum = *sums.emplace_back(&sums_.find(row.hash)->second);
     accesses.count(sum.server, row.accesses);
     bytes.count(sum.server, row.counts().bytes());
-    leave(slice, row, sum);
+    leave(bucket, row, sum);
   }
   accesses.settle(kThinnedByAccesses);
   bytes.settle(kThinnedByBytes);
-  slice.whole = false;
+  bucket.is_exact = false;
   std::vector<Row> kept;
   for (size_t index = 0; index < sums.size(); ++index) {
-    const Row& row = slice.rows[index];
+    const Row& row = bucket.rows[index];
     const uint16_t server = sums[index]->server;
     if (accesses.takes(server, row.accesses) || bytes.takes(server, row.counts().bytes())) {
       kept.push_back(row);
     } else {
-      slice.floors[server] = std::max(slice.floors[server], row.accesses);
-      if (sums[index]->slices == 0) sums_.erase(row.hash);
+      bucket.floors[server] = std::max(bucket.floors[server], row.accesses);
+      if (sums[index]->buckets == 0) sums_.erase(row.hash);
     }
   }
-  slice.rows = std::move(kept);
-  for (const Row& row : slice.rows) enter(slice, row, sums_.find(row.hash)->second);
+  bucket.rows = std::move(kept);
+  for (const Row& row : bucket.rows) enter(bucket, row, sums_.find(row.hash)->second);
 }
 
 KeySummary KeyWindow::summary(uint64_t hash, const KeyTable::Entry* entry, const Sum* sum) const {
   const uint16_t server = entry != nullptr ? entry->server : sum->server;
   KeySummary key{.name = entry != nullptr ? std::string(open_.name(*entry)) : sum->name, .hash = hash};
   int64_t error = entry != nullptr ? entry->error : open_.floors()[server];
-  for (const Closed& slice : closed_) error += slice.floors[server];
+  for (const Closed& bucket : closed_) error += bucket.floors[server];
   if (entry != nullptr) {
     key.counts = entry->counts;
     key.databases = entry->databases;
@@ -141,8 +141,8 @@ std::optional<KeySummary> KeyWindow::find(uint64_t hash) const {
 std::vector<std::vector<KeySummary>> KeyWindow::leaders(size_t servers, size_t top) const {
   std::vector<std::array<Top, 2>> tops(servers);
   const auto offer = [&](uint16_t server, uint64_t hash, std::string_view name, const KeyCounts& counts) {
-    tops[server][0].offer({counts.estimated_accesses(), name, hash}, top);
-    tops[server][1].offer({counts.estimated_bytes(), name, hash}, top);
+    tops[server][0].offer({counts.estimate(counts.accesses), name, hash}, top);
+    tops[server][1].offer({counts.estimate(counts.bytes()), name, hash}, top);
   };
   std::vector<bool> summed(open_.entries().size());
   for (const auto& [hash, sum] : sums_) {
@@ -164,8 +164,8 @@ std::vector<std::vector<KeySummary>> KeyWindow::leaders(size_t servers, size_t t
       for (const Top::Item& item : ranking.items()) keys.push_back(find(item.hash).value_or(KeySummary{}));
     }
     std::ranges::sort(keys, [](const KeySummary& a, const KeySummary& b) {
-      return std::tuple(b.counts.estimated_accesses(), std::string_view(a.name)) <
-             std::tuple(a.counts.estimated_accesses(), std::string_view(b.name));
+      return std::tuple(b.counts.estimate(b.counts.accesses), std::string_view(a.name)) <
+             std::tuple(a.counts.estimate(a.counts.accesses), std::string_view(b.name));
     });
     const auto is_same = [](const KeySummary& a, const KeySummary& b) { return a.hash == b.hash; };
     keys.erase(std::unique(keys.begin(), keys.end(), is_same), keys.end());

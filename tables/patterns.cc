@@ -19,8 +19,8 @@ void Patterns::set_globs(std::vector<std::string> globs) {
   outdate_memos();
 }
 
-[[gnu::noinline]] Patterns::Memo Patterns::look_up(std::string_view name, Slice slice, size_t room) {
-  Counts& counts = find(name, slice, size() < room);
+[[gnu::noinline]] Patterns::Memo Patterns::look_up(std::string_view name, TimeBucket bucket, size_t room) {
+  Counts& counts = find(name, bucket, size() < room);
   if (!is_current(counts.memo)) {
     counts.memo = first_memo_ + memos_++;
     by_memo_.push_back(&counts);
@@ -39,20 +39,20 @@ const std::string* Patterns::glob_of(std::string_view name) const {
   return found == globs_.end() ? nullptr : &*found;
 }
 
-Patterns::Counts& Patterns::find(std::string_view name, Slice slice, bool may_grow) {
+Patterns::Counts& Patterns::find(std::string_view name, TimeBucket bucket, bool may_grow) {
   if (const std::string* glob = glob_of(name)) return patterns_[*glob];
   shape_of(name, shape_);
   if (const auto found = patterns_.find(shape_); found != patterns_.end()) return found->second;
-  return find_shape(slice, may_grow);
+  return find_shape(bucket, may_grow);
 }
 
-Patterns::Counts& Patterns::find_shape(Slice slice, bool may_grow) {
+Patterns::Counts& Patterns::find_shape(TimeBucket bucket, bool may_grow) {
   const auto widened = [&] { return widen(shape_, [](uint64_t, std::string_view, bool) {}); };
   std::string pattern = widened();
   if (const auto found = patterns_.find(pattern); found != patterns_.end()) return found->second;
   if (!may_grow || patterns_.size() >= kMaxPatterns) return patterns_[std::string(kOverflow)];
   if (learn(pattern)) {
-    rebuild(slice);
+    rebuild(bucket);
     pattern = widened();
     learn(pattern);
   }
@@ -87,7 +87,7 @@ bool Patterns::learn(std::string_view pattern) {
   return true;
 }
 
-void Patterns::rebuild(Slice now) {
+void Patterns::rebuild(TimeBucket now) {
   outdate_memos();
   for (bool again = true; again;) {
     again = false;
@@ -103,7 +103,7 @@ void Patterns::rebuild(Slice now) {
   }
 }
 
-void Patterns::forget_idle(Slice now) {
+void Patterns::forget_idle(TimeBucket now) {
   if (absl::erase_if(patterns_, [&](const auto& entry) { return entry.second.is_over(now); }) > 0)
     rebuild(now);
 }
@@ -116,14 +116,14 @@ std::string Patterns::pattern_of(std::string_view name) const {
   return widen(shape, [](uint64_t, std::string_view, bool) {});
 }
 
-std::vector<Patterns::Summary> Patterns::leaders(Slice now, size_t top) const {
+std::vector<Patterns::Summary> Patterns::leaders(TimeBucket now, size_t top) const {
   std::vector<Summary> all;
   for (const auto& [pattern, counts] : patterns_) {
     if (const KeyCounts sum = counts.sum(now); sum.bytes() > 0) all.push_back({pattern, sum});
   }
   std::ranges::sort(all, [](const Summary& a, const Summary& b) {
-    return std::tuple(b.counts.estimated_accesses(), std::string_view(a.pattern)) <
-           std::tuple(a.counts.estimated_accesses(), std::string_view(b.pattern));
+    return std::tuple(b.counts.estimate(b.counts.accesses), std::string_view(a.pattern)) <
+           std::tuple(a.counts.estimate(a.counts.accesses), std::string_view(b.pattern));
   });
   if (all.size() <= top) return all;
   // One that is light in accesses stays if it is among the heaviest in bytes.

@@ -31,24 +31,24 @@ class Patterns {
   using Memo = uint32_t;
   bool is_current(Memo memo) const { return memo - first_memo_ < memos_; }
   // `room` is this server's part of the limit on the patterns of all.
-  Memo memo_of(std::string_view name, Slice slice, size_t room) {
+  Memo memo_of(std::string_view name, TimeBucket bucket, size_t room) {
     name = known_part(name);
     const uint64_t hash = digit_blind_hash(name);
     Cached& cached = cache_[hash % cache_.size()];
     if (cached.hash == hash && is_current(cached.memo)) [[likely]] {
       return cached.memo;
     }
-    const Memo memo = look_up(name, slice, room);
+    const Memo memo = look_up(name, bucket, room);
     if (cache_names_) cached = {hash, memo};
     return memo;
   }
-  void add(Memo memo, const KeyCounts& counts, Slice slice) {
-    by_memo_[memo - first_memo_]->at(slice) += counts;
+  void add(Memo memo, const KeyCounts& counts, TimeBucket bucket) {
+    by_memo_[memo - first_memo_]->at(bucket) += counts;
   }
-  void forget_idle(Slice now);
+  void forget_idle(TimeBucket now);
 
   std::string pattern_of(std::string_view name) const;
-  std::vector<Summary> leaders(Slice now, size_t top) const;
+  std::vector<Summary> leaders(TimeBucket now, size_t top) const;
   size_t size() const { return patterns_.size(); }
 
  private:
@@ -61,13 +61,13 @@ class Patterns {
   };
 
   const std::string* glob_of(std::string_view name) const;
-  Counts& find(std::string_view name, Slice slice, bool may_grow);
-  Counts& find_shape(Slice slice, bool may_grow);
+  Counts& find(std::string_view name, TimeBucket bucket, bool may_grow);
+  Counts& find_shape(TimeBucket bucket, bool may_grow);
   template <typename Visit>
   std::string widen(std::string_view shape, Visit visit) const;
   bool learn(std::string_view pattern);
-  void rebuild(Slice now);
-  Memo look_up(std::string_view name, Slice slice, size_t room);
+  void rebuild(TimeBucket now);
+  Memo look_up(std::string_view name, TimeBucket bucket, size_t room);
   void outdate_memos();
 
   Memo first_memo_ = 1;

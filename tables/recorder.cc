@@ -20,8 +20,7 @@ size_t latency_bucket(Nanos latency) {
 }  // namespace
 
 [[gnu::noinline]] void Recorder::add_peer(Peer& peer) {
-  if (batch_->clients.size() == Batch::kMaxClients || batch_->servers.size() == Batch::kMaxServers)
-    hand_over();
+  if (batch_->clients.size() == Batch::kMaxClients || batch_->servers.size() == Batch::kMaxServers) submit();
   const uint64_t server_hash = peer.server.hash();
   uint32_t& server_row = other_rows_[server_hash];
   if (server_row == 0) {
@@ -31,13 +30,14 @@ size_t latency_bucket(Nanos latency) {
   }
   const auto server = static_cast<uint16_t>(server_row - 1);
 
-  const uint64_t info_hash = peer.info ? hash_bytes(peer.info->name, hash_bytes(peer.info->library)) : 0;
-  const uint64_t address_hash =
-      peer.via_proxy ? hash_words(peer.client.hash(), info_hash) : peer.client.hash();
-  uint32_t& client_row = other_rows_[hash_words(server_hash, address_hash ^ info_hash)];
+  const uint64_t library_hash = hash_bytes(peer.info ? std::string_view(peer.info->library) : "");
+  const uint64_t name_hash = hash_bytes(peer.info ? std::string_view(peer.info->name) : "",
+                                        peer.via_proxy ? library_hash : kHashSeed);
+  const uint64_t id = hash_words(peer.client.hash(), name_hash);
+  uint32_t& client_row = other_rows_[hash_words(server_hash ^ library_hash, id)];
   if (client_row == 0) {
     batch_->clients.push_back(
-        {{}, address_hash, server, {peer.client, peer.info ? *peer.info : ClientInfo{}, info_hash}});
+        {{}, server, {id, peer.client, peer.info ? *peer.info : ClientInfo{}, library_hash}});
     batch_->clients.back().client.info.via_proxy = peer.via_proxy;
     client_row = static_cast<uint32_t>(batch_->clients.size());
   }
@@ -105,7 +105,6 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
   const Peer::Cursor cursor = peer.cursor;
   const uint64_t seed = batch.servers[cursor.server].hash;
   const Batch::Offset time = offset_of(accesses[0].time);
-  batch.clients[cursor.client].events += std::ssize(accesses);
   batch.earliest = std::min(batch.earliest, accesses[0].seconds == 1 ? time : Batch::kNever);
   batch.latest = std::max(batch.latest, time);
   Batch::KeyEvent* event = batch.events.end();
@@ -126,18 +125,20 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
 
 [[gnu::flatten]] void Recorder::on_access(Peer& peer, const Access& access) { count(peer, {&access, 1}); }
 
-[[gnu::flatten]] void Recorder::on_commands(Peer& peer, Nanos /*time*/, std::span<const Sent> commands) {
+[[gnu::flatten]] void Recorder::on_commands(Peer& peer, Nanos /*time*/,
+                                            std::span<const SentCommand> commands) {
   locate(peer);
   const uint16_t server = peer.cursor.server;
   uint64_t bytes = 0;
-  for (const Sent& sent : commands) {
+  for (const SentCommand& sent : commands) {
     ++command_row(server, sent.command).counts.calls;
     bytes += sent.bytes;
   }
   batch_->clients[peer.cursor.client].counts += {commands.size(), bytes, 0};
 }
 
-[[gnu::flatten]] void Recorder::on_turn(Peer& peer, std::span<const Access> accesses, Nanos answered_at) {
+[[gnu::flatten]] void Recorder::on_exchanges(Peer& peer, std::span<const Access> accesses,
+                                             Nanos answered_at) {
   count(peer, accesses);
   const Nanos latency = std::max<Nanos>(answered_at - accesses[0].time, 0);
   const size_t bucket = latency_bucket(latency);
@@ -155,32 +156,30 @@ void Recorder::on_encrypted(Peer& peer, uint64_t bytes) {
   batch_->servers[peer.cursor.server].encrypted_bytes += bytes;
 }
 
-void Recorder::on_whole_name(std::string_view stored, std::string_view whole) {
-  if (!keeps_whole_names_) return;
-  if (batch_->whole_names.size() == Batch::kMaxWholeNames) hand_over();
-  batch_->whole_names.try_emplace(hash_bytes(stored), whole);
+void Recorder::on_missing_reply(Peer& peer) {
+  locate(peer);
+  ++batch_->servers[peer.cursor.server].missing_replies;
 }
 
 void Recorder::start_tick(Nanos start, Health& health) {
   batch_->health = std::exchange(health, {});
-  hand_over();
+  submit();
   batch_->base = start;
 }
 
 [[gnu::noinline]] void Recorder::fold() {
   keys_.fold(*batch_);
-  if (batch_->keys.room() < KeyRows::kMaxPending || batch_->events.room() <= KeyRows::kMaxPending)
-    hand_over();
+  if (batch_->keys.room() < KeyRows::kMaxPending || batch_->events.room() <= KeyRows::kMaxPending) submit();
 }
 
-[[gnu::noinline]] void Recorder::hand_over() {
+[[gnu::noinline]] void Recorder::submit() {
   for (const Batch::CommandRow& row : batch_->commands)
     command_rows_[row.server * kMaxCommands + row.command] = 0;
   keys_.finish(*batch_);
   other_rows_.erase(other_rows_.begin(), other_rows_.end());
   epoch_ = std::max(epoch_ + 1, 1U);
   const Nanos base = batch_->base;
-  batch_ = hand_over_(std::move(batch_));
+  batch_ = submit_(std::move(batch_));
   batch_->clear();
   batch_->base = base;
   batch_->weight = weight_;

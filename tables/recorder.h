@@ -12,26 +12,25 @@ namespace keyheat {
 class Recorder final : public EventSink {
  public:
   // Takes a batch that is full or whose tick is over, and gives an empty one back.
-  using HandOver = std::function<std::unique_ptr<Batch>(std::unique_ptr<Batch>)>;
+  using Submit = std::function<std::unique_ptr<Batch>(std::unique_ptr<Batch>)>;
 
-  explicit Recorder(HandOver hand_over, uint32_t weight = 1)
-      : hand_over_(std::move(hand_over)), weight_(weight) {}
+  explicit Recorder(Submit submit, double weight = 1) : submit_(std::move(submit)), weight_(weight) {
+    batch_->weight = weight;
+  }
 
   void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
   void on_answer(Peer& peer, const Answer& answer) override;
   void on_access(Peer& peer, const Access& access) override;
   void on_encrypted(Peer& peer, uint64_t bytes) override;
-  void on_commands(Peer& peer, Nanos time, std::span<const Sent> commands) override;
-  void on_turn(Peer& peer, std::span<const Access> accesses, Nanos answered_at) override;
+  void on_missing_reply(Peer& peer) override;
+  void on_commands(Peer& peer, Nanos time, std::span<const SentCommand> commands) override;
+  void on_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at) override;
 
-  void on_whole_name(std::string_view stored, std::string_view whole) override;
-
-  void keep_whole_names() { keeps_whole_names_ = true; }
-  // Hands over what there is, with the worker's counters, which it resets.
+  // Submits what there is, with the worker's counters, which it resets.
   void start_tick(Nanos start, Health& health);
-  // Hands over ahead of the tick's end, if any key has been touched.
-  void hand_over_early() {
-    if (!batch_->events.empty()) hand_over();
+  // Submits ahead of the tick's end, if any key has been touched.
+  void submit_early() {
+    if (!batch_->events.empty()) submit();
   }
 
  private:
@@ -47,13 +46,12 @@ class Recorder final : public EventSink {
   Batch::CommandRow& command_row(uint16_t server, CommandId command);
 
   Batch::Offset offset_of(Nanos time) const;
-  void hand_over();
+  void submit();
 
-  HandOver hand_over_;
-  uint32_t weight_;
+  Submit submit_;
+  double weight_;
   std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
   uint32_t epoch_ = 1;
-  bool keeps_whole_names_ = false;
   // Each holds a row's index plus one.
   std::vector<uint32_t> command_rows_;  // By server and command.
   absl::flat_hash_map<uint64_t, uint32_t, Prehashed> other_rows_;

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "core/selector.h"
+#include "core/pod.h"
 #include "tables/batch.h"
 #include "tables/key_window.h"
 #include "tables/patterns.h"
@@ -28,13 +28,19 @@ struct ServerSummary {
     ClientCounts counts;
   };
 
+  // What turns a count of the span into an estimate of the whole.
+  double scale() const {
+    return commands == 0 ? 1 : 1 + unseen_commands_in_span / static_cast<double>(commands);
+  }
+
   std::string label;
   Pod pod;
-  uint64_t unseen_commands_in_span = 0;  // An estimate of those between the slices of TLS.
-  uint64_t unseen_commands_in_all = 0;
+  double unseen_commands_in_span = 0;  // An estimate of those outside the sample windows.
+  double unseen_commands_in_all = 0;
   uint64_t commands = 0;
   uint64_t encrypted_bytes_in_span = 0;
   uint64_t encrypted_bytes_in_all = 0;
+  bool has_no_replies = false;             // Replies were due in the span, and none was seen.
   std::vector<CommandSummary> by_command;  // Empty if nothing of it could be read.
   std::vector<ErrorSummary> errors;
   std::vector<ClientSummary> clients;
@@ -54,20 +60,19 @@ class Server {
   const ServerId& id() const { return id_; }
   const Pod& pod() const { return pod_; }
   void set_pod(Pod pod) { pod_ = std::move(pod); }
-  bool selected_by(const Selector& selector) const { return selector.selects(label_, pod_); }
   Patterns& patterns() { return patterns_; }
   const Patterns& patterns() const { return patterns_; }
-  Slice active_in() const { return active_in_; }
+  TimeBucket active_in() const { return active_in_; }
 
-  void add(const Batch::ServerRow& row, Slice slice);
-  void add(const Batch::CommandRow& row, Slice slice, uint32_t weight);
-  void add(const Batch::ErrorRow& row, Slice slice);
+  void add(const Batch::ServerRow& row, TimeBucket bucket);
+  void add(const Batch::CommandRow& row, TimeBucket bucket, double weight);
+  void add(const Batch::ErrorRow& row, TimeBucket bucket);
   // Past `room` clients, the lighter half is forgotten.
-  void add(const Batch::ClientRow& row, Slice slice, size_t room);
-  void forget_idle(Slice now);
+  void add(const Batch::ClientRow& row, TimeBucket bucket, size_t room);
+  void forget_idle(TimeBucket now);
 
   // Without the keys.
-  ServerSummary summary(Slice now, size_t top) const;
+  ServerSummary summary(TimeBucket now, size_t top) const;
 
  private:
   template <typename T>
@@ -75,9 +80,9 @@ class Server {
     T in_all{};
     Windowed<T> in_span;
 
-    void add(const T& amount, Slice slice) {
+    void add(const T& amount, TimeBucket bucket) {
       in_all += amount;
-      in_span.at(slice) += amount;
+      in_span.at(bucket) += amount;
     }
   };
   struct CommandTally {
@@ -90,7 +95,7 @@ class Server {
   };
 
   uint16_t index_;
-  Slice active_in_ = 0;
+  TimeBucket active_in_ = 0;
   ServerId id_;
   std::string label_;
   Pod pod_;
@@ -99,7 +104,8 @@ class Server {
   std::map<ErrorClass, Tally<uint64_t>> errors_;
   absl::node_hash_map<uint64_t, ClientTally, Prehashed> clients_;
   Tally<uint64_t> encrypted_bytes_;
-  Tally<uint64_t> unseen_commands_;
+  Tally<double> unseen_commands_;
+  Windowed<uint64_t> missing_replies_;
 };
 
 }  // namespace keyheat

@@ -1,4 +1,4 @@
-// A sum over the report's span, which moves in slices.
+// A sum over the report's span, which moves in time buckets of 5 s.
 #pragma once
 
 #include <algorithm>
@@ -8,41 +8,42 @@
 
 namespace keyheat {
 
-// Slices are numbered as time goes. A capture file is one slice, however long.
-using Slice = uint32_t;
-inline constexpr Nanos kSliceLength = 5 * kSecond;
-inline constexpr Slice kClosedSlices = 12;
+// Buckets are numbered as time goes. A capture file is one bucket, however long.
+using TimeBucket = uint32_t;
+inline constexpr Nanos kBucketLength = 5 * kSecond;
+inline constexpr TimeBucket kClosedBuckets = 12;
 
 template <typename T>
 class Windowed {
  public:
-  T& at(Slice slice) {
-    if (slice != latest_) [[unlikely]] {
-      for (Slice gone = slice; gone > latest_ && slice - gone < kSlots; --gone) slots_[gone % kSlots] = {};
-      latest_ = slice;
+  T& at(TimeBucket bucket) {
+    if (bucket != latest_) [[unlikely]] {
+      for (TimeBucket gone = bucket; gone > latest_ && bucket - gone < kSlots; --gone)
+        slots_[gone % kSlots] = {};
+      latest_ = bucket;
     }
-    return slots_[slice % kSlots];
+    return slots_[bucket % kSlots];
   }
 
-  T sum(Slice now) const {
+  T sum(TimeBucket now) const {
     T total{};
-    for (Slice slice = now - std::min(now, kClosedSlices); slice <= latest_; ++slice)
-      total += slots_[slice % kSlots];
+    for (TimeBucket bucket = now - std::min(now, kClosedBuckets); bucket <= latest_; ++bucket)
+      total += slots_[bucket % kSlots];
     return total;
   }
 
-  bool is_over(Slice now) const { return now - latest_ > kClosedSlices; }
+  bool is_over(TimeBucket now) const { return now - latest_ > kClosedBuckets; }
 
-  void absorb(Windowed other, Slice now) {
+  void absorb(Windowed other, TimeBucket now) {
     at(now);
     other.at(now);
     for (size_t slot = 0; slot < kSlots; ++slot) slots_[slot] += other.slots_[slot];
   }
 
  private:
-  static constexpr Slice kSlots = kClosedSlices + 1;
+  static constexpr TimeBucket kSlots = kClosedBuckets + 1;
 
-  Slice latest_ = 0;
+  TimeBucket latest_ = 0;
   std::array<T, kSlots> slots_{};
 };
 

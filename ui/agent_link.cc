@@ -9,7 +9,7 @@
 namespace keyheat::ui {
 namespace {
 
-constexpr size_t kLargestAnswer = 64 << 20;
+constexpr size_t kMaxAnswerBytes = 64 << 20;
 constexpr long kTimeoutSeconds = 10;
 
 }  // namespace
@@ -29,7 +29,11 @@ AgentLink::AgentLink(const std::string& address, std::optional<NamePolicy> secre
   name_ = url->shown();
 }
 
-std::string AgentLink::board(const std::stop_token& stop) const {
+ViewModel AgentLink::view_model(const std::stop_token& stop) const {
+  return parse_view_model(view_model_text(stop));
+}
+
+std::string AgentLink::view_model_text(const std::stop_token& stop) const {
   const std::string challenge = secret_ ? get("/api/v1/challenge", "", stop) : "";
   if (!secret_ || challenge.size() > 128 || !std::ranges::all_of(challenge, is_hex))
     return get("/api/v1/board", "", stop);
@@ -40,7 +44,7 @@ std::string AgentLink::board(const std::stop_token& stop) const {
 
 std::string AgentLink::get(const char* path, const std::string& proof, const std::stop_token& stop) const {
   HttpRequest request{.url = url_ + path,
-                      .max_bytes = kLargestAnswer,
+                      .max_bytes = kMaxAnswerBytes,
                       .timeout_seconds = kTimeoutSeconds,
                       .avoids_proxy = true};
   if (!proof.empty()) request.headers.push_back("Keyheat-Proof: " + proof);

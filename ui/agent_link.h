@@ -1,11 +1,11 @@
-// Gets boards from a running agent.
+// Gets view models from a running agent.
 #pragma once
 
 #include <optional>
 #include <stop_token>
 
 #include "core/failure.h"
-#include "core/name_policy.h"
+#include "ui/view_model.h"
 
 namespace keyheat::ui {
 
@@ -23,9 +23,10 @@ class AgentLink {
 
   // Without any password that the address holds.
   const std::string& name() const { return name_; }
-  std::string board(const std::stop_token& stop) const;
+  ViewModel view_model(const std::stop_token& stop) const;
 
  private:
+  std::string view_model_text(const std::stop_token& stop) const;
   std::string get(const char* path, const std::string& proof, const std::stop_token& stop) const;
 
   std::string url_;

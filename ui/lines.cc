@@ -15,13 +15,13 @@ constexpr size_t kGap = 2;
 constexpr size_t kMinName = 16;
 constexpr size_t kMinKey = 22;
 constexpr size_t kMinTrend = 8;
-constexpr size_t kWidestTrend = 60;
-constexpr size_t kWidestWord = 48;
+constexpr size_t kMaxTrend = 60;
+constexpr size_t kMaxWord = 48;
 
 // About the last minute of a rate a second, with the latest at the right.
 std::string sparkline(std::span<const double> rates, size_t width) {
   constexpr std::array kBars{" ", "▁", "▂", "▃", "▄", "▅", "▆"};
-  const size_t seconds = (std::min(rates.size(), kWidestTrend) + width - 1) / width;
+  const size_t seconds = (std::min(rates.size(), kMaxTrend) + width - 1) / width;
   std::vector<double> highs(width);
   for (size_t column = width; column > 0 && !rates.empty(); --column) {
     const auto part = rates.last(std::min(seconds, rates.size()));
@@ -45,25 +45,25 @@ Line& Line::add_at(size_t column, std::string text, Tone tone) {
   return *this;
 }
 
-TableLayout::TableLayout(const Sheet& sheet, Order order, size_t width)
-    : sheet_(sheet), order_(sheet.order_for(order)) {
+TableLayout::TableLayout(const Table& table, Order order, size_t width)
+    : table_(table), order_(table.order_for(order)) {
   std::vector<size_t> wanted;
-  for (const Column& column : sheet.columns) {
+  for (const Column& column : table.columns) {
     size_t widest = column.title.size() + (column.order == Order::kNone ? 0 : 1);
-    for (const Row& row : sheet.rows) widest = std::max(widest, display_width(row.cells[wanted.size()]));
-    wanted.push_back(column.kind == Column::kTrend ? kWidestTrend : widest);
-    widths_.push_back(std::min(wanted.back(), column.kind == Column::kTrend ? kMinTrend : kWidestWord));
+    for (const Row& row : table.rows) widest = std::max(widest, display_width(row.cells[wanted.size()]));
+    wanted.push_back(column.kind == Column::kTrend ? kMaxTrend : widest);
+    widths_.push_back(std::min(wanted.back(), column.kind == Column::kTrend ? kMinTrend : kMaxWord));
   }
-  drop_what_does_not_fit(width, Column::kLuxury);
+  drop_what_does_not_fit(width, Column::kOptional);
   for (size_t index = 0; index < widths_.size(); ++index) {
-    if (sheet.columns[index].kind == Column::kName)
-      widths_[index] = std::min(widths_[index], sheet.columns[index].title == "KEY" ? kMinKey : kMinName);
+    if (table.columns[index].kind == Column::kName)
+      widths_[index] = std::min(widths_[index], table.columns[index].title == "KEY" ? kMinKey : kMinName);
   }
   drop_what_does_not_fit(width, 1);
   for (const Column::Kind kind : {Column::kName, Column::kTrend}) {
     for (bool grew = true; std::exchange(grew, false);) {
       for (size_t index = 0; index < widths_.size() && used() < width; ++index) {
-        if (sheet.columns[index].kind != kind || widths_[index] == 0 || widths_[index] == wanted[index])
+        if (table.columns[index].kind != kind || widths_[index] == 0 || widths_[index] == wanted[index])
           continue;
         ++widths_[index];
         grew = true;
@@ -77,7 +77,7 @@ void TableLayout::drop_what_does_not_fit(size_t width, int least_spare) {
     size_t dropped = widths_.size();
     int highest = least_spare;
     for (size_t index = 0; index < widths_.size(); ++index) {
-      const Column& column = sheet_.columns[index];
+      const Column& column = table_.columns[index];
       const bool orders = column.order != Order::kNone && column.order == order_;
       if (widths_[index] == 0 || orders || column.spare < highest) continue;
       dropped = index;
@@ -99,10 +99,10 @@ Line TableLayout::line(TextOf text_of, Tone tone) const {
   Line made;
   for (size_t index = 0, at = 1; index < widths_.size(); ++index) {
     if (widths_[index] == 0) continue;
-    const Column::Kind kind = sheet_.columns[index].kind;
+    const Column::Kind kind = table_.columns[index].kind;
     std::string text = shortened(text_of(index), widths_[index]);
     const size_t indent = kind == Column::kNumber ? widths_[index] - display_width(text) : 0;
-    const bool is_toned = index == 0 || sheet_.columns[index].title == "KEY" || kind == Column::kTrend;
+    const bool is_toned = index == 0 || table_.columns[index].title == "KEY" || kind == Column::kTrend;
     made.add_at(
         at + indent, std::move(text),
         kind == Column::kTrend && tone == Tone::kPlain ? Tone::kTrend : (is_toned ? tone : Tone::kPlain));
@@ -114,7 +114,7 @@ Line TableLayout::line(TextOf text_of, Tone tone) const {
 Line TableLayout::heading() const {
   Line made = line(
       [&](size_t index) {
-        const Column& column = sheet_.columns[index];
+        const Column& column = table_.columns[index];
         return (column.order == order_ && order_ != Order::kNone ? "▼" : "") + column.title;
       },
       Tone::kPlain);
@@ -125,7 +125,7 @@ Line TableLayout::heading() const {
 Line TableLayout::row(const Row& row) const {
   return line(
       [&](size_t index) {
-        return sheet_.columns[index].kind == Column::kTrend ? sparkline(row.trend, widths_[index])
+        return table_.columns[index].kind == Column::kTrend ? sparkline(row.trend, widths_[index])
                                                             : row.cells[index];
       },
       row.tone);

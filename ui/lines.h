@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "ui/sheets.h"
+#include "ui/tables.h"
 
 namespace keyheat::ui {
 
@@ -25,10 +25,10 @@ struct Line {
 
 using Lines = std::vector<Line>;
 
-// The columns of a sheet that fit a width, and how wide each is.
+// The columns of a table that fit a width, and how wide each is.
 class TableLayout {
  public:
-  TableLayout(const Sheet& sheet, Order order, size_t width);
+  TableLayout(const Table& table, Order order, size_t width);
 
   Line heading() const;
   Line row(const Row& row) const;
@@ -39,7 +39,7 @@ class TableLayout {
   template <typename TextOf>
   Line line(TextOf text_of, Tone tone) const;
 
-  const Sheet& sheet_;
+  const Table& table_;
   Order order_;
   std::vector<size_t> widths_;  // 0 for a column that is left out.
 };

@@ -29,18 +29,18 @@ std::string policy(std::string_view may_connect_to) {
       hash_of(keyheat_page_script), hash_of(keyheat_page_style), may_connect_to);
 }
 
-std::string page(const std::string& content_policy, const std::string& board) {
+std::string page(const std::string& content_policy, const std::string& view_model) {
   return absl::StrReplaceAll(keyheat_page_markup,
                              {{"@POLICY@", content_policy},
                               {"@STYLE@", keyheat_page_style},
                               {"@SCRIPT@", keyheat_page_script},
-                              {"@BOARD@", absl::StrReplaceAll(board, {{"<", "\\u003c"}})}});
+                              {"@BOARD@", absl::StrReplaceAll(view_model, {{"<", "\\u003c"}})}});
 }
 
 }  // namespace
 
 std::string live_page() { return page(policy("'self'"), "null"); }
 std::string live_page_policy() { return policy("'self'") + "; frame-ancestors 'none'"; }
-std::string saved_page(const std::string& board) { return page(policy("'none'"), board); }
+std::string saved_page(const std::string& view_model) { return page(policy("'none'"), view_model); }
 
 }  // namespace keyheat::ui

@@ -5,11 +5,11 @@
 
 namespace keyheat::ui {
 
-// It asks the agent that served it for boards.
+// It asks the agent that served it for view models.
 std::string live_page();
 std::string live_page_policy();
 
-// It holds one board, and may ask nobody for anything.
-std::string saved_page(const std::string& board);
+// It holds one view model, and may ask nobody for anything.
+std::string saved_page(const std::string& view_model);
 
 }  // namespace keyheat::ui

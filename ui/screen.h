@@ -29,10 +29,10 @@ struct Keystroke {
 
 class Screen {
  public:
-  // `origin` says where the boards come from.
-  Screen(std::string origin, Order order, std::shared_ptr<const Sheets> first);
+  // `origin` says where the view models come from.
+  Screen(std::string origin, Order order, std::shared_ptr<const Tables> first);
 
-  void show(std::shared_ptr<const Sheets> sheets);
+  void show(std::shared_ptr<const Tables> tables);
   void show_lost(std::string cause) { lost_ = std::move(cause); }
   // Returns false to quit.
   bool press(const Keystroke& key);
@@ -44,32 +44,32 @@ class Screen {
   struct Pane {
     std::vector<const Row*> rows;
     size_t cursor = 0;
-    size_t first = 0;    // The first row on the screen.
-    std::string picked;  // The row that the cursor follows; if empty it stays at the top.
+    size_t first = 0;         // The first row on the screen.
+    std::string selected_id;  // The row that the cursor follows; if empty it stays at the top.
   };
 
   void select_rows();
   void type(const Keystroke& key);
   bool command(char letter);
   void move(ptrdiff_t rows);
-  void focus(size_t sheet);
+  void focus(size_t table);
   const Row* selected() const;
 
   Lines head(size_t width) const;
-  Lines tables(size_t width, size_t height);
-  Lines table(Sheets::Name name, size_t width, size_t height);
+  Lines all_tables(size_t width, size_t height);
+  Lines one_table(Tables::Name name, size_t width, size_t height);
   Lines detail(size_t width, bool whole) const;
   Line tabs() const;
   Line foot() const;
 
   std::string origin_;
   Order order_;
-  std::shared_ptr<const Sheets> shown_;
-  std::shared_ptr<const Sheets> latest_;
-  std::string lost_;  // Why there is no fresh board.
+  std::shared_ptr<const Tables> shown_;
+  std::shared_ptr<const Tables> latest_;
+  std::string lost_;  // Why there is no fresh view model.
   std::string filter_;
-  std::array<Pane, Sheets::kCount> panes_;
-  Sheets::Name focus_ = Sheets::kFindings;
+  std::array<Pane, Tables::kCount> panes_;
+  Tables::Name focus_ = Tables::kFindings;
   Mode mode_ = Mode::kTables;
   bool paused_ = false;
   bool follows_findings_ = true;  // Until a key is pressed, the focus goes to them when there are any.

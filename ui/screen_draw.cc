@@ -22,7 +22,7 @@ Lines resized(Lines lines, size_t height) {
   return lines;
 }
 
-Lines help(const Sheets& sheets, size_t width) {
+Lines help(const Tables& tables, size_t width) {
   const std::vector<std::pair<const char*, std::string>> entries{
       {"Tab", "Next table; also ← →, and 1 to 7"},
       {"↑ ↓", "Choose a row; also j k, PgUp, PgDn, Home, End"},
@@ -36,7 +36,7 @@ Lines help(const Sheets& sheets, size_t width) {
       {"", ""},
       {"", fmt::format("NOW is the last 2 s, and the other rates are averages over {}. TREND is about the "
                        "last minute. SIZE is what traffic has shown of a key, in bytes or elements (el).",
-                       sheets.span)},
+                       tables.span)},
       {"", "~ marks an estimate, and ≥ a number that may be low."},
       {"",
        "Masked names are shown in full to whoever can read the agent's secret: run as root, or give "
@@ -72,7 +72,7 @@ Lines Screen::head(size_t width) const {
 
 Line Screen::tabs() const {
   Line line;
-  for (size_t name = 0; name < Sheets::kCount; ++name) {
+  for (size_t name = 0; name < Tables::kCount; ++name) {
     line.add(fmt::format("{}{} {} ", name == focus_ ? ">" : " ", name + 1, shown_->all[name].title),
              name == focus_ ? Tone::kStrong : Tone::kFaint);
   }
@@ -96,17 +96,17 @@ Line Screen::foot() const {
 }
 
 // A heading and `height` rows.
-Lines Screen::table(Sheets::Name name, size_t width, size_t height) {
-  const Sheet& sheet = shown_->all[name];
+Lines Screen::one_table(Tables::Name name, size_t width, size_t height) {
+  const Table& table = shown_->all[name];
   Pane& pane = panes_[name];
   pane.first = std::min({pane.first, pane.cursor, less(pane.rows.size(), height)});
   pane.first = std::max(pane.first, less(pane.cursor + 1, height));
   const size_t end = std::min(pane.first + height, pane.rows.size());
-  const size_t all = pane.rows.size() + (name == Sheets::kFindings ? shown_->findings_omitted : 0);
+  const size_t all = pane.rows.size() + (name == Tables::kFindings ? shown_->findings_omitted : 0);
   const std::string place = all > height ? fmt::format(" {}/{}", pane.cursor + 1, all) : "";
   const size_t place_width = place.empty() ? 0 : 2 + 2 * fmt::formatted_size("{}", all);
-  const TableLayout layout(sheet, order_,
-                           sheet.columns.back().kind == Column::kTrend ? width : width - place_width);
+  const TableLayout layout(table, order_,
+                           table.columns.back().kind == Column::kTrend ? width : width - place_width);
   Lines lines{layout.heading()};
   if (lines[0].end + place.size() <= width) lines[0].add_at(width - place.size(), place);
   for (size_t index = pane.first; index < end; ++index) {
@@ -115,7 +115,7 @@ Lines Screen::table(Sheets::Name name, size_t width, size_t height) {
   }
   if (pane.rows.empty())
     append(lines,
-           paragraph_lines("", sheet.rows.empty() ? sheet.why_empty : "Nothing here matches the filter.",
+           paragraph_lines("", table.rows.empty() ? table.why_empty : "Nothing here matches the filter.",
                            width, Tone::kFaint));
   if (name == focus_) page_ = std::max<size_t>(height, 1);
   return resized(std::move(lines), height + 1);
@@ -124,7 +124,7 @@ Lines Screen::table(Sheets::Name name, size_t width, size_t height) {
 Lines Screen::detail(size_t width, bool whole) const {
   const Row* row = selected();
   Lines lines;
-  if (whole && (row == nullptr || row->id != panes_[focus_].picked))
+  if (whole && (row == nullptr || row->id != panes_[focus_].selected_id))
     return paragraph_lines("", "The row that you chose is no longer listed.", width);
   if (row == nullptr) return lines;
   const Tone tone = row->tone == Tone::kPlain ? Tone::kStrong : row->tone;
@@ -146,28 +146,28 @@ Lines Screen::detail(size_t width, bool whole) const {
   return lines;
 }
 
-Lines Screen::tables(size_t width, size_t height) {
+Lines Screen::all_tables(size_t width, size_t height) {
   Lines lines;
-  if (shown_->is_blank() && focus_ != Sheets::kCapture) {
+  if (shown_->is_blank() && focus_ != Tables::kCapture) {
     append(lines, Lines(1));
-    append(lines, paragraph_lines("", shown_->all[Sheets::kServers].why_empty, width, Tone::kStrong));
+    append(lines, paragraph_lines("", shown_->all[Tables::kServers].why_empty, width, Tone::kStrong));
     for (const std::string& warning : shown_->warnings) append(lines, paragraph_lines("", warning, width));
     append(lines, paragraph_lines("", "`keyheat doctor` looks for the cause.", width));
     return lines;
   }
-  const auto rows_of = [&](Sheets::Name name, size_t most) {
+  const auto rows_of = [&](Tables::Name name, size_t most) {
     return std::clamp<size_t>(panes_[name].rows.size(), 1, std::max<size_t>(most, 1));
   };
-  const bool is_keyed = focus_ == Sheets::kFindings || focus_ == Sheets::kKeys || focus_ == Sheets::kEnded;
+  const bool is_keyed = focus_ == Tables::kFindings || focus_ == Tables::kKeys || focus_ == Tables::kEnded;
   const size_t detail_height =
-      !is_keyed && focus_ != Sheets::kCapture ? 0 : std::clamp<size_t>(height / 4 + 1, 3, 9);
-  if (focus_ != Sheets::kServers && height >= 16)
-    append(lines, table(Sheets::kServers, width, rows_of(Sheets::kServers, height / 11)));
+      !is_keyed && focus_ != Tables::kCapture ? 0 : std::clamp<size_t>(height / 4 + 1, 3, 9);
+  if (focus_ != Tables::kServers && height >= 16)
+    append(lines, one_table(Tables::kServers, width, rows_of(Tables::kServers, height / 11)));
   const size_t rest = less(height, lines.size() + detail_height + 3);
-  append(lines, table(Sheets::kFindings, width, rows_of(Sheets::kFindings, rest / 2)));
+  append(lines, one_table(Tables::kFindings, width, rows_of(Tables::kFindings, rest / 2)));
   lines.push_back(tabs());
-  const Sheets::Name lower = focus_ == Sheets::kFindings ? Sheets::kKeys : focus_;
-  append(lines, table(lower, width, std::max<size_t>(less(height, lines.size() + detail_height + 1), 1)));
+  const Tables::Name lower = focus_ == Tables::kFindings ? Tables::kKeys : focus_;
+  append(lines, one_table(lower, width, std::max<size_t>(less(height, lines.size() + detail_height + 1), 1)));
   append(lines, detail(width, false));
   return lines;
 }
@@ -184,7 +184,7 @@ Lines Screen::draw(size_t width, size_t height) {
     text.erase(text.begin(), text.begin() + static_cast<ptrdiff_t>(scrolled_));
     append(lines, std::move(text));
   } else {
-    append(lines, tables(width, room));
+    append(lines, all_tables(width, room));
   }
   lines.resize(height - 1);
   lines.push_back(foot());

@@ -1,4 +1,4 @@
-// ncurses draws the lines and reads the keys, while another thread waits for boards.
+// ncurses draws the lines and reads the keys, while another thread waits for view models.
 #include "ui/terminal.h"
 
 #include <poll.h>
@@ -136,48 +136,48 @@ bool has_hung_up() {
   return poll(&input, 1, 0) > 0;
 }
 
-// Holds the latest board, or the latest failure, until the screen takes it.
+// Holds the latest view model, or the latest failure, until the screen takes it.
 class Fetcher {
  public:
-  explicit Fetcher(const NextSheets& next)
+  explicit Fetcher(const NextTables& next)
       : thread_([this, &next](const std::stop_token& stop) { run(next, stop); }) {}
 
   bool deliver(Screen& screen) {
     const std::scoped_lock lock(mutex_);
-    const bool has_events = sheets_ || !failure_.empty();
-    if (sheets_) screen.show(std::exchange(sheets_, nullptr));
+    const bool has_events = tables_ || !failure_.empty();
+    if (tables_) screen.show(std::exchange(tables_, nullptr));
     if (!failure_.empty()) screen.show_lost(std::exchange(failure_, ""));
     return has_events;
   }
 
  private:
-  void run(const NextSheets& next, const std::stop_token& stop) {
+  void run(const NextTables& next, const std::stop_token& stop) {
     std::condition_variable_any never;
     std::unique_lock lock(mutex_);
     while (!never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
       lock.unlock();
-      std::shared_ptr<const Sheets> sheets;
+      std::shared_ptr<const Tables> tables;
       std::string failure;
       try {
-        sheets = std::make_shared<Sheets>(next(stop));
+        tables = std::make_shared<Tables>(next(stop));
       } catch (const std::exception& error) {
         failure = error.what();
       }
       lock.lock();
-      sheets_ = std::move(sheets);
+      tables_ = std::move(tables);
       failure_ = std::move(failure);
     }
   }
 
   std::mutex mutex_;
-  std::shared_ptr<const Sheets> sheets_;
+  std::shared_ptr<const Tables> tables_;
   std::string failure_;
   std::jthread thread_;
 };
 
 }  // namespace
 
-void run_on_terminal(Screen& screen, const NextSheets& next) {
+void run_on_terminal(Screen& screen, const NextTables& next) {
   Fetcher fetcher(next);
   const Curses curses;
   for (bool changed = true; !interrupted && !has_hung_up();) {

@@ -8,9 +8,9 @@
 
 namespace keyheat::ui {
 
-// Called about once a second, on a thread of its own. Throws a Failure if it can get no board.
-using NextSheets = std::function<Sheets(const std::stop_token&)>;
+// Called about once a second, on a thread of its own. Throws a Failure if it can get no view model.
+using NextTables = std::function<Tables(const std::stop_token&)>;
 
-void run_on_terminal(Screen& screen, const NextSheets& next);
+void run_on_terminal(Screen& screen, const NextTables& next);
 
 }  // namespace keyheat::ui

@@ -5,7 +5,7 @@
 namespace keyheat {
 
 std::unique_ptr<Source> open_dpdk_source(const SourceOptions& /*options*/, const DpdkOptions& /*dpdk*/) {
-  throw Failure("this build has no DPDK source; build one with `scripts/build.sh -DKEYHEAT_DPDK=ON`");
+  throw Failure(Fix{"build one with `scripts/build.sh -DKEYHEAT_DPDK=ON`"}, "this build has no DPDK source");
 }
 
 }  // namespace keyheat

@@ -48,9 +48,8 @@ void start_environment(std::vector<std::string> arguments) {
   sched_setaffinity(0, sizeof cores, &cores);
   if (result < 0) {
     throw Failure(
-        "cannot start DPDK: {}; check --dpdk-device and --dpdk-args. A real device needs huge pages and the "
-        "vfio-pci driver",
-        rte_strerror(code));
+        Fix{"check --dpdk-device and --dpdk-args. A real device needs huge pages and the vfio-pci driver"},
+        "cannot start DPDK: {}", rte_strerror(code));
   }
 }
 
@@ -66,10 +65,8 @@ std::vector<uint8_t> symmetric_key(size_t bytes) {
 DpdkPort::DpdkPort(const DpdkOptions& options, size_t workers) : name_(escape(options.device)) {
   start_environment(environment_arguments(options, workers));
   if (rte_eth_dev_count_avail() != 1) {
-    throw Failure(
-        "DPDK finds {} ports for {}, and needs one; `dpdk-devbind.py --status` shows the devices and their "
-        "drivers",
-        rte_eth_dev_count_avail(), name_);
+    throw Failure(Fix{"`dpdk-devbind.py --status` shows the devices and their drivers"},
+                  "DPDK finds {} ports for {}, and needs one", rte_eth_dev_count_avail(), name_);
   }
   id_ = rte_eth_find_next(0);
   configure(workers);

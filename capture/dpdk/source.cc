@@ -19,17 +19,17 @@ namespace {
 
 constexpr size_t kBurst = 64;
 constexpr size_t kBurstsPerDrain = 128;
-constexpr size_t kLargestFrame = 256 << 10;
+constexpr size_t kMaxFrame = 256 << 10;
 
 using Ring = Handle<rte_ring, rte_ring_free>;
 
 class DpdkFeed final : public Feed {
  public:
   DpdkFeed(const DpdkPort& port, std::span<const Ring> rings, size_t index, double sample)
-      : port_(port), rings_(rings), index_(index), slice_ns_(slice_ns(sample)) {}
+      : port_(port), rings_(rings), index_(index), sample_window_ns_(sample_window_ns(sample)) {}
 
   // A device's queue holds a millisecond or two of a busy link.
-  Nanos longest_pause() const override { return 200 * kMicrosecond; }
+  Nanos max_pause() const override { return 200 * kMicrosecond; }
 
   Level drain(SegmentSink& sink, Health& health) override {
     // Gives this thread a cache of free buffers.
@@ -48,7 +48,8 @@ class DpdkFeed final : public Feed {
     const auto is_full = [](const Ring& ring) { return rte_ring_free_count(ring.get()) < kBurst; };
     if (index_ >= port_.queues() || std::ranges::any_of(rings_, is_full)) return 0;
     const size_t count = rte_eth_rx_burst(port_.id(), static_cast<uint16_t>(index_), packets_.data(), kBurst);
-    const bool is_watched = slice_ns_ == 0 || tap_in_slice(static_cast<uint64_t>(now), slice_ns_) != 0;
+    const bool is_watched =
+        sample_window_ns_ == 0 || tap_in_sample_window(static_cast<uint64_t>(now), sample_window_ns_) != 0;
     const std::span packets = std::span(packets_).first(is_watched ? count : 0);
     for (const rte_mbuf* packet : packets) rte_prefetch0(rte_pktmbuf_mtod(packet, const void*));
     for (rte_mbuf*& packet : packets) {
@@ -94,14 +95,14 @@ class DpdkFeed final : public Feed {
   const DpdkPort& port_;
   std::span<const Ring> rings_;
   size_t index_;
-  uint32_t slice_ns_;
+  uint32_t sample_window_ns_;
   bool is_registered_ = false;
   Nanos count_drops_at_ = 0;
   uint64_t dropped_ = 0;
   FrameDecoder frames_{DLT_EN10MB};
   Health counted_already_;
   std::array<rte_mbuf*, kBurst> packets_{};
-  std::vector<char> joined_ = std::vector<char>(kLargestFrame);  // A chain's bytes.
+  std::vector<char> joined_ = std::vector<char>(kMaxFrame);  // A chain's bytes.
 };
 
 class DpdkSource final : public Source {
@@ -113,7 +114,8 @@ class DpdkSource final : public Source {
       rings_.emplace_back(
           rte_ring_create(name.c_str(), DpdkPort::kHandOverSlots, SOCKET_ID_ANY, RING_F_SC_DEQ));
       if (!rings_.back())
-        throw Failure("cannot get memory from DPDK: {}; give it more huge pages", rte_strerror(rte_errno));
+        throw Failure(Fix{"give it more huge pages"}, "cannot get memory from DPDK: {}",
+                      rte_strerror(rte_errno));
     }
     while (feeds_.size() < options.feeds)
       feeds_.push_back(std::make_unique<DpdkFeed>(port_, rings_, feeds_.size(), options.sample));

@@ -24,7 +24,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr size_t kMaxKnownFiles = 512;
-constexpr size_t kLargestSymbolTable = 16 << 20;
+constexpr size_t kMaxSymbolTable = 16 << 20;
 
 struct Function {
   std::string_view name;
@@ -122,7 +122,7 @@ std::vector<ProbePoint> probe_points(int file) {
         (table.sh_type != SHT_DYNSYM && table.sh_type != SHT_SYMTAB) ||
         gelf_getshdr(elf_getscn(elf.get(), table.sh_link), &names) == nullptr)
       continue;
-    if (table.sh_size <= kLargestSymbolTable && names.sh_size <= 2 * kLargestSymbolTable)
+    if (table.sh_size <= kMaxSymbolTable && names.sh_size <= 2 * kMaxSymbolTable)
       add_functions(elf.get(), section, table.sh_link, offsets);
   }
   if (!offsets.contains(0) || !offsets.contains(TLS_WRITES)) return {};

@@ -1,5 +1,5 @@
-// A Redis or Valkey server is probed at once. Any other process with OpenSSL gets brief trials, a few at a
-// time.
+// A Redis or Valkey server is probed at once. Any other process with OpenSSL gets brief protocol detection, a
+// few at a time.
 #include "capture/tls/processes.h"
 
 #include <linux/capability.h>
@@ -18,11 +18,11 @@ namespace {
 constexpr Nanos kStep = 20 * kMillisecond;
 constexpr Nanos kMinListPeriod = 100 * kMillisecond;
 constexpr Nanos kListCostShare = 200;  // Listing takes at most one part in this many of the time.
-constexpr size_t kMaxTrials = 8;
-constexpr Nanos kTrialLength = kSecond;
+constexpr size_t kMaxDetections = 8;
+constexpr Nanos kDetectionLength = kSecond;
 constexpr uint32_t kEnoughForeignWrites = 200;
-constexpr Nanos kPauseAfterTrial = 4 * kSecond;
-constexpr Nanos kLongestPause = 30 * kSecond;
+constexpr Nanos kPauseAfterDetection = 4 * kSecond;
+constexpr Nanos kMaxPause = 30 * kSecond;
 
 }  // namespace
 
@@ -44,14 +44,14 @@ TlsProcesses::TlsProcesses(Options options, Uprobes& uprobes, TlsServers& server
       run(stop);
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex_);
-      warnings_ = {
-          fmt::format("--tls has stopped looking for processes: {}; restart the agent", error.what())};
+      warnings_ = {{fmt::format("--tls has stopped looking for processes: {}", error.what()),
+                    "restart the agent", Diagnostic::Topic::kTls}};
     }
   });
   first_step.get();
 }
 
-void TlsProcesses::add_warnings(std::vector<std::string>& warnings) const {
+void TlsProcesses::add_warnings(std::vector<Diagnostic>& warnings) const {
   const std::scoped_lock lock(mutex_);
   warnings.insert(warnings.end(), warnings_.begin(), warnings_.end());
 }
@@ -81,7 +81,7 @@ void TlsProcesses::list_processes() {
     if (lives) stat(fmt::format("/proc/{}/exe", pid).c_str(), &status);
     const std::pair program(status.st_dev, status.st_ino);
     if (!lives || program != process.program) {
-      if (process.slices) servers_.forget(pid);
+      if (process.sampler) servers_.forget(pid);
       release(process);
       process = {.program = program};
     }
@@ -93,88 +93,89 @@ bool TlsProcesses::step(Nanos now) {
   const bool hurries = servers_.take_newcomer();
   std::vector<std::pair<Nanos, pid_t>> due;
   for (auto& [pid, process] : processes_) {
-    if (process.trial) judge(process, now);
+    if (process.detection) evaluate(process, now);
     if (hurries) process.due_at = std::min(process.due_at, now);
     if (!process.target.library && now >= process.due_at) due.emplace_back(process.due_at, pid);
   }
   std::ranges::sort(due);
   for (const auto& [due_at, pid] : due) start(pid, processes_[pid], now);
 
-  std::vector<std::string> warnings;
+  std::vector<Diagnostic> warnings;
   if (!sees_all_)
-    warnings.emplace_back(
-        "--tls cannot see the processes of other PID namespaces; give the agent the host's (hostPID)");
-  const auto has_problem = [](const auto& entry) { return !entry.second.problem.empty(); };
+    warnings.push_back({"--tls cannot see the processes of other PID namespaces",
+                        "give the agent the host's (hostPID)", Diagnostic::Topic::kTls});
+  const auto has_problem = [](const auto& entry) { return !entry.second.problem.cause.empty(); };
   if (const auto first = std::ranges::find_if(processes_, has_problem); first != processes_.end()) {
-    warnings.push_back(fmt::format("--tls cannot probe {} processes, such as {}: {}",
-                                   std::ranges::count_if(processes_, has_problem), first->first,
-                                   first->second.problem));
+    warnings.push_back({fmt::format("--tls cannot probe {} processes, such as {}: {}",
+                                    std::ranges::count_if(processes_, has_problem), first->first,
+                                    first->second.problem.cause),
+                        first->second.problem.fix, Diagnostic::Topic::kTls});
   }
   const std::scoped_lock lock(mutex_);
   warnings_ = std::move(warnings);
-  return trials_ > 0;
+  return detections_ > 0;
 }
 
 void TlsProcesses::start(pid_t pid, Process& process, Nanos now) {
   const std::string name = process_name(pid);
   const bool is_known = options_.side == Side::kServer && is_server_name(name);
-  if (!is_known && trials_ >= kMaxTrials) return;
+  if (!is_known && detections_ >= kMaxDetections) return;
   // It may yet load OpenSSL.
-  process.pause = std::clamp(2 * process.pause, kMinListPeriod / 2, kLongestPause);
+  process.pause = std::clamp(2 * process.pause, kMinListPeriod / 2, kMaxPause);
   process.due_at = now + process.pause;
   try {
-    process.problem.clear();
+    process.problem = {};
     std::shared_ptr<const ProbedFile> library = libraries_.of_process(pid);
     if (!library) return;
     size_t slot = 0;
     while (slot < taken_.size() && taken_[slot]) ++slot;
     if (slot == taken_.size()) {
-      process.problem = fmt::format("{} are probed already; narrow --cgroup", taken_.size());
+      process.problem = {fmt::format("{} are probed already", taken_.size()), "narrow --cgroup"};
       return;
     }
     shared(uprobes_.slot(slot).foreign_writes) = 0;
     shared(uprobes_.slot(slot).speaks_resp) = 0;
     Uprobes::Target target{pid, slot, std::move(library)};
-    // A known server gets a trial too, which tells its port however rarely it is used.
-    process.trial = uprobes_.link(Uprobes::Program::kTrial, target, false);
-    if (!process.trial && errno == ESRCH) return;
-    if (!process.trial) throw Failure("{}", error_text(errno));
+    // A known server gets the detection probe too, which tells its port however rarely it is used.
+    process.detection = uprobes_.link(Uprobes::Program::kDetection, target, false);
+    if (!process.detection && errno == ESRCH) return;
+    if (!process.detection) throw Failure("{}", error_text(errno));
     process.target = std::move(target);
     taken_.set(slot);
-    process.trial_until = is_known ? 0 : now + kTrialLength;
-    trials_ += is_known ? 0 : 1;
+    process.detection_until = is_known ? 0 : now + kDetectionLength;
+    detections_ += is_known ? 0 : 1;
     if (is_known)
-      process.slices = std::make_unique<TlsSlices>(uprobes_, process.target, options_.slice, missed_);
+      process.sampler = std::make_unique<TlsSampler>(uprobes_, process.target, options_.window, missed_);
   } catch (const std::exception& error) {
-    process.problem = fmt::format(
-        "{} ({}); grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and restart it if its OpenSSL was replaced",
-        escape(name), error.what());
+    process.problem = {
+        fmt::format("{} ({})", escape(name), error.what()),
+        "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and restart it if its OpenSSL was replaced"};
   }
 }
 
-void TlsProcesses::judge(Process& process, Nanos now) {
+void TlsProcesses::evaluate(Process& process, Nanos now) {
   tls_slot& slot = uprobes_.slot(process.target.slot);
   const bool speaks = shared(slot.speaks_resp) != 0;
   const bool is_foreign = shared(slot.foreign_writes) >= kEnoughForeignWrites;
-  if (!speaks && !is_foreign && (process.trial_until == 0 || now < process.trial_until)) return;
-  end_trial(process);
-  if (process.slices) return;
+  if (!speaks && !is_foreign && (process.detection_until == 0 || now < process.detection_until)) return;
+  end_detection(process);
+  if (process.sampler) return;
   if (speaks) {
-    process.slices = std::make_unique<TlsSlices>(uprobes_, process.target, options_.slice, missed_);
+    process.sampler = std::make_unique<TlsSampler>(uprobes_, process.target, options_.window, missed_);
   } else {
     release(process);
-    process.due_at = now + (is_foreign ? kLongestPause : kPauseAfterTrial);
+    process.due_at = now + (is_foreign ? kMaxPause : kPauseAfterDetection);
   }
 }
 
-void TlsProcesses::end_trial(Process& process) {
-  uprobes_.unlink(std::move(process.trial));
-  if (std::exchange(process.trial_until, 0) != 0) --trials_;
+void TlsProcesses::end_detection(Process& process) {
+  uprobes_.unlink(std::move(process.detection));
+  if (std::exchange(process.detection_until, 0) != 0) --detections_;
 }
 
 void TlsProcesses::release(Process& process) {
-  end_trial(process);
-  process.slices.reset();
+  end_detection(process);
+  process.sampler.reset();
   if (process.target.library) taken_.reset(process.target.slot);
   process.target = {};
 }

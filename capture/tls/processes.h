@@ -4,8 +4,9 @@
 
 #include <bitset>
 
+#include "capture/tls/sampler.h"
 #include "capture/tls/servers.h"
-#include "capture/tls/slices.h"
+#include "core/failure.h"
 
 namespace keyheat {
 
@@ -14,14 +15,14 @@ class TlsProcesses {
   struct Options {
     std::string cgroup;
     Side side = Side::kServer;
-    Nanos slice = 0;
+    Nanos window = 0;
   };
 
   // Servers that run now are probed when this returns. Of the caller's capabilities, the thread keeps those
   // that let it look into other processes.
   TlsProcesses(Options options, Uprobes& uprobes, TlsServers& servers, __u64& missed);
 
-  void add_warnings(std::vector<std::string>& warnings) const;
+  void add_warnings(std::vector<Diagnostic>& warnings) const;
 
  private:
   struct Process {
@@ -29,19 +30,19 @@ class TlsProcesses {
     Nanos due_at = 0;
     Nanos pause = 0;
     Uprobes::Target target;  // It has a slot while it has a library.
-    Descriptor trial;
-    Nanos trial_until = 0;
-    std::unique_ptr<TlsSlices> slices;
-    std::string problem;
+    Descriptor detection;
+    Nanos detection_until = 0;
+    std::unique_ptr<TlsSampler> sampler;
+    Diagnostic problem;
   };
 
   void run(const std::stop_token& stop);
   void list_processes();
-  // Returns whether a trial is running that will end by itself.
+  // Returns whether a detection is running that will end by itself.
   bool step(Nanos now);
   void start(pid_t pid, Process& process, Nanos now);
-  void judge(Process& process, Nanos now);
-  void end_trial(Process& process);
+  void evaluate(Process& process, Nanos now);
+  void end_detection(Process& process);
   void release(Process& process);
 
   Options options_;
@@ -51,10 +52,10 @@ class TlsProcesses {
   TlsLibraries libraries_;
   std::map<pid_t, Process> processes_;
   std::bitset<TLS_SLOTS> taken_;
-  size_t trials_ = 0;
+  size_t detections_ = 0;
   bool sees_all_ = true;
   mutable std::mutex mutex_;
-  std::vector<std::string> warnings_;
+  std::vector<Diagnostic> warnings_;
   std::jthread thread_;
 };
 

@@ -19,16 +19,16 @@ uint64_t place_of(const ServerId& server) {
 
 }  // namespace
 
-Endpoint TlsServers::name(const tap_route& told, const Route& route, Nanos now) {
+Endpoint TlsServers::name(const tap_route& announced, const Route& route, Nanos now) {
   const Endpoint& server = route.ends[1];
-  const auto pid = static_cast<pid_t>(told.pid);
+  const auto pid = static_cast<pid_t>(announced.pid);
   const std::scoped_lock lock(mutex_);
   if (readings_.size() >= kMaxEntries) readings_.clear();
   if (pid != 0) readings_[place_of({server, route.netns, route.cgroup})].pid = pid;
-  if (told.process == 0) return server;
+  if (announced.process == 0) return server;
   if (processes_.size() >= kMaxEntries)
     std::erase_if(processes_, [](const auto& entry) { return entry.second.pid == 0; });
-  Process& process = processes_[{told.cgroup, told.process}];
+  Process& process = processes_[{announced.cgroup, announced.process}];
   if (process.pid == 0 && now - process.heard_at > kPlainMemory) process = {};
   process.heard_at = now;
   if (pid != 0) {

@@ -12,7 +12,7 @@ namespace keyheat {
 class TlsServers {
  public:
   // One name for a process's TLS port and its only plain one, and for all addresses of a TLS port.
-  Endpoint name(const tap_route& told, const Route& route, Nanos now);
+  Endpoint name(const tap_route& announced, const Route& route, Nanos now);
   // Whether a server's TLS is being read. One that is new gets a moment for its process to be found.
   bool is_read(const ServerId& server, Nanos now);
   // Whether a server that is not being read has shown up since the last call.

@@ -44,11 +44,11 @@ constexpr size_t kMaxUnlinking = 4 * TLS_SLOTS;
 [[noreturn]] void refuse(std::string_view why) {
   utsname system{};
   uname(&system);
-  throw Failure("cannot use --tls on Linux {}: {}; upgrade the kernel, or leave --tls out", system.release,
-                why);
+  throw Failure(Fix{"upgrade the kernel, or leave --tls out"}, "cannot use --tls on Linux {}: {}",
+                system.release, why);
 }
 
-// Allows only what the trial itself needs, as a container's profile forbids what it has not heard of.
+// Allows only what the test itself needs, as a container's profile forbids what it has not heard of.
 bool confine() {
   constexpr std::array<sock_filter, 6> kFilter{{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -72,7 +72,7 @@ std::shared_ptr<ProbedFile> own_code_at(const void* function) {
         ProbedFile{Descriptor(open(mapping.path.c_str(), O_RDONLY | O_CLOEXEC)),
                    {{address - mapping.start + mapping.offset, 0}}});
   }
-  throw Failure("cannot use --tls: /proc is not that of this process's PID namespace; mount it");
+  throw Failure(Fix{"mount it"}, "cannot use --tls: /proc is not that of this process's PID namespace");
 }
 
 }  // namespace
@@ -111,31 +111,31 @@ void Uprobes::try_return_probe() {
     probed();
     syscall(SYS_exit_group, is_confined ? 0 : 1);
   }
-  Descriptor trial = link(Program::kReturn, target, false);
+  Descriptor test_probe = link(Program::kReturn, target, false);
   const int code = errno;
   for (const int end : ends) close(end);
   int status = 0;
   waitpid(target.pid, &status, 0);
-  if (!trial && code == EPERM)
-    throw Failure(
-        "cannot use --tls: uprobes are not permitted; grant CAP_PERFMON, or on some kernels CAP_SYS_ADMIN");
-  if (!trial) refuse(fmt::format("it needs the multi-uprobe links of Linux 6.6 ({})", error_text(code)));
+  if (!test_probe && code == EPERM)
+    throw Failure(Fix{"grant CAP_PERFMON, or on some kernels CAP_SYS_ADMIN"},
+                  "cannot use --tls: uprobes are not permitted");
+  if (!test_probe) refuse(fmt::format("it needs the multi-uprobe links of Linux 6.6 ({})", error_text(code)));
   if (status != 0) refuse("a return probe killed a process under seccomp, as it would Redis in a container");
   if (std::exchange(slot(0).returns, 0) == 0) refuse("a return probe did not fire");
   // The fix for threads (6.6.35, 6.9.5) also made a negative id invalid, where before it was only not found.
   target.pid = -1;
   if (link(Program::kReturn, target, false) || errno != EINVAL)
     refuse("its probes would miss all threads of a process but the first");
-  unlink(std::move(trial));
+  unlink(std::move(test_probe));
 }
 
 Descriptor Uprobes::link(Program program, const Target& target, bool whole_lives) const {
-  constexpr std::array kNames{"keyheat_trial", "keyheat_call", "keyheat_return"};
+  constexpr std::array kNames{"keyheat_detect", "keyheat_call", "keyheat_return"};
   std::vector<uint64_t> offsets;
   std::vector<uint64_t> cookies;
   for (const auto& [offset, kind] : target.library->points) {
     const bool moves_text = (kind & (TLS_OPENS | TLS_FREES)) == 0;
-    const bool is_wanted = program == Program::kTrial
+    const bool is_wanted = program == Program::kDetection
                                ? (kind & TLS_WRITES) != 0
                                : moves_text || (program == Program::kCall && whole_lives);
     if (!is_wanted) continue;

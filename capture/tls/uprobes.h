@@ -16,7 +16,7 @@ namespace keyheat {
 
 class Uprobes {
  public:
-  enum class Program : uint8_t { kTrial, kCall, kReturn };
+  enum class Program : uint8_t { kDetection, kCall, kReturn };
   struct Target {
     pid_t pid = 0;
     size_t slot = 0;

@@ -48,7 +48,7 @@ bool FleetClient::set_if_hot(std::string_view key, std::optional<std::string> va
 }
 
 void FleetClient::remove(std::string_view key) {
-  if (key.size() > kLongestFleetKey) return;
+  if (key.size() > kMaxFleetKeyBytes) return;
   // Without the current hot set, any key may be cached elsewhere.
   if (parts_->cache.remove(key) || !parts_->member.is_joined()) parts_->buffer.invalidate(key);
 }

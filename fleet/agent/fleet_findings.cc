@@ -1,66 +1,45 @@
 // The store knows counts only, so these findings have no clients or commands.
 #include "fleet/agent/fleet_findings.h"
 
-#include "core/key_name.h"
-#include "detect/analysis.h"
-
 namespace keyheat {
-namespace {
-
-Reason reason_of(std::string_view name) {
-  for (const Reason reason : {Reason::kBandwidth, Reason::kMisses, Reason::kRule}) {
-    if (reason_name(reason) == name) return reason;
-  }
-  return Reason::kQps;
-}
-
-}  // namespace
 
 Finding FleetFindings::finding_of(const std::string& key, const Verdict& verdict) const {
   const std::string name = stored_name(key);
-  return {.reason = verdict.reason,
-          .severity = verdict.reason == Reason::kRule ? Severity::kWarning : Severity::kInfo,
-          .server = label_,
-          .key = name,
-          .key_hash = hash_bytes(name, hash_bytes(label_)),
-          .pattern = patterns_.pattern_of(name),
-          .rule = verdict.rule,
-          .value = verdict.value,
-          .threshold = verdict.threshold,
-          .first_seen = verdict.first_seen,
-          .last_seen = verdict.last_seen,
-          .history = {{verdict.last_seen, verdict.value}}};
-}
-
-void FleetFindings::tell(Finding finding) {
-  if (news_.size() < kMaxNews) news_.push_back(std::move(finding));
+  Finding made{verdict.episode,
+               Subject::kKey,
+               label_,
+               {},
+               name,
+               hash_bytes(name, hash_bytes(label_)),
+               patterns_.pattern_of(name),
+               verdict.rule};
+  made.history = {{made.last_seen, made.value}};
+  return made;
 }
 
 void FleetFindings::on_hot(const HotKey& key, Nanos clock_offset) {
-  if (!key.is_counted()) return on_cold(key.key);
-  Verdict verdict{reason_of(key.reason),
-                  escape(unescape(key.rule)),
-                  key.value,
-                  key.threshold,
-                  key.since * kMillisecond + clock_offset,
-                  key.last * kMillisecond + clock_offset};
-  auto known = verdicts_.find(key.key);
-  if (known != verdicts_.end() && known->second.reason == verdict.reason) {
-    verdict.first_seen = known->second.first_seen;
-    known->second = std::move(verdict);
+  const auto reason = std::ranges::find(kHotReasons, key.reason, &ReasonInfo::name);
+  if (!key.is_counted() || reason == kHotReasons.end()) return on_cold(key.key);
+  const Nanos last_seen = key.last * kMillisecond + clock_offset;
+  const auto known = verdicts_.find(key.key);
+  if (known != verdicts_.end() && known->second.episode.reason == reason->id) {
+    known->second.episode.extend(key.value, last_seen);
+    known->second.episode.threshold = key.threshold;
+    known->second.rule = escape(unescape(key.rule));
     return;
   }
   on_cold(key.key);
-  tell(finding_of(key.key, verdicts_[key.key] = std::move(verdict)));
+  const Episode episode{.reason = reason->id,
+                        .severity = reason->id == Reason::kRule ? Severity::kWarning : Severity::kInfo,
+                        .value = key.value,
+                        .threshold = key.threshold,
+                        .first_seen = key.since * kMillisecond + clock_offset,
+                        .last_seen = last_seen};
+  log_.on_start(finding_of(key.key, verdicts_[key.key] = {episode, escape(unescape(key.rule))}));
 }
 
 void FleetFindings::on_cold(const std::string& key) {
-  const auto known = verdicts_.extract(key);
-  if (!known) return;
-  ended_.push_front(finding_of(key, known.mapped()));
-  ended_.front().ended_by = "cooled";
-  tell(ended_.front());
-  if (ended_.size() > Analysis::kMaxEnded) ended_.pop_back();
+  if (const auto known = verdicts_.extract(key)) log_.on_end(finding_of(key, known.mapped()), "cooled");
 }
 
 Findings FleetFindings::current() const {
@@ -68,10 +47,7 @@ Findings FleetFindings::current() const {
   for (const auto& entry : verdicts_) all.push_back(&entry);
   const size_t shown = std::min(all.size(), Finding::kMaxOfAKind);
   std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(shown), std::greater(),
-                           [](const auto* entry) {
-                             return std::pair(entry->second.reason == Reason::kRule,
-                                              entry->second.value / entry->second.threshold);
-                           });
+                           [](const auto* entry) { return rank_of(entry->second.episode); });
   Findings findings{.omitted = all.size() - shown};
   for (const auto* entry : std::span(all).first(shown))
     findings.current.push_back(finding_of(entry->first, entry->second));

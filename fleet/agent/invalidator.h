@@ -1,32 +1,51 @@
-// Finds in an agent's batches what makes cached values stale: writes to hot keys, flushes, and lost traffic.
+// Turns writes to hot keys into invalidations. It is thread safe, and a write to any other key takes no lock.
+//
+// A needless invalidation costs one load, and a missed one serves a stale value, so in doubt it is sent.
 #pragma once
 
-#include "fleet/agent/fleet_servers.h"
+#include "core/key_name.h"
 #include "fleet/store/recent_writes.h"
 #include "fleet/store/report_buffer.h"
-#include "tables/batch.h"
 
 namespace keyheat {
 
-// It is not thread safe.
 class Invalidator {
  public:
-  Invalidator(ReportBuffer& buffer, double sample) : buffer_(buffer), sample_(sample) {}
+  explicit Invalidator(ReportBuffer& buffer) : buffer_(buffer) {}
 
-  void observe(const Batch& batch, const FleetServers& servers);
+  // This notes the write and then looks for the key, and on_hot() does the reverse, so one of them sees the
+  // other.
+  void on_write(std::string_view stored, Nanos time) {
+    const uint64_t hash = hash_bytes(stored);
+    writes_.add(hash, time);
+    if (hot_in_slot_[hash % kSlots] == 0) return;
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = hot_.find(hash); found != hot_.end()) buffer_.invalidate(found->second);
+  }
 
   // Applications may have cached the key from `since` on, which can be before this agent hears of it.
-  void on_hot(const std::string& key, Nanos since);
-  void on_cold(const std::string& key);
+  void on_hot(const std::string& key, Nanos since) {
+    const uint64_t hash = hash_bytes(stored_name(key));
+    const std::scoped_lock lock(mutex_);
+    if (!hot_.emplace(hash, key).second) return;
+    ++hot_in_slot_[hash % kSlots];
+    if (writes_.has_since(hash, since)) buffer_.invalidate(key);
+  }
+
+  void on_cold(const std::string& key) {
+    const uint64_t hash = hash_bytes(stored_name(key));
+    const std::scoped_lock lock(mutex_);
+    if (hot_.erase(hash) > 0) --hot_in_slot_[hash % kSlots];
+  }
 
  private:
-  void on_write(std::string_view name, Nanos time);
+  static constexpr size_t kSlots = 1 << 16;
 
   ReportBuffer& buffer_;
-  double sample_;
-  // Whole names, by the hash of their stored form.
-  absl::flat_hash_map<uint64_t, std::string, Prehashed> hot_;
   RecentWrites writes_;
+  std::vector<std::atomic<uint16_t>> hot_in_slot_ = std::vector<std::atomic<uint16_t>>(kSlots);
+  std::mutex mutex_;
+  absl::flat_hash_map<uint64_t, std::string, Prehashed> hot_;  // Whole names, by the hash of the stored name.
 };
 
 }  // namespace keyheat

@@ -37,15 +37,15 @@ class Matches {
 
 std::string limits_json(const RuleSet& rules) {
   if (const size_t entries = rules.rules.size() + rules.ignore.size(); entries > kMaxFleetRules) {
-    throw Failure("a fleet takes at limit {} entries of `rules` and `ignore`, not {}; use prefixes",
+    throw Failure("a fleet takes at most {} entries of `rules` and `ignore`, not {}; use prefixes",
                   kMaxFleetRules, entries);
   }
   const Thresholds& limits = rules.thresholds;
   StoreJson json = StoreJson::object();
-  const std::array rates{limits.qps, limits.bytes_per_second, limits.misses_per_second};
-  for (size_t measure = 0; measure < rates.size(); ++measure) {
+  const Load rates = hot_rates(limits);
+  for (const MeasureInfo& measure : kMeasures) {
     if (std::isfinite(rates[measure]))
-      json[kMeasureNames[measure]] = limit(rates[measure], kSecond, limits.hold);
+      json[std::string(measure.name)] = limit(rates[measure], kSecond, limits.hold);
   }
   Matches own;
   for (const Rule& rule : rules.rules) {

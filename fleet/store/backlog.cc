@@ -33,7 +33,7 @@ size_t Backlog::add(const ReportBuffer::Counts& counts, size_t shards, Nanos now
       ++open[shard]->reports;
       open[shard]->bytes += name.size() + kBytesPerReport;
       bytes_ += name.size() + kBytesPerReport;
-      StoreJson& reports = open[shard]->fields[kMeasureNames[measure]];
+      StoreJson& reports = open[shard]->fields[std::string(kMeasures[measure].name)];
       reports.push_back(std::move(name));
       const auto whole = static_cast<int64_t>(count.amount);
       reports.push_back(static_cast<double>(whole) == count.amount ? StoreJson(whole)

@@ -1,9 +1,10 @@
 // Checks the address, and sets what every connection to a store has in common.
 #include "fleet/store/fleet_address.h"
 
+#include "fleet/store/protocol.h"
+
 #include "core/ascii.h"
 #include "core/failure.h"
-#include "core/own_traffic.h"
 
 namespace keyheat {
 

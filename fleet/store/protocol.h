@@ -23,10 +23,14 @@ inline constexpr int kStoreFormat = 1;
 inline constexpr size_t kMaxHotKeys = 131072;
 inline constexpr StoreTime kForever = 8'000'000'000'000;
 
+inline constexpr size_t kMaxFleetKeyBytes = kMaxLongNameBytes;
+// Every key and channel in the store starts with this.
+inline constexpr std::string_view kStorePrefix = "keyheat:";
+// It labels a member's connections in the store's CLIENT LIST.
+inline constexpr std::string_view kFleetClientName = "keyheat-fleet";
+
 // The text of fleet/store/fleet.lua.
 std::string_view store_script();
-
-inline constexpr std::array kMeasureNames{"accesses", "bytes", "misses"};
 
 struct HotKey {
   bool is_counted() const { return threshold > 0; }

@@ -31,9 +31,9 @@ class ReportBuffer {
     Nanos since = 0;  // The time of the earliest event in it.
   };
   using KeyCounts = absl::flat_hash_map<std::string, Count, NameHash, std::equal_to<>>;
-  using Counts = std::array<KeyCounts, kMeasureNames.size()>;
+  using Counts = std::array<KeyCounts, kMeasures.size()>;
 
-  using Quota = std::array<size_t, kMeasureNames.size()>;  // How many keys to take for each measure.
+  using Quota = std::array<size_t, kMeasures.size()>;  // How many keys to take for each measure.
   static constexpr Quota kNoQuota{kMaxKeys, kMaxKeys, kMaxKeys};
 
   // These are sent at once, without waiting for the next batch of counts.
@@ -50,7 +50,7 @@ class ReportBuffer {
     auto& counts = counts_[static_cast<size_t>(measure)];
     if (const auto found = counts.find(key); found != counts.end()) {
       found->second = {found->second.amount + amount, std::min(found->second.since, since)};
-    } else if (counts.size() < kMaxKeys && key.size() <= kLongestFleetKey) {
+    } else if (counts.size() < kMaxKeys && key.size() <= kMaxFleetKeyBytes) {
       counts.emplace(key, Count{amount, since});
     } else {
       ++dropped;

@@ -3,7 +3,6 @@
 
 #include "core/failure.h"
 #include "core/key_name.h"
-#include "core/own_traffic.h"
 #include "redis/topology.h"
 
 namespace keyheat {
@@ -97,7 +96,8 @@ void StoreClient::send(Node& node, std::span<Call* const> calls) {
     if (address_.database() != 0) link.need({"SELECT", std::to_string(address_.database())});
     node.script_hash = text_of(*link.need({"SCRIPT", "LOAD", store_script()}));
   }
-  // Each time, for agents that are younger than the connection.
+  // Each time, for agents that are younger than the connection. It matters where the store has applications
+  // too.
   link.queue({"CLIENT", "SETNAME", kFleetClientName});
   for (Call* call : calls) {
     call->request.update({{"format", kStoreFormat}, {"db", address_.database()}});

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <regex>
 
 #include "core/crypto.h"
 #include "core/glob.h"
@@ -57,12 +58,73 @@ TEST(Names, MaskingHidesCredentialsAndPeople) {
     EXPECT_TRUE(shown.starts_with(prefix.substr(0, 4))) << shown;
     EXPECT_NE(shown, NamePolicy(KeyNames::kMasked, "another").show(prefix + part));
   }
-  for (const char* plain : {"product:42", "user:1234567:profile", "leaderboard:2027-01-04",
-                            "feature_flags:checkout_experiment_v2", "user:*:cart", "token:bucket:1234567",
-                            "token:42", "hotp:123456"}) {
+  for (const char* plain : {"product:42",
+                            "user:1234567:profile",
+                            "leaderboard:2027-01-04",
+                            "feature_flags:checkout_experiment_v2",
+                            "user:*:cart",
+                            "order:1234567",
+                            "rq:queue:default",
+                            "user42:v2",
+                            "商品:ключ:7",
+                            "cache::42",
+                            "stats:2027-01-04T10:30:00Z",
+                            "day:20270104",
+                            "04.01.2027",
+                            "session:*",
+                            "k8s:oauth2client:i18n:24h",
+                            "getUserById:7",
+                            "XMLHttpRequest",
+                            "rate_limit:{tenant7}:per-minute",
+                            "shard:3-12",
+                            "csrf_token"}) {
     EXPECT_EQ(policy.show(plain), plain);
   }
   EXPECT_EQ(NamePolicy(KeyNames::kHashed, "secret").show("product:42").find("product"), std::string::npos);
+}
+
+TEST(Names, MaskingShowsOnlyWhatIsPlainlyHarmless) {
+  const NamePolicy policy(KeyNames::kMasked, "secret");
+  const std::regex hash("~[0-9a-f]{10}");
+  for (const auto& [name, shown] : std::vector<std::pair<std::string, std::string>>{
+           {"token::Zx81kq0PmW4", "token::~"},
+           {"accessToken:Xy7k29Lm", "accessToken:~"},
+           {"pool:redis://:S3cr3tpw@cache:6379", "pool:redis://~:6379"},
+           {"pool:redis://app:hunter@cache", "pool:redis://~"},
+           {"ratelimit:203.0.113.77", "ratelimit:~"},
+           {"ip:1.2.3.4:count", "ip:~:count"},
+           {"ip:2001:db8::1:hits", "ip:~:hits"},
+           {"session:a8f3k2j9x1q7", "session:~"},
+           {"session_id:plainword", "session_id:~"},
+           {"password_hunter", "password_~"},
+           {"password:password", "password:~"},
+           {"otp:user42:493817", "otp:~:~"},
+           {"x-api-key:42", "x-api-key:~"},
+           {"password:correcthorse*", "password:~"},
+           {"cart:a8f3k2", "cart:~"},
+           {"order:1234567890", "order:~"},
+           {"call:555-0123", "call:~"},
+           {"card:4111 1111 1111 1111", "card:~"},
+           {"user:bob@corp", "user:~"},
+           {"id:\x01\x9f\xe2\x03zz\xff\xfe", "id:~"},
+           {"spring:session:sessions:33fdd1b6-b496-4b33-9f7d-df96679d32fe",
+            "spring:session:sessions:33f~"}}) {
+    EXPECT_EQ(std::regex_replace(policy.show(name), hash, "~"), shown);
+  }
+}
+
+TEST(Names, ClientsAreMaskedInEveryModeButPodsAndVersionsStay) {
+  for (const KeyNames mode : {KeyNames::kMasked, KeyNames::kHashed}) {
+    const NamePolicy policy(mode, "secret");
+    for (const char* name : {"checkout-7d9f8b6c5d-x2k4p", "fluentd-x2k4p", "session-db-0", "web",
+                             "auth-service", "api-5c9d7f4b8-q7w2z:12"})
+      EXPECT_EQ(policy.show_client(name), name);
+    for (const char* name : {"ann@example.com", "ip-10-0-1-7", "token-Zx81kq0PmW4", "10.0.1.7"})
+      EXPECT_NE(policy.show_client(name).find('~'), std::string::npos) << name;
+    for (const char* library : {"go-redis(,go1.21.13)", "SE.Redis-2.8.16.12844", "redis-py(django_v5.4.0)"})
+      EXPECT_EQ(policy.show_library(library), library);
+    EXPECT_EQ(policy.show_script(std::string(20, 'a') + "0123456789abcdef0123").size(), 40);
+  }
 }
 
 TEST(Names, RandomSessionIdsAreAlwaysMasked) {
@@ -76,7 +138,7 @@ TEST(Names, RandomSessionIdsAreAlwaysMasked) {
     for (int round = 0; round < 3000; ++round) {
       std::string id(length, ' ');
       for (char& c : id) c = alphabet[random() % alphabet.size()];
-      const std::string shown = policy.show("sess:" + id);
+      const std::string shown = policy.show("cart:" + id);
       ASSERT_EQ(shown.find(id.substr(length / 2 - 6, 12)), std::string::npos) << shown;
     }
   }

@@ -25,11 +25,11 @@ SizeObservation list(uint32_t elements, uint32_t bytes = 0, bool exact = true,
 TEST(Big, ExceedingIsNeeded) {
   Traffic traffic;
   for (const uint32_t over : {0, 1}) {
-    traffic.tell(fmt::format("s{}", over), text(10'240 + over));
-    traffic.tell(fmt::format("e{}", over), list(3000 + over));
-    traffic.tell(fmt::format("t{}", over), list(2, (1 << 20) + over));
+    traffic.observe(fmt::format("s{}", over), text(10'240 + over));
+    traffic.observe(fmt::format("e{}", over), list(3000 + over));
+    traffic.observe(fmt::format("t{}", over), list(2, (1 << 20) + over));
   }
-  EXPECT_EQ(traffic.verdicts(), "e1:elements s1:string_bytes t1:total_bytes");
+  EXPECT_EQ(traffic.findings(), "e1:elements s1:string_bytes t1:total_bytes");
 }
 
 TEST(Big, WhatEndsAFinding) {
@@ -39,13 +39,14 @@ TEST(Big, WhatEndsAFinding) {
            {list(10), "shrunk"},
            {{.elements = 1000, .change = kRemoved}, "shrunk"},
            {{.elements = 100, .change = kTrimmed}, "shrunk"},
+           {{.change = kUnknownWrite}, "modified"},
            {list(10, 0, false), ""},
            {{.elements = 999, .change = kRemoved}, ""},
            {{.change = kDeleted, .type = KeyType::kString}, ""}}) {
     Traffic traffic;
-    traffic.tell("k", list(4000));
+    traffic.observe("k", list(4000));
     traffic.wait(kSecond);
-    traffic.tell("k", observation);
+    traffic.observe("k", observation);
     const Report report = traffic.report();
     EXPECT_EQ(report.findings.current.size(), cause.empty() ? 1 : 0);
     EXPECT_EQ(report.ended.empty() ? "" : report.ended[0].ended_by, cause);
@@ -54,75 +55,140 @@ TEST(Big, WhatEndsAFinding) {
 
 TEST(Big, RenameFlushAndAge) {
   Traffic traffic;
-  traffic.tell("old", text(20'000));
-  traffic.tell("far", text(20'000), 3);
-  traffic.tell("old", {.change = kRenamedFrom});
-  traffic.tell("new", {.change = kRenamedTo});
-  traffic.tell("far", {.change = kDeleted}, 0);
-  EXPECT_EQ(traffic.verdicts(), "far:string_bytes new:string_bytes");
+  traffic.observe("old", text(20'000));
+  traffic.observe("far", text(20'000), 3);
+  traffic.observe("old", {.change = kRenamedFrom});
+  traffic.observe("new", {.change = kRenamedTo});
+  traffic.observe("far", {.change = kDeleted}, 0);
+  EXPECT_EQ(traffic.findings(), "far:string_bytes new:string_bytes");
   traffic.flush(0);
-  EXPECT_EQ(traffic.verdicts(), "far:string_bytes");
-  traffic.wait(BigKeys::kLongestUnseen + 61 * kSecond);
-  EXPECT_EQ(traffic.verdicts(), "");
+  EXPECT_EQ(traffic.findings(), "far:string_bytes");
+  traffic.wait(BigKeys::kMaxAge + 61 * kSecond);
+  EXPECT_EQ(traffic.findings(), "");
 }
 
-TEST(Big, FactsFromTwoWorkersAreOrderedByPacketTime) {
+TEST(Big, ObservationsFromTwoWorkersAreOrderedByPacketTime) {
   Traffic traffic;
-  traffic.tell("deleted", {.change = kDeleted}, 0, kStart + kMillisecond);
-  traffic.tell("kept", text(20'000), 0, kStart + kMillisecond);
+  traffic.observe("deleted", {.change = kDeleted}, 0, kStart + kMillisecond);
+  traffic.observe("kept", text(20'000), 0, kStart + kMillisecond);
   traffic.wait(kTick);
-  traffic.tell("deleted", text(20'000), 0, kStart);
-  traffic.tell("kept", {.change = kDeleted}, 0, kStart);
-  EXPECT_EQ(traffic.verdicts(), "kept:string_bytes");
+  traffic.observe("deleted", text(20'000), 0, kStart);
+  traffic.observe("kept", {.change = kDeleted}, 0, kStart);
+  EXPECT_EQ(traffic.findings(), "kept:string_bytes");
 }
 
 TEST(Big, LowerBoundsGrowthAndExpiry) {
   Traffic traffic;
-  traffic.spread(5, 5 * kSecond,
-                 [&](size_t page) { traffic.tell("k", list(static_cast<uint32_t>(4000 + page), 0, false)); });
+  traffic.spread(5, 5 * kSecond, [&](size_t page) {
+    traffic.observe("k", list(static_cast<uint32_t>(4000 + page), 0, false));
+  });
   EXPECT_TRUE(traffic.worst().lower_bound);
   EXPECT_FALSE(traffic.worst().growing);
   traffic.spread(5, 5 * kSecond, [&](size_t push) {
-    traffic.tell("k", list(static_cast<uint32_t>(5000 + push), 0, true, kGrown));
+    traffic.observe("k", list(static_cast<uint32_t>(5000 + push), 0, true, kPushed));
   });
-  traffic.tell("k", {.expiry = SizeObservation::Expiry::kNone});
+  traffic.observe("k", {.expiry = SizeObservation::Expiry::kNone});
   const Finding finding = traffic.worst();
   EXPECT_FALSE(finding.lower_bound);
   EXPECT_EQ(finding.value, 5004);
-  EXPECT_TRUE(advice_for(finding).starts_with("It keeps growing and has no expiry")) << advice_for(finding);
+  EXPECT_TRUE(advice_for(finding).lead.starts_with("It keeps growing and has no expiry"));
 }
 
-TEST(Big, ASwapOfDatabasesDeletesNothing) {
-  Traffic traffic;
-  traffic.tell("blob", text(20'000), kUnknownDatabase);
-  traffic.flush(kNoDatabase);
-  EXPECT_EQ(traffic.verdicts(), "blob:string_bytes");
+TEST(Big, AJumpOfTheClockEndsFindingsBeforeTheirServerIsFreed) {
+  for (const Nanos pause : {7200 * kSecond, 7301 * kSecond + kTick, 86'400 * kSecond}) {
+    Traffic traffic("hold: 1h");
+    traffic.observe("blob", text(20'000));
+    for (int count = 0; count < 3000; ++count) traffic.get("hot");
+    traffic.jump(pause);
+    const Report report = traffic.report();
+    EXPECT_TRUE(report.findings.current.empty());
+    EXPECT_EQ(std::ranges::count(report.ended, "blob", &Finding::name), 1);
+  }
 }
 
-TEST(Big, AQuietServersNewsGoesAheadOfAFlood) {
+constexpr SizeObservation kOneMember{
+    .elements = 1, .change = kAdded, .type = KeyType::kSet, .exact_elements = true};
+
+TEST(Big, WritesAddUpOnlyWhereNoneCanBeMissed) {
+  const auto after_adds = [](Traffic& traffic, const auto& midway) {
+    for (int count = 0; count < 4000; ++count) {
+      traffic.observe("k", kOneMember);
+      if (count == 2000) midway();
+    }
+    return traffic.findings();
+  };
+  Traffic whole("hot: {qps: off, share: off}");
+  EXPECT_EQ(after_adds(whole, [] {}), "k:elements");
+  EXPECT_EQ(whole.worst().value, 4000);
+  EXPECT_TRUE(whole.worst().lower_bound);
+
+  Traffic lossy("hot: {qps: off, share: off}");
+  EXPECT_EQ(after_adds(lossy,
+                       [&] {
+                         lossy.health[Stat::kGapBytes] = 1;
+                         lossy.wait(kTick);
+                       }),
+            "");
+  Traffic client_side("hot: {qps: off}", {.is_live = true, .side = Side::kClient});
+  EXPECT_EQ(after_adds(client_side, [] {}), "");
+}
+
+TEST(Big, AKeyThatHasExpiredIsNotAddedTo) {
   Traffic traffic;
-  for (int number = 0; number < 5000; ++number) traffic.tell(fmt::format("blob:{}", number), text(900'000));
+  traffic.observe("k", {.elements = 4000, .change = kSeen, .type = KeyType::kSet, .exact_elements = true});
+  traffic.observe("k", {.ttl_seconds = 5, .expiry = SizeObservation::Expiry::kSet});
+  traffic.wait(4 * kSecond);
+  traffic.observe("k", kOneMember);
+  EXPECT_EQ(traffic.worst().value, 4001);
+  traffic.wait(kSecond);
+  traffic.observe("k", kOneMember);
+  EXPECT_EQ(traffic.findings(), "");
+  EXPECT_EQ(traffic.report().ended.at(0).ended_by, "expired");
+}
+
+TEST(Big, OverwritingEndsAFindingOnlyWhenTheBytesAreLikelyGone) {
+  const auto hash = [](uint32_t elements) {
+    return SizeObservation{.bytes = 2 << 20,
+                           .elements = elements,
+                           .change = kSeen,
+                           .type = KeyType::kHash,
+                           .exact_bytes = true,
+                           .exact_elements = true};
+  };
+  Traffic traffic;
+  traffic.observe("many", hash(1000));
+  traffic.observe("one", hash(1));
+  for (const char* key : {"many", "one"})
+    traffic.observe(
+        key, {.bytes = 2, .written = 1, .change = kAdded, .type = KeyType::kHash, .exact_elements = true});
+  EXPECT_EQ(traffic.findings(), "many:total_bytes");
+}
+
+TEST(Big, AQuietServersEventGoesAheadOfAFlood) {
+  Traffic traffic;
+  for (int number = 0; number < 5000; ++number)
+    traffic.observe(fmt::format("blob:{}", number), text(900'000));
   traffic.use(1, 0);
-  traffic.tell("elsewhere", text(20'000));
+  traffic.observe("elsewhere", text(20'000));
   traffic.wait(kTick);
-  EXPECT_EQ(std::ranges::count(traffic.analysis.take_events(), "elsewhere", &Finding::key), 1);
+  EXPECT_EQ(std::ranges::count(traffic.analysis.take_events(), "elsewhere", &Finding::name), 1);
 }
 
 TEST(Big, AFloodGivesTheWorstOneAlertAndACount) {
   constexpr size_t kKeys = 100'000;
   Traffic traffic;
   traffic.use(1, 0);
-  traffic.tell("elsewhere", text(900'000));
+  traffic.observe("elsewhere", text(900'000));
   traffic.use(0, 0);
   traffic.spread(2 * kKeys, 2 * kSecond, [&](size_t step) {
-    traffic.tell(fmt::format("blob:{}", step % kKeys),
-                 text(static_cast<uint32_t>(20'000 + step % kKeys * 7919 % kKeys)));
+    traffic.observe(fmt::format("blob:{}", step % kKeys),
+                    text(static_cast<uint32_t>(20'000 + step % kKeys * 7919 % kKeys)));
   });
   const Findings findings = traffic.report().findings;
   EXPECT_EQ(findings.current.size() + findings.omitted, kKeys + 1);
   EXPECT_EQ(findings.current.back().value, 20'000 + kKeys - 999);
   EXPECT_EQ(alerts_of(findings.current, "host", {}).size(), 2);
-  EXPECT_LT(traffic.analysis.take_events().size(), 50 * BigKeys::kMaxNewsInATick);
+  EXPECT_LT(traffic.analysis.take_events().size(), 50 * BigKeys::kMaxEventsPerTick);
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ TEST(Hot, ReachingAThresholdIsEnoughAndOneLessIsNot) {
     traffic.spread(500 - short_by, 900 * kMillisecond, [&](size_t /*step*/) { traffic.get("b", 5, true); });
     traffic.spread(10, 900 * kMillisecond,
                    [&](size_t /*step*/) { traffic.get("c", static_cast<uint32_t>((1 << 20) - short_by)); });
-    EXPECT_EQ(traffic.verdicts(), short_by == 0 ? "a:qps b:misses c:bandwidth" : "");
+    EXPECT_EQ(traffic.findings(), short_by == 0 ? "a:qps b:misses c:bandwidth" : "");
   }
 }
 
@@ -38,16 +38,16 @@ TEST(Hot, FoundInTheTickOfTheCrossingAmidDistinctKeys) {
     if (step == size_t{2999} * 75) crossed_at = traffic.now;
     ASSERT_TRUE(crossed_at == 0 || traffic.now <= crossed_at + kTick || traffic.analysis.changes() > 0);
   });
-  EXPECT_EQ(traffic.verdicts(), "k:qps rare:rule");
+  EXPECT_EQ(traffic.findings(), "k:qps rare:rule");
   EXPECT_NEAR(to_seconds(traffic.analysis.take_events().at(0).first_seen - crossed_at), 0, 0.011);
 }
 
 TEST(Hot, Share) {
   Traffic traffic;
   steady(traffic, 600, 1500, 2);
-  EXPECT_EQ(traffic.verdicts(), "");
+  EXPECT_EQ(traffic.findings(), "");
   steady(traffic, 600, 1000, 2);
-  EXPECT_EQ(traffic.verdicts(), "k:share");
+  EXPECT_EQ(traffic.findings(), "k:share");
 
   Traffic quiet;
   steady(quiet, 499, 0, 2);
@@ -56,7 +56,7 @@ TEST(Hot, Share) {
   Traffic lossy;
   lossy.health[Stat::kKernelBuffer] = 1;
   steady(lossy, 600, 0, 1);
-  EXPECT_EQ(quiet.verdicts() + client_side.verdicts() + lossy.verdicts(), "");
+  EXPECT_EQ(quiet.findings() + client_side.findings() + lossy.findings(), "");
 }
 
 TEST(Hot, HeldWithoutFlappingAndThenEnded) {
@@ -64,26 +64,64 @@ TEST(Hot, HeldWithoutFlappingAndThenEnded) {
   for (int burst = 0; burst < 3; ++burst) {
     steady(traffic, 4000, 0, 1);
     traffic.wait(59 * kSecond);
-    EXPECT_EQ(traffic.verdicts(), "k:qps");
+    EXPECT_EQ(traffic.findings(), "k:qps");
   }
   traffic.wait(2 * kSecond);
-  EXPECT_EQ(traffic.verdicts(), "");
-  const FindingEvents news = traffic.analysis.take_events();
-  ASSERT_EQ(news.size(), 2);
-  EXPECT_EQ(news[1].ended_by, "cooled");
-  EXPECT_EQ(news[1].value, 4000);
-  EXPECT_EQ(news[1].severity, Severity::kInfo);
+  EXPECT_EQ(traffic.findings(), "");
+  const FindingEvents events = traffic.analysis.take_events();
+  ASSERT_EQ(events.size(), 2);
+  EXPECT_EQ(events[1].ended_by, "cooled");
+  EXPECT_EQ(events[1].value, 4000);
+  EXPECT_EQ(events[1].severity, Severity::kInfo);
 }
 
-TEST(Hot, AFileKeepsOneEntryForEpisodesThatCooled) {
-  Traffic traffic(kNoShare, {});
-  for (const size_t rate : {5000, 4000}) {
-    steady(traffic, rate, 0, 1);
-    traffic.wait(100 * kSecond);
+TEST(Hot, AFileKeepsEachEpisodeWithItsOwnClientsAndHighestSeverity) {
+  Traffic traffic("hot: {qps: 300, share: off}", {});
+  traffic.use(0, 1);
+  steady(traffic, 500, 0, 12);
+  traffic.jump(3 * 3600 * kSecond);
+  traffic.use(0, 2);
+  steady(traffic, 900, 0, 2);
+  const std::vector<Finding> findings = traffic.report().findings.current;
+  ASSERT_EQ(findings.size(), 2);
+  for (size_t index = 0; index < 2; ++index) {
+    const Finding& finding = findings[index];
+    EXPECT_EQ(finding.severity, index == 0 ? Severity::kWarning : Severity::kInfo);
+    EXPECT_EQ(finding.value, index == 0 ? 500 : 900);
+    EXPECT_NEAR(to_seconds(finding.last_seen - finding.first_seen), index == 0 ? 12 : 2, 0.7);
+    ASSERT_EQ(finding.clients().size(), 1);
+    EXPECT_EQ(finding.clients()[0].address.text(), index == 0 ? "1.0.0.0" : "2.0.0.0");
   }
-  EXPECT_EQ(traffic.verdicts(), "k:qps");
-  EXPECT_EQ(traffic.worst().value, 5000);
-  EXPECT_GT(traffic.worst().last_seen - traffic.worst().first_seen, 100 * kSecond);
+}
+
+TEST(Hot, ALiveFindingNamesWhoDoesItNowAndWhoDidOverTheEpisode) {
+  Traffic traffic("hot: {qps: 300, share: off}");
+  traffic.use(0, 1, "before");
+  steady(traffic, 1000, 0, 30);
+  traffic.use(0, 1, "now");
+  steady(traffic, 400, 0, 10);
+  const Finding finding = traffic.worst();
+  ASSERT_EQ(finding.clients().size(), 1);
+  EXPECT_EQ(finding.leading_client()->info.name, "now");
+  EXPECT_EQ(finding.episode_clients.at(0).info.name, "before");
+  EXPECT_NEAR(finding.episode_clients.at(0).share, 30.0 / 34, 0.01);
+  traffic.wait(5 * kSecond);
+  EXPECT_EQ(traffic.worst().leading_client()->info.name, "before");
+  EXPECT_EQ(traffic.report().servers.at(0).clients.size(), 2);
+}
+
+TEST(Hot, TheWorstEndedFindingsOutlastAnyNumberOfLesserOnes) {
+  Traffic traffic("hot: {qps: 100, share: off}\nhold: 1s");
+  steady(traffic, 200, 0, 12);
+  traffic.wait(5 * kSecond);
+  for (int blip = 0; blip < 150; ++blip) {
+    for (int count = 0; count < 100; ++count) traffic.get(fmt::format("blip{}", blip));
+    traffic.wait(3 * kSecond);
+  }
+  const std::deque<Finding> ended = traffic.report().ended;
+  EXPECT_EQ(ended.size(), FindingLog::kMaxEnded);
+  EXPECT_EQ(ended.front().name, "blip149");
+  EXPECT_EQ(ended.back().name, "k");
 }
 
 TEST(Hot, Severity) {
@@ -117,7 +155,7 @@ servers: [{match: "*:1, *:6380", hot: {qps: 10}}])");
   }
   traffic.use(1, 0);
   for (int round = 0; round < 10; ++round) traffic.get("r");
-  EXPECT_EQ(traffic.verdicts(), "p:a:rule p:long:x:rule r:qps");
+  EXPECT_EQ(traffic.findings(), "p:a:rule p:long:x:rule r:qps");
 }
 
 TEST(Hot, ARuleIsExactAmidMoreKeysThanCounters) {
@@ -127,7 +165,7 @@ TEST(Hot, ARuleIsExactAmidMoreKeysThanCounters) {
     if (step % 40'000 < 2) traffic.get("hot");
     if (step % 21'100 == 0) traffic.get("warm");
   });
-  EXPECT_EQ(traffic.verdicts(), "hot:rule");
+  EXPECT_EQ(traffic.findings(), "hot:rule");
 }
 
 TEST(Hot, TheCulpritIsNamedAmongManyClients) {
@@ -137,22 +175,22 @@ TEST(Hot, TheCulpritIsNamedAmongManyClients) {
     traffic.add({.key = "k", .command = find_command("incr").id, .op = Op::kWrite});
   });
   const Finding finding = traffic.worst();
-  EXPECT_EQ(finding.clients.at(0).address.text(), "1.0.0.0");
-  EXPECT_NEAR(finding.clients.at(0).share, 0.6, 0.01);
+  EXPECT_EQ(finding.clients().at(0).address.text(), "1.0.0.0");
+  EXPECT_NEAR(finding.clients().at(0).share, 0.6, 0.01);
   EXPECT_EQ(finding.commands.at(0).command, "incr");
-  EXPECT_NE(advice_for(finding).find("Shard"), std::string::npos);
+  EXPECT_EQ(advice_for(finding).code, "shard_key");
 }
 
 TEST(Hot, ASlowTransferIsNoBandwidthBurst) {
   Traffic traffic;
   traffic.add({.key = "k", .bytes_out = 100 << 20, .seconds = 60, .op = Op::kRead});
-  EXPECT_EQ(traffic.verdicts(), "");
+  EXPECT_EQ(traffic.findings(), "");
 }
 
-TEST(Hot, OneSampledSliceIsNoFinding) {
+TEST(Hot, OneSampleWindowIsNoFinding) {
   Traffic traffic(kNoShare, {.is_live = true, .sample = 0.1});
   for (int count = 0; count < 1000; ++count) traffic.get("k");
-  EXPECT_EQ(traffic.verdicts(), "");
+  EXPECT_EQ(traffic.findings(), "");
   traffic.wait(5 * kSecond);
   steady(traffic, 600, 0, 3);
   EXPECT_NEAR(traffic.worst().value, 6000, 100);

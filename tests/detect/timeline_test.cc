@@ -20,7 +20,7 @@ class Recording {
       : timeline_(is_live),
         recorder_(
             [this](std::unique_ptr<Batch> batch) {
-              timeline_.add(*batch, aggregates_.merge(*batch));
+              timeline_.on_batch(*batch, aggregates_.merge(*batch));
               return batch;
             },
             weight) {
@@ -43,7 +43,7 @@ class Recording {
   Timeline::Snapshot snapshot() const { return timeline_.snapshot(aggregates_, {}); }
 
   // Empty if the key is not shown.
-  Timeline::Series series(std::string_view name, Timeline::Measure measure = Timeline::kAccesses) const {
+  Timeline::Series series(std::string_view name, Measure measure = Measure::kAccesses) const {
     for (const auto& key : snapshot().keys) {
       if (key.summary.name == name) return key.series[measure];
     }
@@ -56,14 +56,12 @@ class Recording {
   Nanos now_ = kBegin;
   CommandId get_ = find_command("get").id;
   Peer peer_{.server = {{Address::v4("\x0a\0\0\5"), 6379}}};
-  Aggregates aggregates_{[](Server&) {}};
+  Aggregates aggregates_{[](Server&) {}, [](Server&) {}};
   Timeline timeline_;
   Recorder recorder_;
 };
 
-uint64_t sum(const Timeline::Series& series) {
-  return std::accumulate(series.begin(), series.end(), uint64_t{0});
-}
+double sum(const Timeline::Series& series) { return std::accumulate(series.begin(), series.end(), 0.0); }
 
 TEST(Timeline, LiveHasAColumnForEachWholeSecond) {
   Recording live(true);
@@ -75,7 +73,7 @@ TEST(Timeline, LiveHasAColumnForEachWholeSecond) {
   live.get("a", 9);
   live.wait(kTick);
   EXPECT_EQ(live.series("a"), (Timeline::Series{3, 0, 5}));
-  EXPECT_EQ(live.series("a", Timeline::kBytes), (Timeline::Series{30, 0, 50}));
+  EXPECT_EQ(live.series("a", Measure::kBytes), (Timeline::Series{30, 0, 50}));
   EXPECT_EQ(live.snapshot().commands.at("10.0.0.5:6379"), live.series("a"));
   EXPECT_EQ(live.snapshot().dropped, (Timeline::Series{0, 0, 7}));
   EXPECT_EQ(live.snapshot().from, kBegin);
@@ -121,11 +119,11 @@ TEST(Timeline, FindsNewLeadersAmongAnyNumberOfKeys) {
     live.wait(kTick);
   }
   EXPECT_EQ(live.series("hot"), (Timeline::Series{0, 0, 0, 0, 0, 0, 0, 500, 500, 500}));
-  EXPECT_EQ(sum(live.series("heavy", Timeline::kBytes)), 1 << 20);
+  EXPECT_EQ(sum(live.series("heavy", Measure::kBytes)), 1 << 20);
   EXPECT_LT(live.snapshot().keys.size(), 128);
 }
 
-TEST(Timeline, MakesUpForSlicesOfTls) {
+TEST(Timeline, MakesUpForSampling) {
   Recording live(true, 10);
   live.get("a", 3);
   live.wait(kSecond);

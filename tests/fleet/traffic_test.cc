@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 
 #include "agent/worker.h"
-#include "fleet/agent/invalidator.h"
-#include "fleet/agent/picker.h"
+#include "fleet/agent/key_reporter.h"
+#include "fleet/agent/write_tap.h"
 #include "tests/support/wire.h"
 
 namespace keyheat::test {
@@ -12,15 +12,22 @@ namespace {
 constexpr const char* kOk = "+OK\r\n";
 
 struct FleetAgent final : Observer {
-  explicit FleetAgent(double sample = 1) : picker(buffer, {}, sample), invalidator(buffer, sample) {
-    picker.set_rules(parse_rules("rules: [{prefix: 'p:', count: 20, window: 2s}]", "rules").base);
+  explicit FleetAgent(const char* selector = "*:6379", double weight = 1)
+      : servers(Selector(selector), true), worker(hub, 0, ports, hints, weight) {
+    reporter.set_rules(parse_rules("rules: [{prefix: 'p:', count: 20, window: 2s}]", "rules").base);
     invalidator.on_hot("hot", 0);
   }
-  void on_batch(const Batch& batch, const Merged& merged) override {
-    const FleetServers servers(batch.servers.size(), true);
-    invalidator.observe(batch, servers);
-    picker.observe(batch, merged, servers);
+  std::unique_ptr<EventSink> wrap(EventSink& recorder, bool is_sampled) override {
+    return std::make_unique<WriteTap>(recorder, WriteTap::Shared{servers, invalidator, long_names, buffer},
+                                      is_sampled);
   }
+  void on_batch(const Batch& batch, const Merged& merged) override {
+    reporter.on_batch(batch, merged, std::vector<bool>(batch.servers.size(), true));
+  }
+  void on_tick(const Tick& /*tick*/, const Analysis& analysis) override {
+    servers.update(analysis.aggregates());
+  }
+
   void see(Wire& wire) {
     for (const Packet& packet : std::exchange(wire.packets, {})) packet.deliver_to(worker);
     worker.catch_up(wire.now);
@@ -29,15 +36,69 @@ struct FleetAgent final : Observer {
     see(wire);
     return buffer.take_invalidations().written.contains("hot");
   }
+  Report report() {
+    return hub.call([](const Analysis& analysis) { return analysis.report({20}); });
+  }
 
   ReportBuffer buffer;
-  Picker picker;
-  Invalidator invalidator;
+  FleetServers servers;
+  LongNames long_names;
+  KeyReporter reporter{buffer, long_names, {KeyNames::kMasked, "secret"}};
+  Invalidator invalidator{buffer};
   PortFilter ports;
   SourceHints hints;
   Hub hub{{.analysis = {.is_live = true}, .observer = this}};
-  Worker worker{hub, 0, ports, hints};
+  Worker worker;
 };
+
+TEST(Invalidation, OnlyTheFleetsOwnServersInvalidateOrCastDoubt) {
+  for (const uint16_t port : {6379, 6380}) {
+    FleetAgent agent;
+    Wire wire(port);
+    wire.open()
+        .exchange({"SET", "hot", "1"}, kOk)
+        .exchange({"FLUSHALL"}, kOk)
+        .exchange({"DEL", "a"}, ":1\r\n")
+        .lost();
+    agent.see(wire.exchange({"GET", "a"}, blob(1)).wait(kSecond));
+    const ReportBuffer::Invalidations sent = agent.buffer.take_invalidations();
+    EXPECT_EQ(std::tuple(sent.written.size(), sent.flush, sent.lost),
+              std::tuple(port == 6379 ? 1 : 0, port == 6379, port == 6379));
+  }
+}
+
+TEST(Invalidation, AServerCountsUntilItsPodIsKnownToBeAnother) {
+  FleetAgent agent("shop/redis-*");
+  Wire wire;
+  EXPECT_TRUE(agent.invalidates(wire.open().exchange({"SET", "hot", "1"}, kOk)));
+  for (const std::string workload : {"queue", "redis-main"}) {
+    agent.hub.call([&](Analysis& analysis) {
+      std::vector<Analysis::KnownServer> known = analysis.known_servers();
+      known.at(0).pod = {"shop", workload + "-0", workload};
+      analysis.set_pods(known);
+    });
+    agent.see(wire.wait(kSecond));
+    EXPECT_EQ(agent.invalidates(wire.exchange({"SET", "hot", "1"}, kOk)), workload != "queue");
+  }
+}
+
+TEST(Store, IsKnownByItsAddressAndNeverByAClientsName) {
+  for (const uint16_t store_port : {6379, 7000, 7001}) {
+    FleetAgent agent;
+    agent.servers.add_store_node({{Address::v4("\x0a\0\0\5"), store_port}});
+    for (const uint16_t port : {6379, 7000}) {
+      Wire wire(port);
+      wire.open()
+          .exchange({"CLIENT", "SETNAME", std::string(kFleetClientName)}, kOk)
+          .exchange({"GET", "keyheat:x"}, blob(1));
+      EXPECT_EQ(agent.invalidates(wire.exchange({"SET", "hot", "1"}, kOk)), port == 6379);
+    }
+    std::map<std::string, size_t> keys;
+    for (const ServerSummary& server : agent.report().servers) keys[server.label] = server.keys.size();
+    EXPECT_EQ(keys["10.0.0.5:6379"], store_port == 6379 ? 1 : 2);
+    EXPECT_EQ(keys["10.0.0.5:7000"], store_port == 7000 ? 0 : 2);
+  }
+}
 
 TEST(Invalidation, WaitsForALateReply) {
   FleetAgent agent;
@@ -72,7 +133,7 @@ TEST(Invalidation, ALostReplyStillInvalidatesAndCastsDoubt) {
   EXPECT_FALSE(invalidations.flush);
 }
 
-TEST(Invalidation, CoversAWriteThatCameBeforeTheNewsOfItsKey) {
+TEST(Invalidation, CoversAWriteThatCameBeforeItsKeyWasKnownToBeHot) {
   FleetAgent agent;
   Wire wire;
   agent.see(wire.open().exchange({"SET", "early", "1"}, kOk).wait(kTick).exchange({"SET", "late", "1"}, kOk));
@@ -84,7 +145,7 @@ TEST(Invalidation, CoversAWriteThatCameBeforeTheNewsOfItsKey) {
             (hash_bytes("early") ^ hash_bytes("late")) % (1 << 15) == 0);
 }
 
-TEST(Picker, FollowsAKeyForAWhileOnceItPassesTheFloor) {
+TEST(KeyReporter, FollowsAKeyForAWhileOnceItPassesTheFloor) {
   FleetAgent agent;
   Wire wire;
   const auto reported = [&](const char* key, int reads) {
@@ -100,24 +161,39 @@ TEST(Picker, FollowsAKeyForAWhileOnceItPassesTheFloor) {
   EXPECT_EQ(reported("key", 1), 0);
 }
 
-TEST(Picker, ReportsLongNamesWholeAndCountsThoseTooLongAsDropped) {
+TEST(KeyReporter, ReportsLongNamesWholeAndCountsThoseTooLongAsDropped) {
   FleetAgent agent;
   Wire wire;
   wire.open();
-  for (const size_t length : {kWholeNameBytes + 1, kLongestFleetKey, kLongestFleetKey + 1}) {
+  for (const size_t length : {kWholeNameBytes + 1, kMaxFleetKeyBytes, kMaxFleetKeyBytes + 1}) {
     const std::string name = "p:" + std::string(length - 3, 'x') + "y";
     agent.see(wire.request(array({"GET", name})).wait(kTick).reply(blob(1)));
     agent.see(wire.request("GET " + name + "\r\n").reply(blob(1)).wait(kTick));
-    EXPECT_EQ(agent.buffer.take_counts()[0][name].amount, length <= kLongestFleetKey ? 2 : 0);
-    EXPECT_EQ(agent.buffer.dropped > 0, length > kLongestFleetKey);
+    EXPECT_EQ(agent.buffer.take_counts()[0][name].amount, length <= kMaxFleetKeyBytes ? 2 : 0);
+    EXPECT_EQ(agent.buffer.dropped > 0, length > kMaxFleetKeyBytes);
   }
 }
 
-TEST(Picker, ScalesASampleOnceItIsNoChanceAndDatesACountByItsFirstAccess) {
-  FleetAgent agent(0.25);
+TEST(KeyReporter, WithoutARuleWithholdsOnlyCredentials) {
+  FleetAgent agent;
   Wire wire;
   wire.open();
-  for (int slice = 0; slice < 3; ++slice) wire.exchange({"GET", "p:1"}, blob(1)).wait(kTick);
+  std::string words;
+  while (words.size() < 600) words += "long-";
+  for (const auto& [name, reported] : std::vector<std::pair<std::string, int>>{
+           {words, 5}, {"ratelimit:203.0.113.77", 5}, {"user:ann@example.com", 0}, {words + words, 0}}) {
+    for (int read = 0; read < 5; ++read) wire.exchange({"GET", name}, blob(1));
+    agent.see(wire.wait(kTick));
+    EXPECT_EQ(agent.buffer.take_counts()[0][name].amount, reported) << name;
+    EXPECT_EQ(agent.buffer.dropped > 0, name.size() > kMaxFleetKeyBytes);
+  }
+}
+
+TEST(KeyReporter, ScalesASampleOnceItIsNoChanceAndDatesACountByItsFirstAccess) {
+  FleetAgent agent("*", 4);
+  Wire wire;
+  wire.open();
+  for (int window = 0; window < 3; ++window) wire.exchange({"GET", "p:1"}, blob(1)).wait(kTick);
   agent.see(wire);
   EXPECT_TRUE(agent.buffer.take_counts()[0].empty());
   const Nanos fourth = wire.now;

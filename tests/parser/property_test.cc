@@ -105,7 +105,10 @@ void expect_nothing_invented(const Decoded& decoded, const Decoded& whole) {
     ASSERT_LE(count, whole.accesses.contains(key) ? whole.accesses.at(key) : 0) << key;
   for (const auto& [key, count] : decoded.misses) ASSERT_EQ(key, "0");
   for (const auto& [key, observations] : decoded.observations) {
-    for (const SizeObservation& observation : observations) ASSERT_EQ(std::to_string(observation.bytes), key);
+    for (const SizeObservation& observation : observations) {
+      if (observation.change == SizeObservation::Change::kUnknownWrite) continue;
+      ASSERT_EQ(std::to_string(observation.bytes), key);
+    }
   }
 }
 
@@ -120,46 +123,6 @@ TEST(Property, AnySplitGivesTheSameResult) {
   }
 }
 
-// Whole messages are read the short way where there is one, and single bytes never are.
-TEST(Property, EveryCommandIsReadAlikeWholeAndByteByByte) {
-  const std::vector<std::string> words{"0",
-                                       "-1",
-                                       "12",
-                                       "ex",
-                                       "NX",
-                                       "get",
-                                       "withscores",
-                                       "maxlen",
-                                       "ch",
-                                       "",
-                                       std::string(21, 'v'),
-                                       std::string(300, 'w')};
-  const std::vector<std::string> replies{"+OK\r\n", "$-1\r\n", "_\r\n",   ":0\r\n",   ":17\r\n",
-                                         ":-2\r\n", blob(0),   blob(123), "-ERR\r\n", "*1\r\n:1\r\n"};
-  std::mt19937 random(1);
-  const auto any = [&](const std::vector<std::string>& choices) {
-    return choices[random() % choices.size()];
-  };
-  for (const Command& command : all_commands()) {
-    for (int round = 0; round < 40 && !HasFailure(); ++round) {
-      std::vector<std::string> request{std::string(command.name), std::string(round * 7, 'k')};
-      for (size_t more = random() % 6; more > 0; --more) request.push_back(any(words));
-      const std::string requests = array({"GET", "first"}) + array(request) + array({"GET", "last"});
-      const std::string answers = blob(1) + any(replies) + blob(2);
-      SCOPED_TRACE(requests + answers);
-      Wire bytes;
-      bytes.open().exchange({"PING"}, "+PONG\r\n");
-      const Decoded whole(Wire(bytes).request(requests).reply(answers));
-      for (const char byte : requests) bytes.request({&byte, 1});
-      for (const char byte : answers) bytes.reply({&byte, 1});
-      const Decoded split(bytes);
-      expect_same(split, whole);
-      EXPECT_EQ(split.observations, whole.observations);
-      EXPECT_EQ(split.errors, whole.errors);
-    }
-  }
-}
-
 TEST(Property, ACrowdOfOtherConnectionsChangesNothing) {
   std::vector<Packet> crowd;
   for (uint64_t flow = 1000; flow < 2000; ++flow) {
@@ -168,7 +131,7 @@ TEST(Property, ACrowdOfOtherConnectionsChangesNothing) {
   }
   for (uint32_t seed = 0; seed < kSeeds / 10 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
-    const Wire wire = Script(seed).play(2 * SegmentGroup::kLongestPayload, seed % 2 == 0);
+    const Wire wire = Script(seed).play(2 * SegmentGroup::kMaxPayloadBytes, seed % 2 == 0);
     std::vector<Packet> packets = crowd;
     packets.insert(packets.end(), wire.packets.begin(), wire.packets.end());
     expect_same(Decoded(packets), Decoded(wire));

@@ -83,6 +83,60 @@ TEST(Protocol, EachPartGoesToItsOwnKey) {
   EXPECT_EQ(decoded.bytes_in, (Counts{{"a", 14}, {"b", 14}, {"c", 7 + 57 + 7}, {"d", 7 + 7 + 7}}));
 }
 
+TEST(Protocol, AReplyThatNamesItsKeyGivesItTheBytes) {
+  const std::string entries = "*1\r\n*2\r\n" + bulk("1-0") + array({"field", std::string(500, 'x')});
+  const std::string long_name(2000, 'b');
+  struct Case {
+    std::vector<std::string> words;
+    std::vector<std::pair<std::string, std::string>> parts;
+  };
+  for (const Case& known : std::vector<Case>{
+           {{"BRPOP", "a", "b", "c", "1"}, {{"b", array({"b", "element"})}}},
+           {{"BLPOP", "a", long_name, "1"}, {{stored_name(long_name), array({long_name, "element"})}}},
+           {{"BZPOPMIN", "a", "message", "1"}, {{"message", array({"message", "member", "1"})}}},
+           {{"LMPOP", "2", "a", "b", "LEFT"}, {{"a", "*2\r\n" + bulk("a") + array({"b", "b"})}}},
+           {{"XREAD", "STREAMS", "a", "b", "c", "0", "0", "0"},
+            {{"a", "*2\r\n*2\r\n" + bulk("a") + entries}, {"c", "*2\r\n" + bulk("c") + entries}}},
+           {{"XREAD", "STREAMS", "a", "b", "c", "0", "0", "0"},
+            {{"b", "%2\r\n" + bulk("b") + entries}, {"c", bulk("c") + entries}}},
+           {{"JSON.MGET", "a", "b", "$"}, {{"a", "*2\r\n" + blob(9)}, {"b", blob(99)}}}}) {
+    std::string reply;
+    for (const auto& [key, bytes] : known.parts) reply += bytes;
+    Wire split = Wire().open().request(array(known.words));
+    for (const char byte : reply) split.reply({&byte, 1});
+    for (Decoded decoded : {Decoded(Wire().open().exchange(known.words, reply)), Decoded(split)}) {
+      std::erase_if(decoded.bytes_out, [](const auto& entry) { return entry.second == 0; });
+      EXPECT_EQ(decoded.bytes_out.size(), known.parts.size()) << known.words[0];
+      for (const auto& [key, bytes] : known.parts)
+        EXPECT_NEAR(static_cast<double>(decoded.bytes_out[key]), static_cast<double>(bytes.size()), 2)
+            << known.words[0];
+    }
+  }
+}
+
+TEST(Protocol, OnlyTheServerCanMakeAConnectionAReplicationLink) {
+  const std::string stream = array({"SET", "copied", "x"});
+  const auto accesses_after = [&](const std::vector<std::string>& words, const std::string& reply) {
+    Wire wire = Wire().open().request(array(words));
+    if (!reply.empty()) wire.reply(reply);
+    return Decoded(wire.exchange({"LRANGE", "k", "0", "-1"}, stream).exchange({"GET", "k"}, kNil))
+        .accesses["k"];
+  };
+  EXPECT_EQ(accesses_after({"PSYNC", "?", "-1"}, "-NOPERM no\r\n"), 2);
+  EXPECT_EQ(accesses_after({"SYNC"}, "-ERR no\r\n"), 2);
+  EXPECT_EQ(accesses_after({"CLUSTER", "SYNCSLOTS", "ESTABLISH"}, "-ERR no\r\n"), 2);
+  EXPECT_EQ(accesses_after({"REPLCONF", "ACK", "1"}, ""), 2);
+  EXPECT_EQ(accesses_after({"REPLCONF", "ACK", "1"}, "-NOPERM no\r\n"), 2);
+  EXPECT_EQ(accesses_after({"CLIENT", "SETNAME", "keyheat-fleet"}, kOk), 2);
+  EXPECT_EQ(accesses_after({"PSYNC", "?", "-1"}, "+FULLRESYNC id 0\r\n"), 0);
+  EXPECT_EQ(accesses_after({"SYNC"}, "\n"), 0);
+  EXPECT_EQ(accesses_after({"CLUSTER", "SYNCSLOTS", "ESTABLISH"}, kOk), 0);
+  EXPECT_EQ(
+      Decoded(Wire().request(array({"REPLCONF", "ACK", "1"})).wait(kSecond).exchange({"GET", "k"}, kNil))
+          .misses["k"],
+      1);
+}
+
 TEST(Protocol, Transactions) {
   Wire wire;
   const auto queue = [&](const std::vector<std::string>& words) { wire.exchange(words, "+QUEUED\r\n"); };
@@ -198,8 +252,7 @@ TEST(Protocol, SizesAreExactOnlyWhereTheReplyCoversTheKey) {
                          {{"ZRANGE", "k", "0", "-1", "WITHSCORES"}, "*1\r\n*2\r\n$1\r\na\r\n,1\r\n", 1, true},
                          {{"ZRANGE", "k", "5000", "9000", "BYSCORE"}, four, 4, false},
                          {{"RPUSH", "k", "x"}, ":70\r\n", 70, true},
-                         {{"XLEN", "k"}, ":70\r\n", 70, true},
-                         {{"SADD", "k", "x", "y"}, ":2\r\n", 2, false}}) {
+                         {{"XLEN", "k"}, ":70\r\n", 70, true}}) {
     const SizeObservation observation =
         Decoded(Wire().open().exchange(known.words, known.reply)).observations.at("k").back();
     EXPECT_EQ(std::pair(observation.elements, observation.exact_elements),

@@ -1,6 +1,8 @@
 // Late starts, holes and other protocols.
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "tests/support/decoded.h"
 
 namespace keyheat::test {
@@ -48,6 +50,120 @@ TEST(Wire, ReplyToAnUnseenRequestBlamesNobody) {
   EXPECT_TRUE(decoded.sizes().empty());
   EXPECT_EQ(decoded.accesses, (Counts{{"absent", 6}}));
   EXPECT_EQ(decoded.misses.at("absent") + decoded.health[Stat::kUnpairedCommands], 6);
+}
+
+// Requests on a connection that is joined late, each followed by the reply to the one `in_flight` before it.
+template <typename ReplyTo>
+Wire& relay(Wire& wire, size_t in_flight, ReplyTo reply_to) {
+  std::mt19937 random(1);
+  std::vector<std::string> keys;
+  for (size_t turn = 0; turn < 6000; ++turn) {
+    const size_t draw = random() % 100;
+    keys.emplace_back(draw == 0 ? "large" : (draw < 50 ? "present" : "absent"));
+    if (turn >= in_flight)
+      wire.exchange({"GET", keys.back()}, reply_to(keys[turn - in_flight], turn)).wait(200 * kMicrosecond);
+  }
+  return wire;
+}
+
+std::string usual_reply(const std::string& key, size_t /*turn*/) {
+  return key == "absent" ? kNil : blob(key == "large" ? 20'000 : 1);
+}
+
+TEST(Wire, RepliesThatContradictEachOtherAreNotPaired) {
+  for (const size_t in_flight : {1, 3, 200}) {
+    Wire wire;
+    const Decoded decoded(relay(wire, in_flight, usual_reply));
+    EXPECT_TRUE(decoded.misses.empty() && decoded.sizes().empty()) << in_flight;
+    EXPECT_EQ(decoded.health[Stat::kUnpairedCommands], 6000 - in_flight);
+  }
+}
+
+TEST(Wire, AnIdleGapEndsAShift) {
+  Wire wire;
+  relay(wire, 2, usual_reply).reply(kNil).reply(kNil).wait(2 * kSecond);
+  EXPECT_EQ(Decoded(misses(wire, 10)).misses, (Counts{{"absent", 10}}));
+}
+
+TEST(Wire, AnOrdinaryLateJoinIsPairedThoughOthersChangeAKey) {
+  Wire wire;
+  Decoded decoded(relay(wire, 0, [](const std::string& key, size_t turn) {
+    return usual_reply(key == "present" && turn % 50 < 5 ? "absent" : key, turn);
+  }));
+  EXPECT_EQ(decoded.health[Stat::kUnpairedCommands], 0);
+  EXPECT_EQ(decoded.misses["absent"], decoded.accesses["absent"]);
+}
+
+TEST(Wire, AProxyHeaderNamesTheClientAndShiftsNoReply) {
+  using namespace std::string_literals;
+  const std::string binary = "\r\n\r\n\0\r\nQUIT\n"s;
+  for (const auto& [header, client] : std::vector<std::pair<std::string, std::string>>{
+           {"PROXY TCP4 198.51.100.7 10.0.0.5 40000 6379\r\n", "198.51.100.7"},
+           {"PROXY TCP6 2001:db8::7 ::1 40000 6379\r\n", "2001:db8::7"},
+           {"PROXY UNKNOWN\r\n", "10.0.1.7"},
+           {binary + "\x21\x11\0\x10\xc6\x33\x64\x07"s + std::string(12, '\1'), "198.51.100.7"},
+           {binary + "\x20\0\0\0"s, "10.0.1.7"}}) {
+    const std::string requests = array({"GET", "a"}) + array({"GET", "b"});
+    for (Wire wire : {Wire(7000).open().request(header).request(requests),
+                      Wire(7000).open().request(header + requests)}) {
+      const Decoded decoded(wire.reply(blob(100) + blob(1)));
+      EXPECT_EQ(decoded.by_route, (Counts{{client + " > 10.0.0.5:7000", 2}}));
+      EXPECT_EQ(decoded.sizes(), (Counts{{"a", 100}, {"b", 1}}));
+    }
+  }
+  Wire unexpected = Wire().open().request("PROXY UNKNOWN\r\n" + array({"GET", "a"}) + array({"GET", "b"}));
+  EXPECT_TRUE(Decoded(unexpected.reply("-ERR unknown command\r\n" + blob(100) + blob(1))).sizes().empty());
+}
+
+TEST(Wire, RequestsThatCannotBeBelievedAreCountedAsUndecoded) {
+  const std::string bytes = array({"GET", "k"}) + array({"GET", "k"}) + "*2\r\n$3\r\nGET\r\n$9\r\ncut";
+  const Decoded decoded(Wire().request(bytes));
+  EXPECT_TRUE(decoded.commands.empty());
+  EXPECT_EQ(decoded.health[Stat::kUndecodedBytes], bytes.size());
+}
+
+TEST(Wire, AReplyThatIsCutStillHasItsDeclaredLength) {
+  EXPECT_EQ(Decoded(Wire().request(array({"GET", "k"})).reply("$300000\r\nxx")).sizes(),
+            (Counts{{"k", 300'000}}));
+  const SizeObservation list =
+      Decoded(Wire().open().exchange({"LRANGE", "k", "0", "-1"}, "*5000\r\n" + blob(7)))
+          .observations.at("k")
+          .back();
+  EXPECT_EQ(std::tuple(list.elements, list.bytes, list.exact_bytes), std::tuple(5000, 7, false));
+  Wire holed =
+      Wire().open().request(array({"GET", "k"})).reply("$9\r\nxx").reply("xxxxxxx\r\n>1\r\n:1\r\n").lost();
+  EXPECT_EQ(Decoded(misses(holed, 1)).sizes(), (Counts{{"k", 9}}));
+}
+
+TEST(Wire, MissingRepliesAreSignalledOnlyWhereNoneWasSeen) {
+  Wire one_way;
+  for (int turn = 0; turn < 20; ++turn) one_way.exchange({"GET", "k"}, kNil).lost();
+  EXPECT_TRUE(Decoded(one_way).misses_replies);
+  EXPECT_FALSE(Decoded(Wire().open().request(array({"BLPOP", "q", "0"}))).misses_replies);
+  EXPECT_FALSE(
+      Decoded(Wire().open().exchange({"GET", "k"}, kNil).request(array({"GET", "k"}))).misses_replies);
+}
+
+TEST(Wire, TheTwoSidesOfANatAreOneConnection) {
+  for (const bool is_late : {false, true}) {
+    for (const bool translates_server : {false, true}) {
+      Wire wire;
+      if (!is_late) wire.open();
+      std::vector<Packet> packets;
+      for (const Packet& outer : misses(wire, 20).packets) {
+        Packet inner = outer;
+        inner.segment.flow += 1;
+        inner.route.ends[translates_server ? 1 : 0].address = Address::v4("\xac\x11\0\2");
+        packets.push_back(outer.segment.from == 0 ? outer : inner);
+        packets.back().route.hop = Route::Hop::kArriving;
+        packets.push_back(outer.segment.from == 0 ? inner : outer);
+        packets.back().route.hop = Route::Hop::kLeaving;
+      }
+      EXPECT_EQ(
+          Decoded(packets).by_route,
+          (Counts{{translates_server ? "10.0.1.7 > 172.17.0.2:6379" : "10.0.1.7 > 10.0.0.5:6379", 20}}));
+    }
+  }
 }
 
 TEST(Wire, HoleInsideAValueCostsNothing) {

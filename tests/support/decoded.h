@@ -1,4 +1,4 @@
-// Runs the decoder over packets, and keeps all that it tells.
+// Runs the decoder over packets, and keeps all that it emits.
 #pragma once
 
 #include <map>
@@ -27,6 +27,7 @@ struct Decoded final : EventSink {
   void on_command(Peer& peer, Nanos /*time*/, CommandId command, uint64_t /*bytes*/) override {
     ++commands[std::string(all_commands()[command].name)];
     server = peer.server.endpoint.text();
+    ++by_route[peer.client.text() + " > " + server];
   }
 
   void on_answer(Peer& peer, const Answer& answer) override {
@@ -48,24 +49,26 @@ struct Decoded final : EventSink {
   }
 
   void on_encrypted(Peer& /*peer*/, uint64_t bytes) override { encrypted_bytes += bytes; }
+  void on_missing_reply(Peer& /*peer*/) override { misses_replies = true; }
   void on_possible_lost_write(Peer& /*peer*/) override { may_have_lost_write = true; }
 
   // The latest size in bytes of each key that has one.
   Counts sizes() const {
     Counts sizes;
-    for (const auto& [key, told] : observations) {
-      if (told.back().bytes > 0) sizes[key] = told.back().bytes;
+    for (const auto& [key, seen] : observations) {
+      if (seen.back().bytes > 0) sizes[key] = seen.back().bytes;
     }
     return sizes;
   }
 
-  Counts commands, errors, accesses, hits, misses, databases, bytes_in, bytes_out;
+  Counts by_route, commands, errors, accesses, hits, misses, databases, bytes_in, bytes_out;
   std::map<std::string, Nanos> latency;
   std::map<std::string, std::vector<SizeObservation>> observations;
   std::string server;
   ClientInfo client;
   uint64_t encrypted_bytes = 0;
   bool may_have_lost_write = false;
+  bool misses_replies = false;
   Health health;
 };
 

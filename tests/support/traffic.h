@@ -11,16 +11,20 @@ namespace keyheat::test {
 class Traffic {
  public:
   explicit Traffic(const std::string& rules = "", Analysis::Options options = {.is_live = true})
-      : analysis(options, parse_rules(rules, "rules")), recorder_([this](std::unique_ptr<Batch> batch) {
-          analysis.merge(*batch);
-          return batch;
-        }) {
+      : analysis(options, parse_rules(rules, "rules")),
+        recorder_(
+            [this](std::unique_ptr<Batch> batch) {
+              analysis.merge(*batch);
+              return batch;
+            },
+            1 / options.sample) {
     use(0, 0);
     recorder_.start_tick(now, health);
   }
 
-  void use(uint16_t server, uint32_t client) {
-    peer_ = {.server = {{Address::v4("\x0a\0\0\5"), static_cast<uint16_t>(6379 + server)}},
+  void use(uint16_t server, uint32_t client, const std::string& name = "") {
+    peer_ = {.info = std::make_unique<ClientInfo>(ClientInfo{name}),
+             .server = {{Address::v4("\x0a\0\0\5"), static_cast<uint16_t>(6379 + server)}},
              .client = Address::v4(&client)};
   }
 
@@ -32,9 +36,10 @@ class Traffic {
     recorder_.on_answer(peer_, {.time = now, .latency = latency, .command = access.command});
   }
   void get(std::string_view key, uint32_t bytes = 10, bool miss = false) {
-    add({.key = key, .bytes_out = bytes, .command = get_, .op = Op::kRead, .miss = miss});
+    add({.key = key, .bytes_out = bytes, .command = get_, .op = Op::kRead, .miss = miss, .hit = !miss});
   }
-  void tell(std::string_view key, const SizeObservation& observation, Database database = 0, Nanos time = 0) {
+  void observe(std::string_view key, const SizeObservation& observation, Database database = 0,
+               Nanos time = 0) {
     add({.key = key,
          .time = time,
          .bytes_in = 10,
@@ -55,6 +60,15 @@ class Traffic {
     now += duration;
   }
 
+  // As after a pause of the agent, or a silence in a file.
+  void jump(Nanos duration) {
+    run_ticks(now / kTick * kTick, now + duration, [&](const Tick& tick) {
+      recorder_.start_tick(tick.now, health);
+      analysis.on_tick(tick);
+    });
+    now += duration;
+  }
+
   // Calls `step` with its number, evenly over `duration`.
   template <typename Step>
   void spread(size_t steps, Nanos duration, Step step) {
@@ -71,10 +85,10 @@ class Traffic {
   }
 
   // Such as "a:qps b:elements", in order of name.
-  std::string verdicts() {
+  std::string findings() {
     std::vector<std::string> all;
     for (const Finding& finding : report().findings.current)
-      all.push_back(fmt::format("{}:{}", finding.key, reason_name(finding.reason)));
+      all.push_back(fmt::format("{}:{}", finding.name, finding.info().name));
     std::ranges::sort(all);
     return fmt::format("{}", fmt::join(all, " "));
   }

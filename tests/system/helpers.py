@@ -5,10 +5,11 @@ import re
 import subprocess
 import time
 from collections import Counter
+from contextlib import contextmanager
 
 from testbed import pcap
 from testbed.floods import START
-from testbed.machine import KEYHEAT, program
+from testbed.machine import KEYHEAT, program, running, wait_for
 from testbed.resp import encode
 
 
@@ -53,6 +54,12 @@ def settled(agent, is_done, top=20):
     return report
 
 
+def caught_up(agent, top=20):
+    """A report that has all the traffic so far, in which an absence means something."""
+    now = time.time()
+    return wait_for(lambda: (report := agent.report(top))["capture"]["to"] > now and report, "the agent to catch up")
+
+
 def assert_keys(agent, expected, field="accesses"):
     report = settled(agent, lambda report: by_key(report, field) == expected, 100_000)
     assert by_key(report, field) == expected, report["capture"]
@@ -66,6 +73,17 @@ def capture_of(exchanges, server=("10.0.0.5", 6379), client=("10.0.1.7", 40000),
     for number, (command, reply) in enumerate(exchanges, 1):
         conversation.exchange(START + number * pause, encode(*command), reply, pause / 2)
     return packets
+
+
+@contextmanager
+def pod():
+    """Yields the words that run a command in a new network namespace."""
+    with running(
+        ["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"],
+        stdout=subprocess.PIPE,
+    ) as holder:
+        holder.stdout.readline()
+        yield ["nsenter", "-t", str(holder.pid), "-n"]
 
 
 def attached(group):

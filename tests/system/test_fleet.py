@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from helpers import command_stats, commands, keyheat, settled, sh
+from helpers import caught_up, command_stats, commands, keyheat, settled, sh
 from stand_in import stand_in
 
 from examples import flash_sale
@@ -146,8 +146,9 @@ def test_a_write_invalidates_when_it_has_run(fleet):
         assert fleet.drain() == written
         assert client("LPUSH", key, 1).startswith("WRONGTYPE") and fleet.drain() == []
         client("CLIENT", "PAUSE", 60_000, "WRITE")
+        deletes = commands(caught_up(fleet.agents[0]))["del"]
         other.send(b"DEL product:1\r\n")
-        time.sleep(0.3)
+        wait_for(lambda: commands(fleet.agents[0].report())["del"] > deletes, "the paused write to be seen")
         assert fleet.drain() == []
         client("CLIENT", "UNPAUSE")
         assert fleet.drain() == written
@@ -199,26 +200,25 @@ def test_which_names_reach_the_store(fleet):
     fleet.events.until("invalidate", "x" * 600)
 
 
-def test_other_servers_and_the_stores_own_traffic_are_not_counted(fleet, group, source):
+@pytest.mark.parametrize("shares_server", [False, True])
+def test_other_servers_and_the_stores_own_traffic_are_not_counted(fleet, group, source, shares_server):
     with servers.redis(group) as store, servers.redis(group) as own, servers.redis(group) as other:
         flags = [*source, f"--fleet=redis://127.0.0.1:{store.port}", f"--rules={fleet.rules}"]
         with store.client() as listener, store.client() as admin, servers.agent(
-            *flags, f"--fleet-servers=*:{own.port},*:{store.port}"
+            *flags, f"--fleet-servers=*:{own.port}" + f",*:{store.port}" * shares_server
         ) as agent:
             events = stores.Events(listener)
             for server, key in ((other, "product:other"), (own, "product:own")):
                 with server.client() as client:
                     client.pipeline([("GET", key)] * 20)
             assert events.until("hot", "product:own") == [("hot", "product:own")]
-            # This one is younger than the connections to the store.
-            with servers.agent(*source) as late, own.client() as client:
-                calls = command_stats(admin)["evalsha"]
-                wait_for(lambda: command_stats(admin)["evalsha"] > calls + 6, "more calls")
-                client.pipeline([("TYPE", "a")] * 10)
-                for watcher in (agent, late):
-                    seen = commands(settled(watcher, lambda report: commands(report)["type"] == 10))
-                    assert seen["type"] == 10 and set(seen) <= {"type", "get", "subscribe", "info"}
-                    assert seen["subscribe"] <= 1
+            calls = command_stats(admin)["evalsha"]
+            wait_for(lambda: command_stats(admin)["evalsha"] > calls + 6, "more calls")
+            with own.client() as client:
+                client.pipeline([("CLIENT", "SETNAME", "keyheat-fleet")] + [("TYPE", "a")] * 10)
+            seen = commands(settled(agent, lambda report: commands(report)["type"] == 10))
+            assert seen["type"] == 10 and set(seen) <= {"type", "get", "subscribe", "info", "client"}
+            assert seen["subscribe"] <= 1
 
 
 def test_a_rules_file_seeds_the_store_and_is_published_again_only_when_it_changes(fleet, group):
@@ -443,6 +443,6 @@ def test_the_manual_has_the_fleets_flags_and_metrics():
     flags = re.findall(
         r"^  (--(?:fleet|for\b)[a-z-]*)", keyheat("fleet", "-h").stdout + keyheat("run", "-h").stdout, re.M
     )
-    metrics = re.findall(r'{"(fleet_\w+)"', (ROOT / "agent/fleet_part.cc").read_text())
+    metrics = re.findall(r'{"(fleet_\w+)"', (ROOT / "fleet/agent/fleet_agent.cc").read_text())
     assert len(flags) > 10 and len(metrics) > 5
     assert [name for name in [*flags, *(f"keyheat_{metric}" for metric in metrics)] if f"`{name}" not in manual] == []

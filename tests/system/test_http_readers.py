@@ -1,15 +1,19 @@
 """Who is answered over HTTP, and that no reader keeps another out."""
+import os
 import re
 import resource
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
-from helpers import settled
+from helpers import caught_up, settled
 from incident import ask, connect
 
-from testbed.machine import wait_for
-from testbed.servers import agent
+from testbed.machine import running, wait_for
+from testbed.resp import encode
+from testbed.servers import agent, redis
 
 
 def test_loopback_answers_only_to_a_loopback_host(ebpf):
@@ -40,6 +44,27 @@ def test_a_board_that_the_reader_has_is_not_sent_again(ebpf):
 
         tag = wait_for(again, "the same board twice")
         wait_for(lambda: ask(watcher, "/api/v1/board", If_None_Match=tag).status == 200, "the next board")
+
+
+def test_any_number_of_scrapers_of_a_thousand_servers_are_answered_in_bounded_memory(group, ebpf):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    names = "GET STRLEN TTL PTTL TYPE EXISTS LLEN HLEN SCARD ZCARD XLEN HGETALL HKEYS HVALS SMEMBERS DUMP".split()
+    reads = [(name, f"{word}:{number}") for number, name in enumerate(names) for word in names] * 2
+    # From the client side, each address that reaches the server is a server of its own.
+    script = f"""import socket
+for number in range(1000):
+    with socket.create_connection((f"127.1.{{number // 250}}.{{number % 250 + 1}}", PORT)) as link:
+        link.sendall({b"".join(encode(*words) for words in [*reads, ("QUIT",)])!r})
+        link.makefile("rb").read()"""
+    with redis(None, "--bind", "0.0.0.0") as server, agent(*ebpf, "--side=client") as watcher:
+        with running(["/usr/bin/python3", "-c", script.replace("PORT", str(server.port))], group) as sender:
+            assert sender.wait(120) == 0
+        assert len(caught_up(watcher, 0)["servers"]) == 1000
+        with ThreadPoolExecutor(400) as scrapers:
+            lines = set(scrapers.map(lambda _: watcher.get("/metrics").count("\n"), range(400)))
+        peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{watcher.process.pid}/status").read_text())[1]) << 10
+    assert 30_000 < min(lines) and max(lines) < 80_000
+    assert peak < 192 << 20 or "KEYHEAT_BINARY" in os.environ, "a sanitizer's build takes more"
 
 
 def test_idle_and_stuck_readers_give_way(server, ebpf):

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 import pytest
-from helpers import assert_keys, by_key, command_stats, commands, settled, sh, verdicts
+from helpers import assert_keys, by_key, caught_up, command_stats, commands, settled, sh, verdicts
 
 from testbed.machine import ROOT, free_port, running, wait_for
 from testbed.resp import Client, encode
@@ -105,8 +105,7 @@ def test_server_that_takes_over_a_rejected_port(group, source):
 def test_other_traffic_stays_in_the_kernel(group, ebpf):
     with agent(*ebpf) as watcher, running(["/usr/bin/python3", ROOT / "bench/bystander.py", "short"], group) as web:
         assert web.wait(60) == 0
-        time.sleep(0.3)
-        assert watcher.report()["capture"]["packets"] == 0
+        assert caught_up(watcher)["capture"]["packets"] == 0
 
 
 def test_replication_is_not_load(group, server, source):
@@ -126,15 +125,16 @@ def test_replication_is_not_load(group, server, source):
 def test_a_replication_stream_stays_in_the_kernel(server, ebpf):
     with agent(*ebpf) as watcher, server.client() as replica, server.client() as client:
         replica.send(encode("PSYNC", "?", -1))
-        time.sleep(1.5)
-        replica.send(encode("REPLCONF", "ACK", 0))
-        time.sleep(0.3)
-        before = watcher.report()["capture"]["packets"]
-        for _ in range(20):
-            replica.send(encode("REPLCONF", "ACK", 0))
-            time.sleep(0.005)
+
+        def acknowledgements_are_copied():
+            before = caught_up(watcher)["capture"]["packets"]
+            for _ in range(20):
+                replica.send(encode("REPLCONF", "ACK", 0))
+            return caught_up(watcher)["capture"]["packets"] > before
+
+        wait_for(lambda: not acknowledgements_are_copied(), "the tap to let the link go")
         client("GET", "k")
-        assert assert_keys(watcher, {"k": 1})["capture"]["packets"] - before < 10
+        assert commands(assert_keys(watcher, {"k": 1}))["psync"] == 1
 
 
 def test_blocking_monitor_and_pubsub(server, source):

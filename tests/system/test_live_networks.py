@@ -1,26 +1,15 @@
 """Identity comes from sockets, so NAT and shared addresses do not confuse it."""
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
-from helpers import assert_keys, by_key, settled, sh
+from helpers import assert_keys, by_key, caught_up, pod, settled, sh
 
 from testbed import machine
 from testbed.machine import program, running, wait_for
 from testbed.resp import Client, encode
 from testbed.servers import NEWER_SERVERS, agent, redis
-
-
-@contextmanager
-def pod():
-    """Yields the words that run a command in a new network namespace."""
-    with running(
-        ["unshare", "-n", "sh", "-c", f"{program('ip')} link set lo up; echo up; exec sleep 600"],
-        stdout=subprocess.PIPE,
-    ) as holder:
-        holder.stdout.readline()
-        yield ["nsenter", "-t", str(holder.pid), "-n"]
 
 
 def get(group, prefix, host, port, key, count):
@@ -84,7 +73,6 @@ def moved(report):
 def test_cluster_with_redirects_and_a_replica(cluster, source):
     with agent(*source) as watcher:
         sh("redis-cli -c -p 7100", input="".join(f"set item:{number} x\n" for number in range(200)))
-        time.sleep(1.2)
         report = settled(watcher, lambda report: sum(by_key(report).values()) - moved(report) == 200, 1000)
     assert moved(report) > 50
     assert sum(by_key(report).values()) - moved(report) == 200
@@ -126,8 +114,7 @@ def test_slots_that_move_whole_are_not_load(group, ebpf):
         watcher = stack.enter_context(agent(*ebpf))
         assert giver("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 0, 16383, "NODE", name) == b"OK"
         wait_for(lambda: taker("GET", "item:999") == b"x", "the move")
-        time.sleep(2.5)
-        assert set(by_key(watcher.report())) == {"item:999"}
+        assert set(by_key(caught_up(watcher))) == {"item:999"}
 
 
 def test_a_later_namespace_does_not_inherit_a_server(group, ebpf):

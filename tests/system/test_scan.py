@@ -1,11 +1,14 @@
 """`keyheat scan` against real servers."""
 import json
 import os
+import select
 import signal
 import socket
+import socketserver
 import subprocess
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -35,6 +38,7 @@ READ_ONLY = {
     "lrange",
     "xrange",
     "config",
+    "object",
 }
 
 
@@ -42,6 +46,42 @@ def scan(url, *flags, **options):
     result = keyheat("scan", url, "--format=json", *flags, **options)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("kind", ["list", "compressed list", "stream", "hash", "packed hash", "zset"])
+def test_no_shape_of_key_draws_a_large_reply(kind):
+    settings = {"compressed list": ["--list-compress-depth", 1], "packed hash": ["--hash-max-listpack-value", "9mb"]}
+    small = 100 if kind == "packed hash" else 6000
+    with redis(None, *settings.get(kind, [])) as server, server.client() as client:
+        for number in range(small + 40):
+            value = f"{number}:" + "x" * (1 << 20 if number >= small else 1)
+            writes = {"stream": ("XADD", "k", "*", "f"), "hash": ("HSET", "k", number), "zset": ("ZADD", "k", number)}
+            client(*writes.get(kind.split()[-1], ("RPUSH", "k")), value)
+        with recording_proxy(server.port) as (port, replies):
+            found = verdicts(scan(f"redis://127.0.0.1:{port}", "--rate=0"))
+    assert 1 << 20 < found["k", "total_bytes"]["value"] < 41 << 20 and not found["k", "total_bytes"]["exact"]
+    assert max(replies) < 4.2 * 2**20 and sum(replies) < 16 << 20
+
+
+@contextmanager
+def recording_proxy(server_port):
+    """Yields its port, and the bytes that came back after each of the client's writes."""
+    replies = [0]
+
+    class Proxy(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", server_port)) as inner:
+                self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                while data := (source := select.select([self.request, inner], [], [])[0][0]).recv(1 << 20):
+                    replies.append(replies.pop() + len(data) if source is inner else 0)
+                    (self.request if source is inner else inner).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever).start()
+        try:
+            yield proxy.server_address[1], replies
+        finally:
+            proxy.shutdown()
 
 
 def test_finds_each_kind_and_nothing_else(flavour):

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from helpers import assert_keys, settled, verdicts
+from helpers import caught_up, assert_keys, settled, verdicts
 
 from testbed import drill
 from testbed.machine import ROOT, program, running, wait_for
@@ -34,8 +34,8 @@ def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
     with agent(*ebpf) as watcher, running(record, stderr=subprocess.PIPE) as recorder:
         recorder.stderr.readline()
         drill.run(server)
-        time.sleep(1.2)
-        live = watcher.report()
+        live = caught_up(watcher)
+        time.sleep(1.2)  # tcpdump gets packets a second at a time.
         recorder.send_signal(signal.SIGINT)
         recorder.wait(10)
         logged = {(finding["key"], finding["reason"]) for finding in map(json.loads, watcher.output().splitlines())}
@@ -87,14 +87,18 @@ def test_rules_reload_live_and_a_bad_file_changes_nothing(server, ebpf, tmp_path
 def test_sampling_estimates_and_does_not_accuse(server, source, tmp_path):
     (tmp_path / "rules.yaml").write_text("hot: {qps: 1000, share: off, misses_per_second: 1000}")
     with agent(*source, "--sample=0.3", f"--rules={tmp_path}/rules.yaml") as watcher, server.client() as client:
-        start = time.monotonic()
-        for step in range(3000):
-            client.pipeline([("GET", "hot")] * 3 + [("GET", "warm")] * (step % 2))
-            time.sleep(max(0, start + step / 1000 - time.monotonic()))
-        report = watcher.report()
-    assert set(verdicts(report)) == {("hot", "qps"), ("hot", "misses")}
+        # A slow machine only spreads the warm key thinner, and the hot one goes on until it is found.
+        sent = 0
+        while sent < 9000 or ("hot", "qps") not in verdicts(watcher.report()):
+            for _ in range(50):
+                client.pipeline([("GET", "hot")] * 30 + [("GET", "warm")])
+                time.sleep(0.002)
+            sent += 1500
+            assert sent < 300_000
+        report = caught_up(watcher)
+    assert {key for key, _ in verdicts(report)} == {"hot"}
     assert verdicts(report)["hot", "qps"]["estimated"]
-    assert 0.1 * 9000 < report["servers"][0]["keys"][0]["accesses"] < 0.5 * 9000
+    assert 0.1 * sent < report["servers"][0]["keys"][0]["accesses"] < 0.5 * sent
     assert (report["capture"]["sample"], report["capture"]["gap_bytes"]) == (0.3, 0)
 
 

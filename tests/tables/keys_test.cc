@@ -54,7 +54,7 @@ TEST(Keys, ExactWhileTheSpanHolds50000EvenAfterItHeldMore) {
                    [&](size_t key) { traffic.get(fmt::format("{}{}", set, key)); });
   };
   round('a');
-  for (int slice = 0; slice < 4; ++slice) round('b');
+  for (int bucket = 0; bucket < 4; ++bucket) round('b');
   EXPECT_GT(traffic.report().servers.at(0).keys.at(0).error, 0);
   traffic.wait(41 * kSecond);
   const std::vector<KeySummary> keys = traffic.report(100'000).servers.at(0).keys;

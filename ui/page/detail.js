@@ -8,16 +8,16 @@ import { HEAT_MEASURES } from "./heat.js";
 
 /**
  * The timeline's rates where it follows the key, and otherwise the findings' own histories.
- * @param {Board} board @param {Card | undefined} card @param {Key | undefined} key
+ * @param {ViewModel} model @param {Incident | undefined} incident @param {Key | undefined} key
  */
-function chartsOf({ timeline }, card, key) {
+function chartsOf({ timeline }, incident, key) {
   /** @type {Map<string, Chart>} */
   const charts = new Map();
-  for (const chart of card?.charts ?? []) {
+  for (const chart of incident?.charts ?? []) {
     if (!charts.has(chart.measure)) charts.set(chart.measure, chart);
   }
   for (const measure of HEAT_MEASURES) {
-    const values = key?.history?.[measure] ?? [];
+    const values = key?.history[measure] ?? [];
     if (!values.length) continue;
     charts.set(measure, {
       measure,
@@ -28,20 +28,22 @@ function chartsOf({ timeline }, card, key) {
   return [...charts.values()].filter((chart) => chart.points.length);
 }
 
-/** @param {Card} card */
-const verdict = (card) => [
+/** @param {Incident} incident */
+const verdict = (incident) => [
   tag("h3", "Why"),
-  ...card.why.map(whyLine),
-  tag("div.faint", card.when),
+  ...incident.why.map(whyLine),
+  tag("div.faint", incident.when),
   tag("h3", "Who"),
-  ...card.clients.map((client) => tag("div.share", clientLine(client), bar(client.share))),
-  tag("div.faint", card.clients.length ? card.commands && `with ${card.commands}` : "No client is known."),
+  ...incident.clients.map((client) => tag("div.share", clientLine(client), bar(client.share))),
+  tag("div.faint", incident.clients.length ? incident.commands && `with ${incident.commands}` : "No client is known."),
+  incident.episode_clients.length > 0 && tag("h3", "Who, over the episode"),
+  ...incident.episode_clients.map((client) => tag("div.share", clientLine(client), bar(client.share))),
   tag("h3", "What to do"),
-  ...card.advice.map((_, index) => adviceLine(card, index)),
+  ...incident.advice.map(adviceLine),
 ];
 
-/** @param {Card | undefined} card @param {Key | undefined} key */
-function facts(card, key) {
+/** @param {Incident | undefined} incident @param {Key | undefined} key */
+function facts(incident, key) {
   const fact = (/** @type {string} */ title, /** @type {Node | string} */ value) =>
     tag("div", tag("dt", title), tag("dd", value));
   return tag(
@@ -51,30 +53,30 @@ function facts(card, key) {
     key && fact("mean misses", `${key.mark}${count(key.misses)}/s`),
     key && fact("mean bytes", `${key.mark}${size(key.bytes)}/s`),
     key && fact("size", keySize(key)),
-    card && fact("pattern", name(card.pattern)),
-    card && card.slot !== null && fact("cluster slot", String(card.slot)),
+    incident && fact("pattern", name(incident.pattern)),
+    incident && incident.slot !== null && fact("cluster slot", String(incident.slot)),
   );
 }
 
-/** @param {Board} board @returns {import("./dom.js").Child[]} */
-export function detail(board) {
-  const card = board.findings.find(isOpen) ?? board.ended.find(isOpen);
-  const key = board.keys.find(isOpen);
+/** @param {ViewModel} model @returns {import("./dom.js").Child[]} */
+export function detail(model) {
+  const incident = model.findings.find(isOpen) ?? model.ended.find(isOpen);
+  const key = model.keys.find(isOpen);
   const head = [
     make("a.close", { href: addressWith({ key: null, on: null }), "aria-label": "Close" }, "×"),
-    tag("h2", card && badges(card), name(chosen("key") ?? "")),
-    tag("div.faint", "on ", serverName(card ?? { server: chosen("on") ?? "" })),
+    tag("h2", incident && badges(incident), name(chosen("key") ?? "")),
+    tag("div.faint", "on ", serverName(incident ?? { server: chosen("on") ?? "" })),
   ];
-  if (!card && !key) return [...head, tag("p.empty", "This key has no finding, and is not among the leading keys.")];
-  const charts = chartsOf(board, card, key);
+  if (!incident && !key) return [...head, tag("p.empty", "This key has no finding, and is not among the leading keys.")];
+  const charts = chartsOf(model, incident, key);
   return [
     ...head,
-    ...(card
-      ? verdict(card)
+    ...(incident
+      ? verdict(incident)
       : [tag("p.empty", "No finding, so nothing to do. Only keys that have one are traced to their clients.")]),
     tag("h3", "History"),
     ...charts.map((chart) => lineChart(chart, key?.mark ?? "")),
     !charts.length && tag("p.empty", "Only the leading keys have a history."),
-    facts(card, key),
+    facts(incident, key),
   ];
 }

@@ -1,16 +1,16 @@
-// Asks the agent for its board each second, for as long as the page is visible.
+// Asks the agent for its model each second, for as long as the page is visible.
 
 const PERIOD_MS = 1000;
 const PATIENCE_MS = 8000;
 
 /**
- * @param {(board: Board | null, failure: string) => void} tell Has no board if it is unchanged or was not got.
+ * @param {(model: ViewModel | null, failure: string) => void} tell Has no model if it is unchanged or was not got.
  */
 export async function follow(tell) {
   let known = "";
   for (let first = true; ; first = false) {
     if (first || !document.hidden) {
-      let board = null;
+      let model = null;
       let failure = "";
       try {
         const response = await fetch("api/v1/board", {
@@ -19,7 +19,7 @@ export async function follow(tell) {
           signal: AbortSignal.timeout(PATIENCE_MS),
         });
         if (response.ok) {
-          board = await response.json();
+          model = await response.json();
           known = response.headers.get("ETag") ?? "";
         } else if (response.status !== 304) {
           failure = `it answers with status ${response.status}`;
@@ -27,7 +27,7 @@ export async function follow(tell) {
       } catch {
         failure = "it does not answer";
       }
-      tell(board, failure);
+      tell(model, failure);
     }
     await new Promise((resolve) => setTimeout(resolve, PERIOD_MS));
   }

@@ -4,22 +4,17 @@ import { make, name, tag } from "./dom.js";
 import { count, percent } from "./format.js";
 import { section } from "./section.js";
 
-const THRESHOLD = /(?= \(threshold)/;
-
-/** @param {Card} card */
-export const badges = (card) => [
-  ...card.kinds.map((kind) => tag(`span.badge.${kind}`, kind)),
-  card.severity !== "info" && tag(`span.badge.${card.severity}`, card.severity),
+/** @param {Incident} incident */
+export const badges = (incident) => [
+  ...incident.kinds.map((kind) => tag(`span.badge.${kind}`, kind)),
+  incident.severity !== "info" && tag(`span.badge.${incident.severity}`, incident.severity),
 ];
 
 /** @param {{server: string, place?: string}} row */
 export const serverName = ({ server, place }) => name(place ? `${place} (${server})` : server);
 
-/** The measure stands out from its threshold. @param {string} why */
-export function whyLine(why) {
-  const [measure, ...rest] = why.split(THRESHOLD);
-  return tag("div", tag("strong", measure), tag("span.faint", ...rest));
-}
+/** @param {Incident["why"][0]} why */
+export const whyLine = ({ peak, rest }) => tag("div", tag("strong", peak), tag("span.faint", rest));
 
 /** @param {ClientName} client */
 export const clientLine = (client) =>
@@ -30,41 +25,37 @@ export const clientLine = (client) =>
     tag("span.faint", client.about && name(client.about)),
   );
 
-/** The first remedy stands out. @param {Card} card @param {number} index */
-export function adviceLine({ advice, remedies }, index) {
-  const [text, remedy] = [advice[index], remedies[index]];
-  const at = text.indexOf(remedy);
-  return tag("p", text.slice(0, at), tag("strong", remedy), text.slice(at + remedy.length));
-}
+/** @param {Incident["advice"][0]} advice */
+export const adviceLine = ({ lead, remedy, rest }) => tag("p", lead, tag("strong", remedy), rest);
 
-/** @param {Card} card @param {string} id */
-const row = (card, id) =>
+/** @param {Incident} incident @param {string} id */
+const row = (incident, id) =>
   make(
-    `li.card.${card.severity}`,
-    { "data-row": "", "aria-current": isOpen(card) && "true" },
-    tag("div.which", tag("div", keyLink(card, id)), tag("div.faint", badges(card), serverName(card))),
+    `li.card.${incident.severity}`,
+    { "data-row": "", "aria-current": isOpen(incident) && "true" },
+    tag("div.which", tag("div", keyLink(incident, id)), tag("div.faint", badges(incident), serverName(incident))),
     tag(
       "div.why",
-      whyLine(card.why[0]),
-      card.why.length > 1 && tag("div", card.why[1].split(THRESHOLD)[0]),
-      tag("div.faint", card.when),
+      whyLine(incident.why[0]),
+      incident.why.length > 1 && tag("div", incident.why[1].peak),
+      tag("div.faint", incident.when),
     ),
     tag(
       "div.who",
-      card.clients.length ? card.clients.slice(0, 2).map(clientLine) : tag("div.faint", "No client is known"),
-      tag("div.faint", card.commands),
+      incident.clients.length ? incident.clients.slice(0, 2).map(clientLine) : tag("div.faint", "No client is known"),
+      tag("div.faint", incident.commands),
     ),
-    tag("div.do", adviceLine(card, 0)),
+    tag("div.do", adviceLine(incident.advice[0])),
   );
 
-/** @param {string} id @param {string} title @param {Card[]} cards @param {string} empty @param {string} note */
-const list = (id, title, cards, empty, note) =>
+/** @param {string} id @param {string} title @param {Incident[]} incidents @param {string} empty @param {string} note */
+const list = (id, title, incidents, empty, note) =>
   section({
     id,
     title,
-    notes: [cards.length > 0 && tag("span.faint", note)],
-    rows: filtered(cards, (card) => [card.key, card.place, ...card.clients.flatMap((one) => [one.name, one.about])]),
-    unfiltered: cards.length,
+    notes: [incidents.length > 0 && tag("span.faint", note)],
+    rows: filtered(incidents, (incident) => [incident.key, incident.place, ...incident.clients.flatMap((one) => [one.name, one.about])]),
+    unfiltered: incidents.length,
     first: 6,
     empty,
     draw: (rows) =>
@@ -75,16 +66,16 @@ const list = (id, title, cards, empty, note) =>
           { "aria-hidden": "true" },
           ["Key", "Why, at its peak", "Who", "What to do"].map((text) => tag("div", text)),
         ),
-        rows.map((card) => row(card, id)),
+        rows.map((incident) => row(incident, id)),
       ),
   });
 
-/** @param {Board} board */
-export function findings(board) {
-  const keys = `${count(board.findings.length)} ${board.findings.length === 1 ? "key" : "keys"}, worst first`;
-  const omitted = board.findings_omitted ? `; ${count(board.findings_omitted)} lesser findings are not listed` : "";
-  return list("findings", "Findings", board.findings, board.empty.findings, keys + omitted);
+/** @param {ViewModel} model */
+export function findings(model) {
+  const keys = `${count(model.findings.length)} ${model.findings.length === 1 ? "key" : "keys"}, worst first`;
+  const omitted = model.findings_omitted ? `; ${count(model.findings_omitted)} lesser findings are not listed` : "";
+  return list("findings", "Findings", model.findings, model.empty.findings, keys + omitted);
 }
 
-/** @param {Board} board */
-export const ended = (board) => list("ended", "Recently ended", board.ended, board.empty.ended, "latest first");
+/** @param {ViewModel} model */
+export const ended = (model) => list("ended", "Recently ended", model.ended, model.empty.ended, "latest first");

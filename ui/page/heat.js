@@ -27,33 +27,33 @@ function strip(values, peak, columns, style = "level") {
   );
 }
 
-/** @param {Board} board */
-const columnsOf = (board) => Math.max(board.timeline.dropped.length, board.live ? LEAST_LIVE_COLUMNS : 1);
+/** @param {ViewModel} model */
+const columnsOf = (model) => Math.max(model.timeline.dropped.length, model.live ? LEAST_LIVE_COLUMNS : 1);
 
-/** @param {Board} board @param {number} column */
+/** @param {ViewModel} model @param {number} column */
 const timeOf = ({ timeline }, column) => timeline.from + column * timeline.step;
 
-/** @param {Board} board */
-function axis(board) {
-  const columns = columnsOf(board);
-  const first = board.timeline.dropped.length - columns;
-  const span = columns * board.timeline.step;
-  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => tag("span", clock(timeOf(board, first + part * columns), span)));
+/** @param {ViewModel} model */
+function axis(model) {
+  const columns = columnsOf(model);
+  const first = model.timeline.dropped.length - columns;
+  const span = columns * model.timeline.step;
+  const ticks = [0, 0.25, 0.5, 0.75, 1].map((part) => tag("span", clock(timeOf(model, first + part * columns), span)));
   return tag("div.heat-row.faint", make("span", { id: "pointed" }), tag("div.axis", ticks), tag("span.number", "peak"));
 }
 
-/** @param {Board} board */
-export function heat(board) {
+/** @param {ViewModel} model */
+export function heat(model) {
   const measure = heatMeasure();
   const { text } = MEASURES[measure];
-  const all = board.keys.flatMap((key) => {
-    const values = key.history?.[measure] ?? [];
+  const all = model.keys.flatMap((key) => {
+    const values = key.history[measure] ?? [];
     return values.length ? [{ ...key, values, peak: Math.max(...values) }] : [];
   });
   const rows = filtered(all, (row) => [row.key]).sort((a, b) => b.peak - a.peak);
   const peak = rows[0]?.peak ?? 0;
-  const { dropped, step } = board.timeline;
-  const columns = columnsOf(board);
+  const { dropped, step } = model.timeline;
+  const columns = columnsOf(model);
   const tabs = HEAT_MEASURES.map((one) =>
     make("a", { href: addressWith({ measure: one }), "aria-current": one === measure && "true" }, MEASURES[one].title),
   );
@@ -62,7 +62,7 @@ export function heat(board) {
     make(
       "div.heat-row",
       { "data-row": "", "aria-current": isOpen(row) && "true" },
-      tag("div.label", keyLink(row, "heat"), board.servers.length > 1 && tag("span.faint", name(row.server))),
+      tag("div.label", keyLink(row, "heat"), model.servers.length > 1 && tag("span.faint", name(row.server))),
       strip(row.values, peak, columns),
       tag("span.number", row.mark + text(row.peak)),
     );
@@ -77,7 +77,7 @@ export function heat(board) {
     rows,
     unfiltered: all.length,
     first: 10,
-    empty: board.keys.length ? `No leading key has ${measure} in the time shown.` : board.empty.keys,
+    empty: model.keys.length ? `No leading key has ${measure} in the time shown.` : model.empty.keys,
     draw: (shown) =>
       tag(
         "div.heat",
@@ -85,25 +85,25 @@ export function heat(board) {
         dropped.some(Boolean) &&
           tag(
             "div.heat-row",
-            tag("span.loss", "packets dropped"),
+            tag("span.loss", model.live ? "packets dropped" : "not captured"),
             strip(dropped, Math.max(...dropped), columns, "lost"),
           ),
-        axis(board),
+        axis(model),
       ),
   });
 }
 
-/** The time and value of the cell under the pointer. @param {Board} board @param {MouseEvent} event */
-export function pointedCell(board, { target, clientX }) {
+/** The time and value of the cell under the pointer. @param {ViewModel} model @param {MouseEvent} event */
+export function pointedCell(model, { target, clientX }) {
   const cells = target instanceof Element ? target.closest(".heat-row .strip") : null;
   const id = cells?.parentElement?.querySelector("a.key")?.getAttribute("data-id");
-  const key = id && board.keys.find((one) => id === `heat\n${one.server}\n${one.key}`);
+  const key = id && model.keys.find((one) => id === `heat\n${one.server}\n${one.key}`);
   if (!cells || !key) return "";
   const { left, width } = cells.getBoundingClientRect();
-  const columns = columnsOf(board);
-  const column = Math.floor(((clientX - left) / width) * columns) - (columns - board.timeline.dropped.length);
-  const value = key.history?.[heatMeasure()][column];
+  const columns = columnsOf(model);
+  const column = Math.floor(((clientX - left) / width) * columns) - (columns - model.timeline.dropped.length);
+  const value = key.history[heatMeasure()]?.[column];
   if (value === undefined) return "";
-  const time = clock(timeOf(board, column), columns * board.timeline.step);
+  const time = clock(timeOf(model, column), columns * model.timeline.step);
   return `${time}  ${key.mark}${MEASURES[heatMeasure()].text(value)}`;
 }

@@ -1,4 +1,4 @@
-// Draws the page from a board and the address, whenever either changes.
+// Draws the page from a model and the address, whenever either changes.
 import { chosen } from "./address.js";
 import { filterBox, keyLinks, listen } from "./controls.js";
 import { detail } from "./detail.js";
@@ -9,9 +9,9 @@ import { heat, pointedCell } from "./heat.js";
 import { banners, nothingSeen, status } from "./status.js";
 import { clients, health, keys, patterns, servers } from "./tables.js";
 
-/** @type {Board | null} */
-let board = JSON.parse(byId("board").textContent ?? "null");
-let latest = board;
+/** @type {ViewModel | null} */
+let model = JSON.parse(byId("board").textContent ?? "null");
+let latest = model;
 let failure = "";
 let paused = false;
 /** @type {MouseEvent | null} */
@@ -19,10 +19,10 @@ let pointer = null;
 
 function drawPointed() {
   const label = document.getElementById("pointed");
-  if (label && board && pointer) label.textContent = pointedCell(board, pointer);
+  if (label && model && pointer) label.textContent = pointedCell(model, pointer);
 }
 
-/** @param {Board} shown */
+/** @param {ViewModel} shown */
 const sections = (shown) => [
   findings(shown),
   heat(shown),
@@ -32,7 +32,7 @@ const sections = (shown) => [
   tag("div.pair", servers(shown), health(shown)),
 ];
 
-/** @param {Board} shown */
+/** @param {ViewModel} shown */
 function drawBoard(shown) {
   // Rows change places, and the focus must stay with its key.
   const focused = document.activeElement?.getAttribute("data-id");
@@ -54,17 +54,17 @@ function draw() {
   document.body.classList.toggle("stale", failure !== "");
   if (document.activeElement !== filterBox) filterBox.value = chosen("filter") ?? "";
   byId("pause").setAttribute("aria-pressed", String(paused));
-  patch(byId("status"), status(board, failure, paused));
-  patch(byId("banners"), banners(board, failure));
-  if (!board) return;
-  drawBoard(board);
+  patch(byId("status"), status(model, failure, paused));
+  patch(byId("banners"), banners(model, failure));
+  if (!model) return;
+  drawBoard(model);
   performance.clearMeasures("draw");
   performance.measure("draw", { start });
 }
 
 listen(() => {
-  paused = !paused && board?.live === true;
-  board = latest;
+  paused = !paused && model?.live === true;
+  model = latest;
   draw();
 });
 addEventListener("hashchange", draw);
@@ -72,13 +72,13 @@ byId("main").addEventListener("mousemove", (event) => {
   pointer = event;
   drawPointed();
 });
-byId("pause").hidden = board !== null;
+byId("pause").hidden = model !== null;
 draw();
-if (!board) {
+if (!model) {
   follow((fresh, cause) => {
     if (!fresh && cause === failure) return;
     latest = fresh ?? latest;
-    if (!paused) board = latest;
+    if (!paused) model = latest;
     failure = cause;
     draw();
   });

@@ -3,42 +3,42 @@ import { chosen, link } from "./address.js";
 import { make, name, tag } from "./dom.js";
 import { clock, count, day, duration } from "./format.js";
 
-/** @param {Board | null} board @param {string} failure @param {boolean} paused */
-export function status(board, failure, paused) {
-  const state = failure ? "lost" : paused ? "paused" : !board ? "connecting" : board.live ? "live" : "capture";
-  if (!board) return [tag(`span.state.${state}`, state)];
-  const span = board.to ? `${day(board.from)} ${clock(board.from)} UTC, ${duration(board.to - board.from)}` : "empty";
+/** @param {ViewModel | null} model @param {string} failure @param {boolean} paused */
+export function status(model, failure, paused) {
+  const state = failure ? "lost" : paused ? "paused" : !model ? "connecting" : model.live ? "live" : "capture";
+  if (!model) return [tag(`span.state.${state}`, state)];
+  const span = model.to ? `${day(model.from)} ${clock(model.from)} UTC, ${duration(model.to - model.from)}` : "empty";
   const parts = [
-    board.live ? `${clock(board.to)} UTC` : span,
-    `${count(board.servers.length)} ${board.servers.length === 1 ? "server" : "servers"}`,
-    board.live && board.source,
-    `${board.key_names} names`,
+    model.live ? `${clock(model.to)} UTC` : span,
+    `${count(model.servers.length)} ${model.servers.length === 1 ? "server" : "servers"}`,
+    model.live && model.source,
+    `${model.key_names} names`,
   ];
   return [
     tag(`span.state.${state}`, state),
     tag("span.faint", parts.filter(Boolean).join(" · ")),
-    ...board.caveats.map((caveat) => tag("span.caveat", caveat)),
+    ...model.caveats.map((caveat) => tag("span.caveat", caveat)),
   ];
 }
 
-/** @param {Board | null} board @param {string} failure */
-export function banners(board, failure) {
+/** @param {ViewModel | null} model @param {string} failure */
+export function banners(model, failure) {
   const server = chosen("server");
-  const age = board ? ` What you see is from ${clock(board.to)} UTC.` : "";
+  const age = model ? ` What you see is from ${clock(model.to)} UTC.` : "";
   return [
     failure && tag("p.banner.lost", `Lost the agent: ${failure}. Trying again each second.${age}`),
-    ...(board?.warnings ?? []).map((warning) => tag("p.banner", warning)),
+    ...(model?.warnings ?? []).map((warning) => tag("p.banner", warning)),
     server && tag("p.banner.plain", "Showing only ", name(server), ". ", link({ server: null }, "Show all servers")),
   ];
 }
 
-/** In place of every list, while there is no server. @param {Board} board */
-export const nothingSeen = (board) =>
+/** In place of every list, while there is no server. @param {ViewModel} model */
+export const nothingSeen = (model) =>
   make(
     "section",
     { id: "nothing" },
-    tag("h2", board.empty.traffic),
-    board.live &&
+    tag("h2", model.empty.traffic),
+    model.live &&
       tag(
         "p.empty",
         "The note above says why. ",

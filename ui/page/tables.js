@@ -29,11 +29,11 @@ const numbers = (title, valueOf, text = count, sortsFirst = false) => ({
 
 /**
  * @template {Load} Row
- * @param {Board} board
+ * @param {ViewModel} model
  * @param {{id: string, title: string, empty: string, all: Row[], wordsOf: (row: Row) => string[]}} list
  * @param {Column<Row>[]} columns
  */
-function table(board, { id, title, empty, all, wordsOf }, columns) {
+function table(model, { id, title, empty, all, wordsOf }, columns) {
   const choice = `${id}-by`;
   const order =
     columns.find((column) => column.weight && column.title === chosen(choice)) ??
@@ -56,7 +56,7 @@ function table(board, { id, title, empty, all, wordsOf }, columns) {
   return section({
     id,
     title,
-    notes: [all.length > 0 && tag("span.faint", `averages over ${duration(Math.max(board.to - board.from, 1))}`)],
+    notes: [all.length > 0 && tag("span.faint", `averages over ${duration(Math.max(model.to - model.from, 1))}`)],
     rows: filtered(all, wordsOf).sort((a, b) => weight(b) - weight(a)),
     unfiltered: all.length,
     first: 8,
@@ -66,8 +66,8 @@ function table(board, { id, title, empty, all, wordsOf }, columns) {
   });
 }
 
-/** With one server, it goes without saying. @param {Board} board @param {Load} row */
-const onServer = (board, row) => board.servers.length > 1 && tag("div.on.faint", "on ", name(row.server));
+/** With one server, it goes without saying. @param {ViewModel} model @param {Load} row */
+const onServer = (model, row) => model.servers.length > 1 && tag("div.on.faint", "on ", name(row.server));
 
 /** @param {Load[]} rows */
 function loadBars(rows) {
@@ -75,12 +75,12 @@ function loadBars(rows) {
   return { title: "Load", cell: (/** @type {Load} */ row) => bar(row.rate / peak) };
 }
 
-/** @param {Board} board */
-export const keys = (board) =>
-  table(board, { id: "keys", title: "Keys", empty: board.empty.keys, all: board.keys, wordsOf: (key) => [key.key] }, [
-    { title: "Key", cell: (key) => [keyLink(key, "keys"), onServer(board, key)] },
-    { title: "Trend", cell: (key) => sparkline(key.history?.accesses ?? []) },
-    numbers(board.live ? "Now/s" : "Peak/s", (key) => key.now, count, true),
+/** @param {ViewModel} model */
+export const keys = (model) =>
+  table(model, { id: "keys", title: "Keys", empty: model.empty.keys, all: model.keys, wordsOf: (key) => [key.key] }, [
+    { title: "Key", cell: (key) => [keyLink(key, "keys"), onServer(model, key)] },
+    { title: "Trend", cell: (key) => sparkline(key.history.accesses ?? []) },
+    numbers(model.live ? "Now/s" : "Peak/s", (key) => key.now, count, true),
     numbers("Accesses/s", (key) => key.rate),
     numbers("Writes/s", (key) => key.writes),
     numbers("Misses/s", (key) => key.misses),
@@ -88,53 +88,53 @@ export const keys = (board) =>
     { title: "Size", cell: keySize, weight: (key) => key.size || key.elements },
   ]);
 
-/** @param {Board} board */
-export const patterns = (board) =>
+/** @param {ViewModel} model */
+export const patterns = (model) =>
   table(
-    board,
+    model,
     {
       id: "patterns",
       title: "Patterns",
-      empty: board.empty.keys,
-      all: board.patterns,
+      empty: model.empty.keys,
+      all: model.patterns,
       wordsOf: (row) => [row.pattern],
     },
     [
-      { title: "Pattern", cell: (row) => [name(row.pattern), onServer(board, row)] },
-      loadBars(board.patterns),
+      { title: "Pattern", cell: (row) => [name(row.pattern), onServer(model, row)] },
+      loadBars(model.patterns),
       numbers("Accesses/s", (row) => row.rate, count, true),
       numbers("Bytes/s", (row) => row.bytes, size),
       numbers("Hits", (row) => row.hit_ratio, percent),
     ],
   );
 
-/** @param {Board} board */
-export const clients = (board) =>
+/** @param {ViewModel} model */
+export const clients = (model) =>
   table(
-    board,
+    model,
     {
       id: "clients",
       title: "Clients",
-      empty: board.empty.traffic,
-      all: board.clients,
+      empty: model.empty.traffic,
+      all: model.clients,
       wordsOf: (row) => [row.name, row.about],
     },
     [
       {
         title: "Client",
-        cell: (row) => [name(row.name), tag("span.faint", " ", row.about && name(row.about)), onServer(board, row)],
+        cell: (row) => [name(row.name), tag("span.faint", " ", row.about && name(row.about)), onServer(model, row)],
       },
-      loadBars(board.clients),
+      loadBars(model.clients),
       numbers("Commands/s", (row) => row.rate, count, true),
       numbers("Bytes/s", (row) => row.bytes, size),
     ],
   );
 
-/** @param {Board} board */
-export const servers = (board) =>
+/** @param {ViewModel} model */
+export const servers = (model) =>
   table(
-    board,
-    { id: "servers", title: "Servers", empty: board.empty.traffic, all: board.servers, wordsOf: (row) => [row.place] },
+    model,
+    { id: "servers", title: "Servers", empty: model.empty.traffic, all: model.servers, wordsOf: (row) => [row.place] },
     [
       { title: "Server", cell: (row) => link({ server: row.server }, serverName(row)) },
       { title: "Trend", cell: (row) => sparkline(row.history) },
@@ -148,18 +148,18 @@ export const servers = (board) =>
     ],
   );
 
-/** @param {Board} board */
-export const health = (board) =>
+/** @param {ViewModel} model */
+export const health = (model) =>
   make(
     "section",
     { id: "health" },
     tag(
       "div.title",
       tag("h2", "Capture health"),
-      tag("span.faint", board.live ? "since the agent started" : "of the whole file"),
+      tag("span.faint", model.live ? "since the agent started" : "of the whole file"),
     ),
     tag(
       "dl.facts",
-      board.health.map(([fact, value]) => tag("div", tag("dt", fact), tag("dd", value))),
+      model.health.map(([fact, value]) => tag("div", tag("dt", fact), tag("dd", value))),
     ),
   );

@@ -1,0 +1,47 @@
+// What the detectors know of one server: its rules, its load and its latency.
+#pragma once
+
+#include "detect/finding.h"
+#include "detect/rules.h"
+#include "detect/sliding_sum.h"
+#include "tables/server.h"
+
+namespace keyheat {
+
+struct ServerState {
+  Finding finding(const Episode& episode, Subject subject, std::string_view name, uint64_t id) const {
+    Finding made{episode, subject, server->label(), server->pod(), std::string(name), id};
+    if (subject == Subject::kKey) made.pattern = server->patterns().pattern_of(name);
+    return made;
+  }
+
+  const Thresholds& thresholds() const { return rules->thresholds; }
+  // The fewest accesses a second that make a key hot by its share.
+  double share_rate() const {
+    return std::max(thresholds().share_min_qps, thresholds().share * (command_rate + 1));
+  }
+
+  void on_second() {
+    constexpr uint64_t kMinLatencySamples = 20;
+    constexpr double kBaselineSeconds = 30;
+    if (pending_latency.count < kMinLatencySamples) return;
+    // The baseline trails by a second, so that the start of an incident is not in it.
+    if (latency > 0)
+      baseline_latency += (latency - baseline_latency) / (baseline_latency == 0 ? 1 : kBaselineSeconds);
+    latency = std::exchange(pending_latency, {}).mean_seconds();
+  }
+
+  Server* server = nullptr;  // Null at an index that is not in use.
+  std::shared_ptr<const RuleSet> rules;
+  Nanos found_at = 0;
+  SlidingSum commands;
+  double command_rate = 0;  // In the second before the latest tick.
+  Latency pending_latency;
+  double latency = 0;  // The mean of the last second that had enough samples, in seconds.
+  double baseline_latency = 0;
+};
+
+// By Server::index().
+using ServerStates = std::vector<ServerState>;
+
+}  // namespace keyheat

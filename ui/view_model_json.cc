@@ -1,0 +1,58 @@
+// The view model on its way to the page or to a remote `top`.
+#include <nlohmann/json.hpp>
+
+#include "core/failure.h"
+#include "core/key_name.h"
+#include "ui/view_model.h"
+
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& to, const std::optional<T>& from) { to = from ? json(*from) : json(); }
+  static void from_json(const json& from, std::optional<T>& to) {
+    to = from.is_null() ? std::nullopt : std::optional(from.get<T>());
+  }
+};
+
+namespace keyheat::ui {
+
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Client, name, about, share, server, mark, rate, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Why, peak, rest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Advice, lead, remedy, rest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Chart, measure, threshold, points)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Incident, server, place, key, pattern, slot, severity, kinds,
+                                   why, when, clients, episode_clients, commands, advice, charts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Key, server, key, mark, now, rate, writes, bytes, misses, size,
+                                   elements, history)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Server, server, place, mark, now, rate, errors, latency,
+                                   history)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Pattern, server, pattern, mark, rate, bytes, misses, hit_ratio)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Timeline, from, step, dropped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Empty, findings, keys, traffic, ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel, live, from, to, source, key_names, caveats, warnings, empty,
+                                   health, timeline, findings, findings_omitted, ended, servers, keys,
+                                   patterns, clients)
+// NOLINTEND(misc-use-internal-linkage)
+
+std::string to_json_text(const ViewModel& model) {
+  return nlohmann::json(model).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+ViewModel parse_view_model(const std::string& text) {
+  try {
+    nlohmann::json json = nlohmann::json::parse(text);
+    // A stack of its own, since the nesting is not to be trusted either.
+    for (std::vector<nlohmann::json*> stack{&json}; !stack.empty();) {
+      nlohmann::json& value = *stack.back();
+      stack.pop_back();
+      if (value.is_string()) value = escape(unescape(value.get_ref<const std::string&>()));
+      if (!value.is_structured()) continue;
+      for (nlohmann::json& inner : value) stack.push_back(&inner);
+    }
+    return json.get<ViewModel>();
+  } catch (const nlohmann::json::exception&) {
+    throw Failure("its answer is not that of a keyheat agent of this version; check --agent");
+  }
+}
+
+}  // namespace keyheat::ui
