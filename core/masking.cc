@@ -2,6 +2,8 @@
 // characters. Each rule adds parts, and the name shows only what none of them has added.
 #include "core/masking.h"
 
+#include <span>
+
 #include "core/address.h"
 #include "core/ascii.h"
 #include "core/key_name.h"

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <map>
+#include <mutex>
 #include <set>
 #include <string>
 
