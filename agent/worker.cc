@@ -22,7 +22,7 @@ void Worker::advance_to(Nanos time) {
 }
 
 void Worker::catch_up(Nanos time) {
-  decoder_.catch_up();
+  decoder_.decode_group();
   advance_to(time);
   // An observer should not have to wait for the end of the tick.
   if (hub_.observer() != nullptr) recorder_.submit_early();

@@ -32,7 +32,7 @@ struct Segment {
     kFresh = 8,        // The payload starts the connection, though no handshake was delivered.
     kWoken = 32,       // The source had stopped following the connection.
     kFromSocket = 64,  // Never recorded ahead of what it acknowledges; `missing` was left out on purpose.
-    kRouteOnly = 128,
+    kRouteOnly = 128,  // No bytes: the source announces a connection, which may reuse a closing one's flow.
   };
 
   uint64_t flow = 0;  // The same in both directions.

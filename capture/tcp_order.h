@@ -41,7 +41,7 @@ class TcpOrder {
   static constexpr size_t kMaxWaitingBytesInAll = 16 << 20;
 
   // Whether the segment belongs to a later connection between the same ports.
-  bool is_stranger(const Segment& segment) const {
+  bool is_of_another_connection(const Segment& segment) const {
     return (segment.seq != next_[segment.from] || segment.has(Segment::kSyn | Segment::kFresh)) &&
            is_out_of_place(segment);
   }

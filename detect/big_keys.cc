@@ -11,6 +11,7 @@ namespace {
 using Change = SizeObservation::Change;
 
 constexpr size_t kHistoryPoints = 8;
+constexpr double kLeastExcess = 1e-9;  // Keeps a growing key whose size is not known yet.
 
 bool may_be_same(Database a, Database b) { return a == b || a == kUnknownDatabase || b == kUnknownDatabase; }
 
@@ -95,6 +96,7 @@ void BigKeys::apply(const Batch& batch, const Batch::KeyEvent& event, const Merg
   }
 
   const ServerKeys& own = by_server_[server];
+  // Another worker may already have delivered a later overwrite or flush.
   if (time < merged.keys[event.key].replaced_before ||
       (time < own.flushed_at && may_be_same(own.flushed, event.database)))
     return;
@@ -135,7 +137,8 @@ std::optional<KnownSize> BigKeys::apply_to_untracked(const Batch& batch, const B
                                                      uint16_t server, Nanos time) {
   const uint64_t hash = batch.keys[event.key].hash;
   const SizeObservation& observation = event.observation;
-  if (counted_ > 0 && (observation.replaces() || (observation.is_size() && observation.exact_bytes)))
+  if (counted_ > 0 &&
+      (observation.replaces() || (observation.change == Change::kSeen && observation.exact_bytes)))
     uncount(hash, server);
   GrowingKeys::Entry* entry = growing_.find(hash);
   if (entry == nullptr && observation.adds() && may_sum_writes(batch)) entry = &growing_.add(hash);
@@ -151,7 +154,7 @@ std::optional<KnownSize> BigKeys::apply_to_untracked(const Batch& batch, const B
   const double over = known.excess(servers_[server].thresholds());
   if (entry != nullptr) {
     if (event.database != kUnknownDatabase) entry->database = event.database;
-    growing_.update(*entry, over > 1 || observation.replaces() ? 0 : std::max(over, 1e-9));
+    growing_.update(*entry, over > 1 || observation.replaces() ? 0 : std::max(over, kLeastExcess));
   }
   return over > 1 ? std::optional(known) : std::nullopt;
 }
@@ -180,7 +183,7 @@ void BigKeys::count(uint64_t hash, uint16_t server) {
 void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
   Key& key = entry->second;
   const Thresholds& limits = servers_[key.server].thresholds();
-  double charted = 0;  // The value of the last reason that is over.
+  std::optional<double> size;  // By the last reason that is over.
   for (size_t index = 0; const ReasonInfo& reason : kBigReasons) {
     std::optional<OpenFinding>& open = key.open[index++];
     if (key.known.excess(reason, limits) <= 1) {
@@ -192,13 +195,13 @@ void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
       queue_announcement(entry->first, key.server);
     }
     Episode& episode = open->episode;
-    charted = key.known.value(reason);
-    if (charted > episode.value) episode.lower_bound = true;
-    if (charted >= episode.value && key.known.is_exact(reason)) episode.lower_bound = false;
+    size = key.known.value(reason);
+    if (*size > episode.value) episode.lower_bound = true;
+    if (*size >= episode.value && key.known.is_exact(reason)) episode.lower_bound = false;
     episode.threshold = limits.*reason.threshold;
-    episode.extend(charted, episode.first_seen);
+    episode.value = std::max(episode.value, *size);
   }
-  charted == 0 ? remove(entry, cause) : add_point(key.history, {time, charted});
+  size ? add_point(key.history, {time, *size}) : remove(entry, cause);
 }
 
 void BigKeys::remove(Keys::iterator entry, std::string_view cause) {

@@ -13,9 +13,10 @@ constexpr Nanos kBriefBatch = 50 * kMillisecond;
 
 }  // namespace
 
-// A twentieth of a threshold's rate in events, and a fifth in bytes or of the rate that is hot by share.
+// A key passes at a twentieth of a threshold in events, or a fifth of one in bytes.
 Gate HotKeys::gate_of(const ServerState& server, double weight) const {
   Load rates = hot_rates(server.thresholds());
+  // This puts the floor at a fifth of the rate that is hot by share.
   rates[Measure::kAccesses] = std::min(rates[Measure::kAccesses], 4 * server.share_rate());
   // A server that has many trackers must show more for each new one.
   const double strictness = trackers_by_server_[server.server->index()] < kMaxTrackers / 4 ? 1 : 5;

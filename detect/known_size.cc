@@ -24,11 +24,12 @@ void KnownSize::apply(const SizeObservation& observation, Nanos time) {
   const KeySize before = size_;
   if (change == kSeen || change == kReplaced) measure(observation);
   if (change == kPushed) push(observation);
-  if (change == kAdded) add(observation);
+  if (change == kAdded) add(observation, time);
   if (change == kRemoved || change == kTrimmed) remove(observation);
   if (observation.expiry != Expiry::kUnknown) {
     expiry_ = observation.expiry;
-    expires_at_ = observation.ttl_seconds == 0 ? 0 : time + observation.ttl_seconds * kSecond;
+    lives_until_ = observation.ttl_seconds == 0 ? 0 : time + observation.ttl_seconds * kSecond;
+    is_deadline_ = observation.ttl_seconds != 0 && observation.ttl_seconds != SizeObservation::kLongTtl;
   }
 
   // A read that only shows more of the key is no growth.
@@ -48,8 +49,7 @@ void KnownSize::measure(const SizeObservation& observation) {
   }
   if (!observation.exact_bytes && observation.bytes <= proven_bytes_) return;
   if (observation.exact_bytes) likely_bytes_ = 0;
-  proven_bytes_ = observation.bytes;
-  add_bytes(0, false);
+  set_proven_bytes(observation.bytes);
   size_.exact_bytes = observation.exact_bytes;
 }
 
@@ -62,10 +62,10 @@ void KnownSize::push(const SizeObservation& observation) {
   add_bytes(observation.bytes, observation.exact_bytes);
 }
 
-void KnownSize::add(const SizeObservation& observation) {
+void KnownSize::add(const SizeObservation& observation, Nanos time) {
   if (observation.written > observation.elements) lose_bytes_of(observation.written - observation.elements);
   size_.exact_elements = size_.exact_elements && observation.exact_elements;
-  if (expiry_ == Expiry::kSet && expires_at_ == 0) {
+  if (expiry_ == Expiry::kSet && time >= lives_until_) {
     // It may have expired since the last write, so the two cannot be added.
     size_.exact_elements = size_.exact_bytes = false;
     return measure({.bytes = observation.bytes, .elements = observation.elements});
@@ -88,19 +88,24 @@ void KnownSize::remove(const SizeObservation& observation) {
 }
 
 void KnownSize::add_bytes(int64_t bytes, bool is_exact) {
-  proven_bytes_ = static_cast<uint64_t>(std::max<int64_t>(static_cast<int64_t>(proven_bytes_) + bytes, 0));
-  const auto proven = static_cast<double>(proven_bytes_);
-  likely_bytes_ = std::max(likely_bytes_ + static_cast<double>(bytes), proven);
-  if (proven >= likely_bytes_ || proven_bytes_ > size_.bytes) size_.bytes = proven_bytes_;
-  size_.exact_bytes = size_.exact_bytes && is_exact;
+  const bool stays_exact = size_.exact_bytes && is_exact;
+  likely_bytes_ += static_cast<double>(bytes);
+  set_proven_bytes(static_cast<uint64_t>(std::max<int64_t>(static_cast<int64_t>(proven_bytes_) + bytes, 0)));
+  size_.exact_bytes = stays_exact;
+}
+
+void KnownSize::set_proven_bytes(uint64_t bytes) {
+  proven_bytes_ = bytes;
+  if (static_cast<double>(bytes) >= likely_bytes_ || bytes > size_.bytes) size_.bytes = bytes;
+  likely_bytes_ = std::max(likely_bytes_, static_cast<double>(bytes));
+  size_.exact_bytes = false;
 }
 
 void KnownSize::lose_bytes_of(uint64_t elements) {
   likely_bytes_ *= elements >= size_.elements
                        ? 0
                        : 1 - static_cast<double>(elements) / static_cast<double>(size_.elements);
-  proven_bytes_ = 0;
-  add_bytes(0, false);
+  set_proven_bytes(0);
 }
 
 // Increases within one tick count as one.

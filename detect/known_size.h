@@ -11,12 +11,12 @@ class KnownSize {
   explicit KnownSize(const KeySize& size)
       : size_(size), proven_bytes_(size.bytes), likely_bytes_(static_cast<double>(size.bytes)) {}
 
-  // Any observation but a rename.
+  // A rename, like any replacement, clears what is known.
   void apply(const SizeObservation& observation, Nanos time);
 
   const KeySize& size() const { return size_; }
   SizeObservation::Expiry expiry() const { return expiry_; }
-  bool has_expired(Nanos now) const { return expires_at_ != 0 && now >= expires_at_; }
+  bool has_expired(Nanos now) const { return is_deadline_ && now >= lives_until_; }
   bool is_growing(Nanos now) const;
 
   // For a big reason: the size over its threshold, which is above 1 if the key is big.
@@ -33,20 +33,24 @@ class KnownSize {
  private:
   void measure(const SizeObservation& observation);
   void push(const SizeObservation& observation);
-  void add(const SizeObservation& observation);
+  void add(const SizeObservation& observation, Nanos time);
   void remove(const SizeObservation& observation);
   void add_bytes(int64_t bytes, bool is_exact);
+  void set_proven_bytes(uint64_t bytes);
   void lose_bytes_of(uint64_t elements);
   void note_growth(uint64_t before, uint64_t after, Nanos time);
 
-  // Nobody sees the bytes of an element that is overwritten or trimmed, and they may have been nearly all.
-  // size_.bytes then stays as last measured, until `proven_bytes_` or a measurement replaces it.
+  // The three counts of bytes are equal until an element is overwritten or trimmed. Nobody sees its bytes,
+  // and they may have been nearly all. So the proven count starts again from 0, the likely one loses an
+  // average element, and size_.bytes, which is reported, stays as last measured until the proven count
+  // overtakes either.
   KeySize size_;
   uint64_t proven_bytes_ = 0;  // A strict lower bound.
   double likely_bytes_ = 0;    // As if such elements were average. It only decides when a finding ends.
-  Nanos expires_at_ = 0;       // 0 if it is not known.
+  Nanos lives_until_ = 0;      // It does not expire before this; 0 if its TTL is not known.
   Nanos grew_at_ = 0;
   uint8_t increases_ = 0;
+  bool is_deadline_ = false;  // It expires at `lives_until_`.
   SizeObservation::Expiry expiry_ = SizeObservation::Expiry::kUnknown;
 };
 

@@ -9,13 +9,14 @@ void RuleCounters::make_room(size_t keys, Nanos now, Health& health) {
   if (counters_.size() + keys > kMaxCounters || cells_ > kMaxCells) {
     forget_old(now);
     const size_t room = cells_ > kMaxCells ? counters_.size() / 2 : kMaxCounters / 2;
+    const auto progress = [](const Counter& counter) {
+      return static_cast<uint64_t>(counter.sum.total() / counter.threshold * 1e6);
+    };
     Cutoffs cutoffs;
-    for (const auto& [hash, counter] : counters_)
-      cutoffs.count(0, static_cast<uint64_t>(counter.sum.total()));
+    for (const auto& [hash, counter] : counters_) cutoffs.count(0, progress(counter));
     cutoffs.settle(room);
-    health[Stat::kRuleCounterLimit] += absl::erase_if(counters_, [&](const auto& entry) {
-      return !cutoffs.takes(0, static_cast<uint64_t>(entry.second.sum.total()));
-    });
+    health[Stat::kRuleCounterLimit] += absl::erase_if(
+        counters_, [&](const auto& entry) { return !cutoffs.takes(0, progress(entry.second)); });
     cells_ = 0;
   }
 }
@@ -24,6 +25,7 @@ RuleCounters::Counter& RuleCounters::counter(uint64_t key_hash, const Rule& rule
   Counter& counter = counters_[key_hash];
   const Nanos length = rule.window / SlidingSum::kWindow;
   if (counter.step_length != length) counter = {{}, length};
+  counter.threshold = rule.count;
   return counter;
 }
 

@@ -17,6 +17,7 @@ class RuleCounters {
   struct Counter {
     SlidingSum sum;
     Nanos step_length = 0;
+    double threshold = 1;
   };
 
   // Call before adding up to `keys` more. Past a limit, the counters that are furthest from a finding go.

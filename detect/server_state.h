@@ -16,7 +16,8 @@ struct ServerState {
   }
 
   const Thresholds& thresholds() const { return rules->thresholds; }
-  // The fewest accesses a second that make a key hot by its share.
+  // The fewest accesses a second that make a key hot by its share. The 1 keeps `off`, which is infinity, from
+  // being multiplied by 0.
   double share_rate() const {
     return std::max(thresholds().share_min_qps, thresholds().share * (command_rate + 1));
   }

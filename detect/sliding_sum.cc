@@ -40,7 +40,7 @@ double SlidingSum::sum(Step last) const {
   return sum;
 }
 
-size_t SlidingSum::busy_runs(Step last, uint32_t length) const {
+size_t SlidingSum::nonempty_ticks(Step last, uint32_t length) const {
   size_t runs = 0;
   std::optional<uint32_t> latest;
   for (const Cell& cell : cells_) {

@@ -45,7 +45,7 @@ class SlidingSum {
 
   double sum(Step last) const;
   // How many runs of `length` steps in the window hold anything.
-  size_t busy_runs(Step last, uint32_t length) const;
+  size_t nonempty_ticks(Step last, uint32_t length) const;
   // Of all that is kept: no window holds more.
   double total() const { return total_; }
   size_t cells() const { return cells_.size(); }

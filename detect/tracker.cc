@@ -89,7 +89,7 @@ std::optional<Tracker::Crossing> Tracker::window_crossing(const ReasonInfo& reas
   }
   const auto steps_per_tick = static_cast<uint32_t>(std::max<Nanos>(kTick / step_length, 1));
   const size_t ticks_needed = std::min<size_t>(kMinSampledTicks, SlidingSum::kWindow / steps_per_tick);
-  if (is_sampled() && sum.busy_runs(current, steps_per_tick) < ticks_needed) return std::nullopt;
+  if (is_sampled() && sum.nonempty_ticks(current, steps_per_tick) < ticks_needed) return std::nullopt;
   const auto end_of = [&](SlidingSum::Step step) {
     return std::min(((now - 1) / step_length + SlidingSum::distance(current, step) + 1) * step_length, now);
   };
@@ -107,7 +107,7 @@ std::optional<Tracker::Crossing> Tracker::share_crossing(const TickContext& cont
   const double at_least = accesses - sampling_error(accesses, 1);
   const double commands = std::max(server.command_rate, accesses);
   if (at_least < limits.share_min_qps || at_least / commands < limits.share) return std::nullopt;
-  if (is_sampled() && sum.busy_runs(step_of(now - 1), kTick / kStepLength) < kMinSampledTicks)
+  if (is_sampled() && sum.nonempty_ticks(step_of(now - 1), kTick / kStepLength) < kMinSampledTicks)
     return std::nullopt;
   return Crossing{accesses / commands, limits.share, now, now};
 }

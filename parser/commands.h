@@ -80,7 +80,7 @@ enum class Role : uint8_t {
   kExpire,
   kExpireAt,
   kPersist,
-  kPing,
+  kProbe,
   // From here on, a command can change its connection.
   kSelect,
   kMulti,

@@ -24,7 +24,7 @@ void Connection::on_chunk(const Chunk& chunk) {
   }
   last_seen_ = chunk.time;
   // While the pool has plenty, a busy connection keeps its in-flight state until the tick.
-  if (!state_.is_trusted() || !context_.pool.has_plenty()) [[unlikely]] {
+  if (!state_.is_synced_and_paired() || !context_.pool.has_plenty()) [[unlikely]] {
     release_inflight_if_idle();
   }
 }
@@ -103,7 +103,7 @@ void Connection::finish_request(Nanos time, uint32_t stream_position) {
 
 void Connection::read_replies(const Chunk& chunk) {
   has_seen_reply_ = true;
-  if (!state_.is_trusted()) [[unlikely]] {
+  if (!state_.is_synced_and_paired()) [[unlikely]] {
     if (is_replication_stream(chunk)) return ignore();
     if (state_.framing == Framing::kResyncing)
       inflight_->resync.on_reply_chunk(chunk, inflight_->requests.is_idle());
@@ -200,7 +200,7 @@ void Connection::on_reply_hole(const Hole& hole) {
   if (is_redis() && !has_seen_reply_) context_.sink.on_missing_reply(state_.peer);
   if (inflight_ != nullptr) {
     if (state_.framing == Framing::kResyncing && context_.is_sampled) settle_requests(Cutoff::kBytesLost);
-    if (state_.is_trusted() && inflight_->replies.truncate()) finish_reply(hole.time);
+    if (state_.is_synced_and_paired() && inflight_->replies.truncate()) finish_reply(hole.time);
     inflight_->session.settle_pairing();
   }
   state_.refutations = 0;  // Other requests are in flight now, and perhaps none.
@@ -259,12 +259,13 @@ void Connection::finish() {
   inflight_->session.bind(state_);
   if (state_.pairing == Pairing::kTrusted) return;
   const bool was_idle = now - last_seen_ >= PairingValidator::kIdleGap && !context_.is_sampled;
-  inflight_->session.on_replies_lost(was_idle ? kAfterIdleGap : kMidStream);
+  const PairingValidator::Start start = state_.has_lost_messages ? kAfterLoss : kMidStream;
+  inflight_->session.on_replies_lost(was_idle ? kAfterIdleGap : start);
 }
 
 [[gnu::noinline]] void Connection::release_inflight_if_idle() {
   if (inflight_ == nullptr) return;
-  if (!state_.is_trusted() || context_.pool.is_full()) [[unlikely]] {
+  if (!state_.is_synced_and_paired() || context_.pool.is_full()) [[unlikely]] {
     shed_if_over_limit();
   }
   if (inflight_->session.is_idle() && inflight_->requests.is_idle() && inflight_->replies.is_idle() &&
@@ -278,7 +279,7 @@ void Connection::finish() {
 void Connection::shed_if_over_limit() {
   InflightState& inflight = *inflight_;
   context_.pool.account(inflight);
-  const bool must_drop = context_.pool.needs_back(inflight);
+  const bool must_drop = context_.pool.must_shed(inflight);
   if (!must_drop && inflight.session.held_bytes() <= kMaxHeldBytes) return;
   settle_requests(Cutoff::kOutOfMemory);
   inflight.session.settle_pairing();

@@ -82,7 +82,7 @@ class Connection final : public StreamReader {
   void report_lost_write();
   void count_skipped(size_t bytes, const Chunk& chunk);
 
-  PairingValidator::Start start_after_hole() const {
+  PairingValidator::Start validation_after_loss() const {
     return context_.is_sampled ? PairingValidator::Start::kMidStream : PairingValidator::Start::kAfterLoss;
   }
 

@@ -37,7 +37,7 @@ enum class ReplyMode : uint8_t { kOn, kSkipNext, kOff };
 struct ConnectionState {
   bool is_synced() const { return framing == Framing::kSynced; }
   // Whether a new request and its reply can be emitted as soon as they are read.
-  bool is_trusted() const { return is_synced() && pairing == Pairing::kTrusted; }
+  bool is_synced_and_paired() const { return is_synced() && pairing == Pairing::kTrusted; }
 
   Peer peer;
   Database database = kUnknownDatabase;
@@ -45,8 +45,9 @@ struct ConnectionState {
   Framing framing = Framing::kLost;
   Pairing pairing = Pairing::kLost;
   ReplyMode reply_mode = ReplyMode::kOn;
-  bool is_subscribed = false;  // In RESP2's subscribed mode, where arrays are messages and not replies.
-  uint8_t refutations = 0;     // How often in a row contradictory replies have refuted the pairing.
+  bool is_subscribed = false;      // In RESP2's subscribed mode, where arrays are messages and not replies.
+  bool has_lost_messages = false;  // Since the pairing was last trusted.
+  uint8_t refutations = 0;         // How often in a row contradictory replies have refuted the pairing.
 };
 
 }  // namespace keyheat

@@ -128,7 +128,7 @@ bool Connection::validate_request(const Request& request) {
 // Mail servers too answer a line such as AUTH with "+OK" or "-ERR", so an unknown server must answer as only
 // Redis would.
 void Connection::validate_reply(const Request& request, const Reply& reply) {
-  const bool is_distinctive = request.keys > 0 || request.command->role == Role::kPing || !request.is_inline;
+  const bool is_distinctive = request.keys > 0 || request.command->role == Role::kProbe || !request.is_inline;
   const bool is_plain_error = reply.kind == kErrorReply && reply.error <= kGenericError;
   if (!context_.is_likely_redis(server()) && (!is_distinctive || is_plain_error)) return;
   state_.protocol = Protocol::kResp;
@@ -178,7 +178,7 @@ void Connection::reject_requests(bool is_foreign) {
   if (is_redis() || (state_.protocol == Protocol::kResp && !is_foreign)) report_lost_write();
   if (inflight_ != nullptr) {
     const uint64_t bytes =
-        inflight_->session.on_requests_rejected(start_after_hole()) + inflight_->requests.take_bytes();
+        inflight_->session.on_requests_rejected(validation_after_loss()) + inflight_->requests.take_bytes();
     if (!context_.is_sampled && (is_redis() || (!is_foreign && context_.is_likely_redis(server()))))
       context_.health[Stat::kUndecodedBytes] += bytes;
     inflight_->builder.clear();
@@ -220,16 +220,17 @@ void Connection::lose_framing() {
   }
   inflight.builder.clear();
   inflight.requests.clear();
-  inflight.session.on_requests_lost(start_after_hole());
+  inflight.session.on_requests_lost(validation_after_loss());
   state_.framing = Framing::kLost;
   state_.database = kUnknownDatabase;
 }
 
 void Connection::lose_replies() {
   state_.pairing = Pairing::kLost;
+  state_.has_lost_messages = is_redis() && !context_.is_sampled;
   if (inflight_ == nullptr) return;
   inflight_->replies.clear();
-  inflight_->session.on_replies_lost(start_after_hole());
+  inflight_->session.on_replies_lost(validation_after_loss());
 }
 
 // Any client can send REPLCONF ACK, but only a primary follows it with commands that nobody asked for.

@@ -33,15 +33,15 @@ void Decoder::on_segment(const Segment& segment) {
     return decode(segment);
   }
   if (segment.payload.size() > SegmentGroup::kMaxPayloadBytes) {
-    catch_up();
+    decode_group();
     return decode(segment);
   }
   group_.add(segment);
-  if (group_.is_full()) catch_up();
+  if (group_.is_full()) decode_group();
 }
 
 // A connection's state is a chain of four cache misses. A group follows all its chains in step.
-[[gnu::noinline]] void Decoder::catch_up() {
+[[gnu::noinline]] void Decoder::decode_group() {
   const std::span<const Segment> segments = group_.take();
   for (const Segment& segment : segments) flows_.prefetch(segment.flow);
   absl::InlinedVector<const Connection*, SegmentGroup::kMaxSegments> known;
@@ -65,8 +65,8 @@ void Decoder::on_segment(const Segment& segment) {
 [[gnu::flatten, gnu::noinline]] void Decoder::decode(const Segment& segment) {
   Flow* flow = find(segment.flow);
   constexpr uint8_t kUnusual = Segment::kSyn | Segment::kFresh | Segment::kWoken | Segment::kRouteOnly;
-  if (flow == nullptr || !flow->is_started || segment.has(kUnusual) || flow->order.is_stranger(segment))
-      [[unlikely]] {
+  if (flow == nullptr || !flow->is_started || segment.has(kUnusual) ||
+      flow->order.is_of_another_connection(segment)) [[unlikely]] {
     flow = prepare(segment, flow);
     if (flow == nullptr) return;
   }
@@ -77,13 +77,14 @@ void Decoder::on_segment(const Segment& segment) {
   }
 }
 
+// Opens and starts the flow, or replaces it if the segment cannot continue it. Null means skip the segment.
 [[gnu::noinline]] Decoder::Flow* Decoder::prepare(const Segment& segment, Flow* flow) {
   if (started_at_ == 0) started_at_ = swept_at_ = segment.time;
   if (flow == nullptr) {
     if (segment.length() == 0 && !segment.has(Segment::kSyn | Segment::kRouteOnly)) return nullptr;
     flow = open(segment, segment.route);
   } else if (flow->is_started && !segment.has(Segment::kRouteOnly) &&
-             (segment.has(Segment::kWoken) || flow->order.is_stranger(segment))) {
+             (segment.has(Segment::kWoken) || flow->order.is_of_another_connection(segment))) {
     const Route route = flow->connection.route();
     end(*flow);
     erase(segment.flow);
@@ -158,7 +159,7 @@ void Decoder::end(Flow& flow) {
 }
 
 void Decoder::on_tick(Nanos now) {
-  catch_up();
+  decode_group();
   if (started_at_ == 0) started_at_ = swept_at_ = now;
   std::erase_if(waiting_, [&](uint64_t id) {
     Flow* flow = find(id);
@@ -201,7 +202,7 @@ void Decoder::forget_idle(Nanos now, bool crowded) {
 }
 
 void Decoder::finish() {
-  catch_up();
+  decode_group();
   for (const auto& [id, flow] : flows_) end(*flow);
 }
 

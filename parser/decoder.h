@@ -19,7 +19,7 @@ class Decoder final : public SegmentSink {
 
   void on_segment(const Segment& segment) override;
   // Among many connections, a few segments may wait for others. This decodes them.
-  void catch_up();
+  void decode_group();
   // Emits what has waited long enough, and forgets connections that are gone.
   void on_tick(Nanos now);
   // The capture has ended.

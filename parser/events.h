@@ -53,21 +53,22 @@ struct SizeObservation {
     kRenamedTo,
   };
   enum class Expiry : uint8_t { kUnknown, kSet, kNone };
+  static constexpr uint16_t kLongTtl = UINT16_MAX;
 
   uint32_t bytes = 0;
   uint32_t elements = 0;
-  uint16_t ttl_seconds = 0;  // With Expiry::kSet, or 0 if it is not known. It saturates, as `written` does.
-  uint8_t written = 0;
+  uint16_t ttl_seconds = 0;  // With Expiry::kSet, or 0 if it is not known. kLongTtl means that or more.
+  uint16_t written = 0;
   Change change = Change::kNone;
   KeyType type = KeyType::kUnknown;
   Expiry expiry = Expiry::kUnknown;
-  bool exact_bytes = false;
-  bool exact_elements = false;
+  bool exact_bytes : 1 = false;
+  bool exact_elements : 1 = false;
 
   bool operator==(const SizeObservation&) const = default;
   bool replaces() const { return change >= Change::kReplaced; }
   bool adds() const { return change == Change::kPushed || change == Change::kAdded; }
-  // Whether it gives a size of the whole key, and not a difference.
+  // Whether it gives a size of the whole key, and not a difference. Of a push, only `elements` is that.
   bool is_size() const {
     return change == Change::kSeen || change == Change::kPushed || change == Change::kReplaced;
   }

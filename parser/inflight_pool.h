@@ -75,7 +75,7 @@ class InflightPool {
   bool has_plenty() const { return in_use_ < kMaxSpares && bytes_ < kMaxBytes / 2; }
   bool is_full() const { return bytes_ > kMaxBytes; }
   // Whether the owner must drop what is in flight: if its state is large, or the pool is far past its limit.
-  bool needs_back(const InflightState& state) const {
+  bool must_shed(const InflightState& state) const {
     return bytes_ > 2 * kMaxBytes || (is_full() && state.accounted_bytes > kSmallStateBytes);
   }
 

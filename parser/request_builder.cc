@@ -43,10 +43,11 @@ constexpr auto kOptionWords = std::to_array<OptionWord>({
     {Role::kStreamAdd, "minid", Request::kCapped},
 });
 
-// Divides it by `unit`.
+// Divides it by `unit`, rounding up.
 int32_t number_of(std::string_view word, int64_t unit = 1) {
   const std::optional<int64_t> number = parse_number<int64_t>(word);
-  return number ? static_cast<int32_t>(std::clamp<int64_t>(*number / unit, Request::kNoNumber + 1, INT32_MAX))
+  return number ? static_cast<int32_t>(std::clamp<int64_t>(*number / unit + (*number % unit > 0 ? 1 : 0),
+                                                           Request::kNoNumber + 1, INT32_MAX))
                 : Request::kNoNumber;
 }
 

@@ -107,7 +107,7 @@ inline constexpr auto kRoles = std::to_array<RoleRow>({
     {"expire pexpire", Role::kExpire, kIntegerReply, KeyType::kUnknown, 2},
     {"persist", Role::kPersist, kIntegerReply},
 
-    {"ping echo info", Role::kPing, kStatusReply | kBulkReply | kAggregateReply},
+    {"ping echo info", Role::kProbe, kStatusReply | kBulkReply | kAggregateReply},
     {"select", Role::kSelect, kStatusReply, KeyType::kUnknown, 1},
     {"multi", Role::kMulti, kStatusReply},
     {"exec", Role::kExec, kListReply},

@@ -23,7 +23,7 @@ void Session::on_request(Request& request) {
   // It gets no reply, unless it is refused, which would shift those that follow.
   if (request.action == Request::Action::kReplicaAck) distrust(Start::kMidStream);
   request.is_silent = !gets_reply(request);
-  request.is_trusted = state_->is_trusted();
+  request.is_trusted = state_->is_synced_and_paired();
   queue_.close();
   if (may_have_lost_written_key(request)) report_lost_write();
   if (!request.is_trusted) [[unlikely]] {
@@ -87,9 +87,9 @@ bool Session::is_out_of_band(const Reply& reply) {
   if (reply.word != kMessage && reply.word != kConfirmation) return reply.kind == kPushReply;
   // In RESP2 these are arrays like any other, and a list can hold the same words. Such an array is a reply
   // if the connection is not subscribed and awaits a command that a subscribed one could not send.
-  const Role awaited = queue_.empty() ? Role::kPing : queue_.front().command->role;
+  const Role awaited = queue_.empty() ? Role::kProbe : queue_.front().command->role;
   const bool awaits_data = !state_->is_subscribed && awaited != Role::kSubscription &&
-                           awaited != Role::kPing && awaited != Role::kReset && awaited != Role::kMonitor;
+                           awaited != Role::kProbe && awaited != Role::kReset && awaited != Role::kMonitor;
   if (reply.kind == kAggregateReply && awaits_data) return false;
   if (reply.word == kMessage) return true;
   if (reply.kind == kAggregateReply) state_->is_subscribed = reply.number > 0;

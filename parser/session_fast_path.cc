@@ -10,7 +10,7 @@ namespace keyheat {
 [[gnu::flatten, gnu::noinline]] const char* Session::read_requests_fast(const char* at, const char* end,
                                                                         Nanos time, uint32_t end_position,
                                                                         RequestBuilder& builder) {
-  if (!state_->is_trusted() || state_->reply_mode != ReplyMode::kOn ||
+  if (!state_->is_synced_and_paired() || state_->reply_mode != ReplyMode::kOn ||
       queue_.size() + FastPathBuffers::kMaxCommands > kMaxUnanswered) [[unlikely]] {
     return at;
   }

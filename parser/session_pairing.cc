@@ -45,6 +45,7 @@ void Session::settle_pairing() {
 void Session::trust() {
   state_->pairing = Pairing::kTrusted;
   state_->refutations = 0;
+  state_->has_lost_messages = false;
   holds_write_reply_ = false;
   held_replies_.emit(state_->peer, sink_);
   for (Request& request : queue_.requests()) request.is_trusted = true;
@@ -53,6 +54,7 @@ void Session::trust() {
 // Discards the replies that were held back, and starts to validate again.
 void Session::distrust(Start start) {
   state_->pairing = std::min(state_->pairing, Pairing::kValidating);
+  state_->has_lost_messages = start == Start::kAfterLoss;
   validator_ = PairingValidator(start, state_->refutations);
   const size_t answers = held_replies_.discard(state_->peer, state_->is_synced() ? &sink_ : &held_requests_);
   (state_->is_synced() ? health_[Stat::kUnpairedCommands] : held_unpaired_) += answers;

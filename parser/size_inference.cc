@@ -15,8 +15,6 @@ constexpr SizeObservation kDeleted{.change = Change::kDeleted};
 constexpr SizeObservation kUnknownWrite{.change = Change::kUnknownWrite};
 constexpr uint64_t kMaxCursorBytes = 20;
 
-uint8_t saturated_byte(uint32_t count) { return static_cast<uint8_t>(std::min<uint32_t>(count, UINT8_MAX)); }
-
 // Strings.
 
 Expiry expiry_of(const Request& request, Expiry otherwise) {
@@ -109,11 +107,12 @@ SizeObservation may_have_grown(const Request& request) {
 
 SizeObservation after_push(const Request& request, const Reply& reply) {
   if (reply.number <= 0) return kNothing;
+  if (request.arguments > UINT16_MAX) return length_of(request, reply, Change::kSeen);
   SizeObservation pushed = length_of(request, reply, Change::kPushed);
   // LINSERT's other arguments are a position.
   pushed.exact_bytes = request.command->role == Role::kPush;
   pushed.bytes = pushed.exact_bytes ? saturated(request.payload) : 0;
-  pushed.written = pushed.exact_bytes ? saturated_byte(request.arguments - 2) : 1;
+  pushed.written = pushed.exact_bytes ? static_cast<uint16_t>(request.arguments - 2) : 1;
   return pushed;
 }
 
@@ -124,7 +123,8 @@ SizeObservation after_add(const Request& request, const Reply& reply) {
   added.elements = added.exact_elements ? saturated(reply.number) : 0;
   const bool all_are_new = added.elements == offered;
   if (!all_are_new && request.command->role != Role::kOverwriteElements) return added;
-  added.written = saturated_byte(offered);
+  if (offered > UINT16_MAX) return all_are_new ? added : kUnknownWrite;
+  added.written = static_cast<uint16_t>(offered);
   added.bytes = saturated(request.payload);
   added.exact_bytes = all_are_new && added.type != KeyType::kSortedSet;  // The server respells scores.
   return added;
@@ -185,7 +185,7 @@ SizeObservation after_trim(const Request& request) {
 // Any type.
 
 SizeObservation expiring_in(int64_t seconds) {
-  return {.ttl_seconds = static_cast<uint16_t>(std::clamp<int64_t>(seconds, 1, UINT16_MAX)),
+  return {.ttl_seconds = static_cast<uint16_t>(std::clamp<int64_t>(seconds, 1, SizeObservation::kLongTtl)),
           .expiry = Expiry::kSet};
 }
 
@@ -200,7 +200,8 @@ SizeObservation after_expire(const Request& request) {
 SizeObservation after_ttl(const Request& request, const Reply& reply) {
   if (reply.number == -1) return {.expiry = Expiry::kNone};
   if (request.command->role == Role::kExpireTime) return {.expiry = Expiry::kSet};
-  return expiring_in(reply.number / request.command->time_units_per_second());
+  return expiring_in(std::min<int64_t>(reply.number / request.command->time_units_per_second(), INT32_MAX) +
+                     1);
 }
 
 SizeObservation observe(const Request& request, const RequestKey& key, size_t index, const Reply& reply) {

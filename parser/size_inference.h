@@ -7,7 +7,8 @@
 
 namespace keyheat {
 
-// Stand-ins for a reply: the command did nothing to this key, or what it did is unknown.
+// Stand-ins for a reply: the command did nothing to this key, as when it is only queued, or what it did is
+// unknown.
 inline constexpr Reply kNotExecuted{.kind = kStatusReply, .word = Reply::Word::kQueued};
 inline constexpr Reply kUnreadable{};
 

@@ -146,6 +146,18 @@ TEST(Big, AKeyThatHasExpiredIsNotAddedTo) {
   EXPECT_EQ(traffic.report().ended.at(0).ended_by, "expired");
 }
 
+TEST(Big, ALongTtlIsNoDeadline) {
+  Traffic traffic;
+  traffic.observe("k", list(4000));
+  traffic.observe("k", {.ttl_seconds = SizeObservation::kLongTtl, .expiry = SizeObservation::Expiry::kSet});
+  for (int step = 0; step < 40; ++step) {
+    traffic.jump(1800 * kSecond);
+    traffic.observe("k", list(4000));
+  }
+  EXPECT_EQ(traffic.findings(), "k:elements");
+  EXPECT_TRUE(traffic.report().ended.empty());
+}
+
 TEST(Big, OverwritingEndsAFindingOnlyWhenTheBytesAreLikelyGone) {
   const auto hash = [](uint32_t elements) {
     return SizeObservation{.bytes = 2 << 20,

@@ -2,7 +2,7 @@
 import random
 
 import pytest
-from helpers import START
+from helpers import START, capture_of
 
 from testbed import pcap
 from testbed.resp import ReplyError
@@ -113,3 +113,24 @@ def test_what_is_said_of_a_size_is_true(flavour, protocol, tmp_path):
                 assert kind != "string" or finding["bytes"] <= size, told
                 checked += 1
     assert checked > 1000
+
+
+@pytest.mark.parametrize("fields", [200, 1000, 70_000])
+def test_overwritten_fields_are_not_added_up(fields, tmp_path):
+    def hset(first):
+        return ("HSET", "k", *(word for field in range(first, first + fields) for word in (f"{field:07}", value)))
+
+    value = "v" * (600_000 // fields - 7)
+    new = fields * 3 // 10
+    exchanges = [(hset(0), b":%d\r\n" % fields), (hset(new), b":%d\r\n" % new)]
+    report = analyze(pcap.write(tmp_path / "writes.pcap", capture_of(exchanges)))
+    assert report["servers"][0]["commands"] == 2
+    assert "total_bytes" not in {finding["reason"] for finding in report["findings"]}
+
+
+@pytest.mark.parametrize("milliseconds, ended_by", [(0, ["deleted"]), (900, [])])
+def test_a_ttl_under_a_second_is_no_deletion(milliseconds, ended_by, tmp_path):
+    exchanges = [(("STRLEN", "k"), b":20000\r\n"), (("PEXPIRE", "k", milliseconds), b":1\r\n")]
+    report = analyze(pcap.write(tmp_path / "writes.pcap", capture_of(exchanges)))
+    assert len(report["findings"]) == 1 - len(ended_by)
+    assert [finding["ended_by"] for finding in report["ended_findings"]] == ended_by
