@@ -71,7 +71,7 @@ bool PcapngReader::read_block() {
 }
 
 void PcapngReader::add_interface() {
-  enum Option : uint16_t { kResolution = 9, kOffset = 14 };
+  enum Option : uint8_t { kResolution = 9, kOffset = 14 };
   const int link_type = number_at<uint16_t>(0);
   Interface& added = interfaces_.emplace_back(
       Interface{link_type == kLinkTypeRaw ? DLT_RAW : link_type, number_at<uint32_t>(4)});

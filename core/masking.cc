@@ -137,6 +137,7 @@ Parts find_digit_groups(std::string_view name, Parts& parts) {
 // An address that clients use starts with 2, 3 or f and three more digits, or with "::". That tells it from
 // the double colon in cache::42.
 void find_ipv6(std::string_view name, Parts& parts) {
+  if (std::ranges::count(name, ':') < 2) return;
   for (const Part& run : runs_of(name, [](char c) { return is_hex(c) || c == ':' || c == '.'; })) {
     for (size_t begin = run.begin; begin + 3 <= run.end; ++begin) {
       const std::string_view rest = name.substr(begin, std::min<size_t>(run.end - begin, 45));
@@ -154,8 +155,8 @@ void find_ipv6(std::string_view name, Parts& parts) {
 void find_logins(std::string_view name, Parts& parts) {
   const size_t scheme = name.find("://");
   const size_t sign = name.rfind('@');
-  if (scheme != std::string_view::npos && sign != std::string_view::npos && sign > scheme + 3)
-    parts.push_back({scheme + 3, sign});
+  if (sign == std::string_view::npos) return;
+  if (scheme != std::string_view::npos && sign > scheme + 3) parts.push_back({scheme + 3, sign});
   for (const Part& field : fields_of(name)) {
     const size_t at = field.of(name).find('@', 1);
     if (at != std::string_view::npos && at + 1 < field.size() && is_alnum(field.of(name)[at - 1]))

@@ -39,6 +39,15 @@ Json client_json(const Address& address, const ClientInfo& info, const NamePolic
   return json;
 }
 
+Json shares_json(const std::vector<Finding::ClientShare>& clients, const Finding& finding, const View& view) {
+  Json json = Json::array();
+  for (const auto& client : clients) {
+    json.push_back(client_json(client.address, client.info, view.names, view.pod_of(finding, client)));
+    json.back()["share"] = rounded(client.share);
+  }
+  return json;
+}
+
 void add_counts(Json& json, const KeyCounts& counts) {
   json["accesses"] = counts.accesses;
   json["reads"] = counts.reads();
@@ -171,13 +180,8 @@ Json finding_json(const Finding& finding, const View& view) {
     json["ended_by"] = finding.ended_by;
   }
   if (const std::optional<int> slot = view.slot_of(finding)) json["slot"] = *slot;
-  for (const auto& [field, shares] :
-       {std::pair("clients", &finding.clients()), {"episode_clients", &finding.episode_clients}}) {
-    Json& clients = json[field] = Json::array();
-    for (const auto& client : *shares)
-      clients.emplace_back(client_json(client.address, client.info, view.names,
-                                       view.pod_of(finding, client)))["share"] = rounded(client.share);
-  }
+  json["clients"] = shares_json(finding.clients(), finding, view);
+  if (finding.is_hot()) json["episode_clients"] = shares_json(finding.episode_clients, finding, view);
   Json& commands = json["commands"] = Json::object();
   for (const auto& [command, share] : finding.commands) commands[std::string(command)] = rounded(share);
   Json& history = json["history"] = Json::array();

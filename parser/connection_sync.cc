@@ -108,7 +108,7 @@ void Connection::start_at_first_byte() {
 [[gnu::noinline]] void Connection::validate_chunk(const Chunk& chunk, std::string_view bytes) {
   const bool between_requests = inflight_ == nullptr || inflight_->requests.is_idle();
   if (!is_redis() && between_requests && starts_tls_record(bytes)) on_foreign_protocol();
-  if (state_.framing != Framing::kResyncing) return;
+  if (inflight_ == nullptr || state_.framing != Framing::kResyncing) return;
   inflight_->resync.on_request_chunk(chunk, between_requests);
   if (inflight_->resync.is_refuted()) reject_requests();
 }

@@ -19,7 +19,7 @@ std::vector<std::string> lines_of(const Report& report, std::string_view start) 
   return lines;
 }
 
-Report busy_servers(size_t servers) {
+Report busy_servers(uint16_t servers) {
   Traffic traffic;
   for (uint16_t server = 0; server < servers; ++server) {
     traffic.use(server, 0);

@@ -117,7 +117,8 @@ def test_libpcap_counts_a_forwarded_connection_once(group, masquerades):
 
 
 def test_requests_without_replies_have_no_hit_ratio(tmp_path):
-    requests = [packet for packet in capture_of([(("GET", f"k:{n}"), b"$-1\r\n") for n in range(50)]) if b"GET" in packet[1]]
+    packets = capture_of([(("GET", f"k:{n}"), b"$-1\r\n") for n in range(50)])
+    requests = [packet for packet in packets if b"GET" in packet[1]]
     report = analyze(pcap.write(tmp_path / "one-way.pcap", requests))
     assert [(pattern["accesses"], pattern["hit_ratio"]) for pattern in report["servers"][0]["patterns"]] == [(50, None)]
     assert any("no replies" in warning and "IPsec" in warning for warning in report["warnings"])
@@ -149,7 +150,8 @@ def test_what_mergecap_writes(tmp_path):
 @pytest.mark.parametrize("tool", ["gzip", "zstd", "xz", "bzip2", "lz4"])
 def test_compressed_files_whole_and_cut(tmp_path, tool):
     chance = random.Random(1)
-    plain = pcap.write(tmp_path / "a.pcap", capture_of([(("GET", "k"), bulk(chance.randbytes(2000))) for _ in range(3000)]))
+    exchanges = [(("GET", "k"), bulk(chance.randbytes(2000))) for _ in range(3000)]
+    plain = pcap.write(tmp_path / "a.pcap", capture_of(exchanges))
     packed = subprocess.run([tool, "-1", "-c", plain], check=True, capture_output=True).stdout
     (tmp_path / "whole").write_bytes(packed)
     (tmp_path / "cut").write_bytes(packed[: len(packed) * 9 // 10])
