@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, fleet, footprint, growth, overhead, sources, views
+from bench import decode, fleet, footprint, growth, overhead, server_time, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -22,6 +22,8 @@ SUITES = {
     "views": views.views,
     "fleet": fleet.fleet,
     "scan": footprint.scan,
+    "server-time": server_time.accuracy,
+    "healthy": server_time.healthy,
 }
 
 parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)

@@ -33,6 +33,13 @@ bool run_cipher(bool seals, const std::string& key, std::string& text, std::stri
 
 }  // namespace
 
+std::string sha1_text(std::string_view bytes) {
+  std::string digest(20, '\0');
+  EVP_Digest(bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()), nullptr, EVP_sha1(),
+             nullptr);
+  return absl::BytesToHexString(digest);
+}
+
 std::string random_text() {
   std::string bytes(32, '\0');
   if (getentropy(bytes.data(), bytes.size()) != 0)

@@ -74,6 +74,11 @@ std::string count_text(double count) {
   return text;
 }
 
+std::string seconds_text(double seconds) {
+  const double amount = seconds < 1 ? seconds * 1000 : seconds;
+  return fmt::format("{:.{}f} {}", amount, amount < 10 ? 1 : 0, seconds < 1 ? "ms" : "s");
+}
+
 std::string percent_text(double share) { return fmt::format("{:.0f}%", share * 100); }
 
 }  // namespace keyheat

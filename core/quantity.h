@@ -18,6 +18,8 @@ std::optional<double> parse_seconds(std::string_view text);
 
 std::string size_text(double bytes);
 std::string count_text(double count);
+// "0.6 ms", "80 ms", "1.2 s".
+std::string seconds_text(double seconds);
 std::string percent_text(double share);
 
 }  // namespace keyheat

@@ -60,6 +60,10 @@ Advice for_bandwidth(const Finding& finding) {
 }
 
 Advice for_hot(const Finding& finding) {
+  if (finding.waits_for) {
+    return {"see_slow_finding", "This key is busy, but it is not what slows the server. ",
+            "Start with the slow finding", " of the same server, which its clients are waiting for."};
+  }
   if (finding.reason == Reason::kMisses) {
     return {"negative_cache", "The key is absent, so these reads may be falling through to the database. ",
             "Use a negative cache",
@@ -102,6 +106,9 @@ Advice for_big(const Finding& finding) {
 
 }  // namespace
 
-Advice advice_for(const Finding& finding) { return finding.is_hot() ? for_hot(finding) : for_big(finding); }
+Advice advice_for(const Finding& finding) {
+  if (finding.slow) return slow_advice(finding.slow->cause);
+  return finding.is_hot() ? for_hot(finding) : for_big(finding);
+}
 
 }  // namespace keyheat

@@ -18,6 +18,8 @@ Analysis::Analysis(const Options& options, Rules rules)
                   [this](Server& server) { forget_server(server); }),
       hot_(servers_, log_),
       big_(servers_, log_, options.side == Side::kServer),
+      slow_(servers_, log_),
+      busy_(aggregates_, big_, slow_, options.side == Side::kClient),
       timeline_(options.is_live) {}
 
 void Analysis::add_server(Server& server) {
@@ -29,6 +31,8 @@ void Analysis::add_server(Server& server) {
 void Analysis::forget_server(const Server& server) {
   hot_.forget_server(server.index());
   big_.forget_server(server.index());
+  busy_.forget_server(server.index());
+  slow_.forget_server(server.index());
   servers_[server.index()] = {};
 }
 
@@ -42,8 +46,15 @@ const Merged& Analysis::merge(const Batch& batch) {
     if (merged.servers[row.server] == nullptr) continue;
     ServerState& server = servers_[merged.servers[row.server]->index()];
     server.commands.add(step_of(batch.base), static_cast<double>(row.counts.calls) * batch.weight);
-    server.pending_latency += row.counts.latency;
+    server.add(row.counts.latency);
   }
+  for (const Batch::ClientRow& row : batch.clients) {
+    if (const Server* server = merged.servers[row.server])
+      servers_[server->index()].bytes.add(
+          step_of(batch.base),
+          static_cast<double>(row.counts.bytes_in + row.counts.bytes_out) * batch.weight);
+  }
+  busy_.on_batch(batch, merged);
   if (options_.keeps_timeline) timeline_.on_batch(batch, merged);
   if (!batch.events.empty()) hot_.on_batch(batch, merged, aggregates_.health());
   big_.on_batch(batch, merged);
@@ -57,9 +68,13 @@ void Analysis::on_tick(const Tick& tick, bool is_last) {
     if (tick.crosses(kSecond)) {
       server.on_second();
       server.commands.forget_old(step_of(now_));
+      server.bytes.forget_old(step_of(now_));
     }
     server.command_rate = server.commands.sum(step_of(now_ - 1));
+    server.byte_rate = server.bytes.sum(step_of(now_ - 1));
   }
+  busy_.on_tick(tick, is_last);
+  slow_.on_tick(tick, aggregates_.health());
   // Drops need not fall evenly on keys, and a client sees only its own part of a server's load.
   const bool has_recent_drops = dropped_at_ != 0 && now_ - dropped_at_ <= kSecond + 2 * kTick;
   hot_.evaluate({tick, options_.side == Side::kServer && !has_recent_drops, is_last, log_});
@@ -112,12 +127,14 @@ void Analysis::apply_rules() {
   }
   hot_.apply_rules();
   big_.apply_rules();
+  slow_.apply_rules();
 }
 
 Findings Analysis::findings() const {
   Findings findings{log_.cooled(), log_.cooled_omitted()};
   std::vector<Finding>& all = findings.current;
   findings.omitted += hot_.list(all);
+  slow_.list(all);
   if (!log_.cooled().empty()) findings.omitted += keep_worst_hot(all);
   findings.omitted += big_.list(all);
   std::ranges::sort(all, is_worse);
@@ -141,6 +158,7 @@ Report Analysis::report(const Report::Request& request) const {
   for (ServerSummary& summary : aggregates_.summary(top)) {
     Report::ServerReport& server = report.servers.emplace_back(Report::ServerReport{std::move(summary)});
     server.rules = rules_.for_server(server.label, server.pod);
+    server.time_limit = busy_.limit_of(server.index, options_.is_live ? report.from : 0);
     for (const uint64_t hash : found[server.label]) {
       if (std::optional<KeySummary> key = aggregates_.keys().find(hash))
         server.found_keys.push_back(*std::move(key));
@@ -149,7 +167,7 @@ Report Analysis::report(const Report::Request& request) const {
   if (request.with_timeline) {
     std::vector<uint64_t> wanted;
     for (const Finding& finding : report.findings.current) {
-      if (wanted.size() < kMaxChartedFindings) wanted.push_back(finding.id);
+      if (wanted.size() < kMaxChartedFindings && !finding.slow) wanted.push_back(finding.id);
     }
     report.timeline = timeline_.snapshot(aggregates_, wanted);
   }

@@ -58,6 +58,8 @@ class Analysis {
   Aggregates aggregates_;
   HotKeys hot_;
   BigKeys big_;
+  SlowCalls slow_;
+  BusyTime busy_;
   Timeline timeline_;
   Nanos now_ = 0;
   Nanos batch_time_ = 0;

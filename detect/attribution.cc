@@ -28,6 +28,13 @@ void Attribution::add(const Batch& batch, const Batch::KeyEvent& event, double w
   add_command(event.command, load);
 }
 
+void Attribution::add(const Client& client, CommandId command, double amount, Nanos time) {
+  const Load load{{amount}};
+  total_.add(load, 1);
+  add_client(client, load, time);
+  add_command(command, load);
+}
+
 void Attribution::add(const Attribution& other) {
   total_.add(other.total_, 1);
   writes_ += other.writes_;

@@ -11,6 +11,8 @@ class Attribution {
   explicit Attribution(size_t max_clients) : max_clients_(max_clients) {}
 
   void add(const Batch& batch, const Batch::KeyEvent& event, double weight);
+  // An amount of anything, which counts as accesses.
+  void add(const Client& client, CommandId command, double amount, Nanos time);
   void add(const Attribution& other);
   // Makes what has been added count for less. A factor of 0 forgets it.
   void fade(double factor);

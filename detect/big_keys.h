@@ -33,6 +33,7 @@ class BigKeys {
   void apply_rules();
   void forget_server(uint16_t server);
 
+  bool is_tracked(uint64_t key_hash) const { return filter_.may_have(key_hash) && keys_.contains(key_hash); }
   // Appends the worst, and returns how many more there are.
   size_t list(std::vector<Finding>& findings) const;
 

@@ -29,6 +29,7 @@ constexpr std::string_view severity_name(Severity severity) {
 struct Episode {
   const ReasonInfo& info() const { return info_of(reason); }
   bool is_hot() const { return info().kind() == Kind::kHot; }
+  bool is_big() const { return info().kind() == Kind::kBig; }
   double excess() const { return value / threshold; }
   // Takes one more measurement that is over the threshold.
   void extend(double measured, Nanos time) {
@@ -55,6 +56,22 @@ struct KeySize {
   bool exact_elements = false;
 };
 
+// What keeps a server busy. With no command, it is the server's own stall.
+struct Cause {
+  std::string_view command;
+  std::string script;              // A SHA-1 or a function's name.
+  std::optional<std::string> key;  // Where one has most of the time.
+};
+
+// Over a slow finding's episode.
+struct SlowSums {
+  Cause cause;
+  uint64_t calls = 0;
+  double seconds = 0;
+  uint64_t waiting_commands = 0;  // Of other connections.
+  double waiting_seconds = 0;     // Added up over those.
+};
+
 struct Finding : Episode {
   static constexpr size_t kMaxOfAKind = 1000;
 
@@ -74,6 +91,7 @@ struct Finding : Episode {
     double value = 0;
   };
 
+  bool has_key() const { return subject == Subject::kKey || (slow && slow->cause.key); }
   // Who causes it now, or else who did over the episode.
   const std::vector<ClientShare>& clients() const {
     return current_clients.empty() ? episode_clients : current_clients;
@@ -84,7 +102,7 @@ struct Finding : Episode {
   Subject subject = Subject::kKey;
   std::string server;
   Pod server_pod;
-  std::string name;  // The subject's. A key's is its stored name.
+  std::string name;  // A stored name: the subject's if it is a key, or else its leading key's.
   uint64_t id = 0;   // A hash of the server and the subject.
   std::string pattern;
   std::string rule;
@@ -96,6 +114,9 @@ struct Finding : Episode {
   double write_share = 0;
   double bytes_per_access = 0;
   std::vector<Point> history;
+
+  std::optional<SlowSums> slow;
+  std::optional<Cause> waits_for;  // Of a hot key whose latency is another's doing.
 
   // Of a big key.
   std::optional<KeySize> size;
@@ -113,9 +134,9 @@ inline const Finding::ClientShare* Finding::leading_client() const {
   return clients().empty() ? nullptr : &clients().front();
 }
 
-// Higher is worse: by severity, then hot before big, then by how far past its threshold.
+// Higher is worse: by severity, then slow before hot before big, then by how far past its threshold.
 inline auto rank_of(const Episode& episode) {
-  return std::tuple(episode.severity, episode.is_hot(), episode.excess());
+  return std::tuple(episode.severity, !episode.is_big(), !episode.is_hot(), episode.excess());
 }
 
 inline bool is_worse(const Finding& a, const Finding& b) {
@@ -134,5 +155,6 @@ struct Advice {
   std::string rest;
 };
 Advice advice_for(const Finding& finding);
+Advice slow_advice(const Cause& cause);
 
 }  // namespace keyheat

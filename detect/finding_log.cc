@@ -23,7 +23,7 @@ void FindingLog::on_end(Finding finding, std::string_view cause) {
   finding.ended_by = cause;
   finding.current_clients.clear();
   if (is_live_ && events_.size() < kMaxEvents) events_.push_back(finding);
-  if (is_live_ || !finding.is_hot()) {
+  if (is_live_ || finding.is_big()) {
     ended_.push_front(std::move(finding));
     return trim_ended(ended_);
   }
@@ -33,7 +33,7 @@ void FindingLog::on_end(Finding finding, std::string_view cause) {
 
 void trim_ended(std::deque<Finding>& ended) {
   const auto importance = [](const Finding& finding) {
-    return std::pair(finding.severity, finding.is_hot());
+    return std::pair(finding.severity, !finding.is_big());
   };
   while (ended.size() > FindingLog::kMaxEnded) {
     // Searching backwards finds the oldest of the least important.
@@ -48,7 +48,7 @@ size_t keep_worst_hot(std::vector<Finding>& all) {
   std::vector<Ranked<Finding>> hot;
   for (Finding& finding : std::exchange(all, {})) {
     const uint16_t server = servers.try_emplace(finding.server, servers.size()).first->second;
-    finding.is_hot() ? hot.push_back({std::move(finding), server}) : all.push_back(std::move(finding));
+    !finding.is_big() ? hot.push_back({std::move(finding), server}) : all.push_back(std::move(finding));
   }
   const size_t cut = keep_worst(hot, is_worse);
   for (Ranked<Finding>& kept : hot) all.push_back(std::move(kept.item));

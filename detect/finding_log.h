@@ -15,7 +15,7 @@ class FindingLog {
  public:
   static constexpr size_t kMaxEnded = 100;
 
-  // Only a live log keeps events. A file's keeps every hot finding that cooled, up to a bound.
+  // Only a live log keeps events. A file's keeps every hot or slow finding that cooled, up to a bound.
   explicit FindingLog(bool is_live) : is_live_(is_live) {}
 
   bool is_live() const { return is_live_; }
@@ -45,7 +45,8 @@ class FindingLog {
 // Cuts a list of ended findings, latest first, to kMaxEnded. It keeps the latest few and the most severe.
 void trim_ended(std::deque<Finding>& ended);
 
-// Cuts the hot findings among `all` as keep_worst() does, and sorts all worst first. Returns how many it cut.
+// Cuts the hot and slow findings among `all` as keep_worst() does, and sorts all worst first. Returns how
+// many it cut.
 size_t keep_worst_hot(std::vector<Finding>& all);
 
 }  // namespace keyheat

@@ -18,27 +18,34 @@ struct Thresholds {
   double string_bytes = 10 << 10;
   double total_bytes = 1 << 20;
   double elements = 3000;
+  double slow_share = 0.1;
+  double stall_seconds = 0.05;
   Nanos hold = 60 * kSecond;
 };
 
-enum class Kind : uint8_t { kHot, kBig };
+enum class Kind : uint8_t { kHot, kSlow, kBig };
 enum class Reason : uint8_t {
   kQps,
   kShare,
   kBandwidth,
   kMisses,
   kRule,
+  kServerTime,
+  kStall,
   kStringBytes,
   kTotalBytes,
   kElements
 };
-enum class Unit : uint8_t { kCount, kBytes, kFraction };
+enum class Unit : uint8_t { kCount, kBytes, kFraction, kSeconds };
 
 struct ReasonInfo {
   // How a value is found from the measure.
-  enum class Method : uint8_t { kRate, kShare, kRule, kSize };
+  enum class Method : uint8_t { kRate, kShare, kRule, kTime, kSize };
 
-  Kind kind() const { return method == Method::kSize ? Kind::kBig : Kind::kHot; }
+  Kind kind() const {
+    if (method == Method::kTime) return Kind::kSlow;
+    return method == Method::kSize ? Kind::kBig : Kind::kHot;
+  }
 
   Reason id;
   std::string_view name;
@@ -61,6 +68,8 @@ inline constexpr auto kReasons = [] {
       {Reason::kBandwidth, "bandwidth", kRate, Measure::kBytes, Unit::kBytes, "/s", "bytes_per_second", &T::bytes_per_second, "KeyheatKeyBandwidth"},
       {Reason::kMisses, "misses", kRate, Measure::kMisses, Unit::kCount, " misses/s", "misses_per_second", &T::misses_per_second, "KeyheatMissStorm"},
       {Reason::kRule, "rule", kRule, Measure::kAccesses, Unit::kCount, " accesses under rule ", "", nullptr, "KeyheatHotKey"},
+      {Reason::kServerTime, "server_time", kTime, Measure::kAccesses, Unit::kFraction, " of the server's time", "share", &T::slow_share, "KeyheatSlowCommand"},
+      {Reason::kStall, "stall", kTime, Measure::kAccesses, Unit::kSeconds, " at a stretch", "stall", &T::stall_seconds, "KeyheatStall"},
       {Reason::kStringBytes, "string_bytes", kSize, Measure::kBytes, Unit::kBytes, "", "string_bytes", &T::string_bytes, "KeyheatBigKey"},
       {Reason::kTotalBytes, "total_bytes", kSize, Measure::kBytes, Unit::kBytes, "", "total_bytes", &T::total_bytes, "KeyheatBigKey"},
       {Reason::kElements, "elements", kSize, Measure::kBytes, Unit::kCount, " elements", "elements", &T::elements, "KeyheatBigKey"},
@@ -68,12 +77,18 @@ inline constexpr auto kReasons = [] {
   // clang-format on
 }();
 
-// The table has the big reasons last.
+// The table has the hot reasons first, and the big ones last.
 inline constexpr std::span<const ReasonInfo, 3> kBigReasons = std::span(kReasons).last<3>();
-inline constexpr auto kHotReasons = std::span(kReasons).first<kReasons.size() - kBigReasons.size()>();
+inline constexpr auto kHotReasons = std::span(kReasons).first<5>();
 
 constexpr const ReasonInfo& info_of(Reason reason) { return kReasons[static_cast<size_t>(reason)]; }
-constexpr std::string_view kind_name(Kind kind) { return kind == Kind::kHot ? "hot" : "big"; }
+constexpr std::string_view kind_name(Kind kind) {
+  return std::array{"hot", "slow", "big"}[static_cast<size_t>(kind)];
+}
+inline constexpr std::array kKinds{Kind::kHot, Kind::kSlow, Kind::kBig};
+
+// A share of a server's time is of any period of this length.
+inline constexpr Nanos kSlowWindow = 5 * kSecond;
 
 // The rate of each measure at which a subject is hot.
 inline Load hot_rates(const Thresholds& thresholds) {

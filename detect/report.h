@@ -3,6 +3,7 @@
 
 #include "core/failure.h"
 #include "core/health.h"
+#include "detect/busy_time.h"
 #include "detect/finding_log.h"
 #include "detect/rules.h"
 #include "detect/timeline.h"
@@ -10,7 +11,7 @@
 namespace keyheat {
 
 struct Findings {
-  std::vector<Finding> current;  // Worst first. For a file, also the hot ones that have cooled.
+  std::vector<Finding> current;  // Worst first. For a file, also the hot and slow ones that have cooled.
   size_t omitted = 0;
 };
 
@@ -32,6 +33,7 @@ struct Report {
   struct ServerReport : ServerSummary {
     std::shared_ptr<const RuleSet> rules;
     std::vector<KeySummary> found_keys;  // Those with a finding, whether or not they lead.
+    TimeLimit time_limit = TimeLimit::kNone;
   };
 
   std::vector<ServerReport> servers;

@@ -75,7 +75,7 @@ Rule read_rule(const YamlField& entry) {
 }
 
 void read_thresholds(const YamlField& from, Thresholds& thresholds) {
-  for (const Kind kind : {Kind::kHot, Kind::kBig}) {
+  for (const Kind kind : kKinds) {
     const std::optional<YamlField> section = from.find(std::string(kind_name(kind)));
     if (!section) continue;
     std::vector<std::string_view> settings;
@@ -86,11 +86,12 @@ void read_thresholds(const YamlField& from, Thresholds& thresholds) {
     section->expect_fields(settings);
     for (const ReasonInfo& reason : kReasons) {
       const std::optional<YamlField> field = section->find(std::string(reason.setting));
-      if (!field) continue;
+      if (!field || reason.kind() != kind) continue;
       double& value = thresholds.*reason.threshold;
       if (reason.unit == Unit::kCount) value = count(*field);
       if (reason.unit == Unit::kBytes) value = bytes(*field, kind == Kind::kHot);
       if (reason.unit == Unit::kFraction) value = fraction(*field);
+      if (reason.unit == Unit::kSeconds) value = threshold(*field, parse_seconds, "50ms");
     }
     if (const auto field = section->find("share_min_qps"))
       thresholds.share_min_qps = field->text() == "0" ? 1 : count(*field);
@@ -140,11 +141,11 @@ std::shared_ptr<const RuleSet> Rules::for_server(std::string_view label, const P
 
 Rules parse_rules(const std::string& yaml, std::string_view source) {
   const YamlField root = YamlField::parse(yaml, source);
-  root.expect_fields({"hot", "big", "hold", "rules", "ignore", "patterns", "servers"});
+  root.expect_fields({"hot", "slow", "big", "hold", "rules", "ignore", "patterns", "servers"});
   size_t entries = 0;
   Rules rules{.base = read_set(root, {}, entries)};
   for (const YamlField& entry : root.list("servers")) {
-    entry.expect_fields({"match", "hot", "big", "hold", "rules", "ignore", "patterns"});
+    entry.expect_fields({"match", "hot", "slow", "big", "hold", "rules", "ignore", "patterns"});
     Selector selector(entry.need("match").text());
     if (selector.empty()) entry.fail("has an empty `match`; write it like \"*:6379\"");
     rules.servers.push_back({std::move(selector), read_set(entry, *rules.base, entries)});

@@ -1,4 +1,4 @@
-// What makes a key hot or big.
+// What makes a key hot or big, and a command slow.
 #pragma once
 
 #include <memory>

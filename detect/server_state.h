@@ -9,6 +9,13 @@
 namespace keyheat {
 
 struct ServerState {
+  // Over the last kSlowWindow.
+  struct Waits {
+    Nanos waiting = 0;           // What calls spent waiting for slow ones, and for the server's stalls.
+    Latency slow_calls;          // The slow calls' own latency.
+    std::optional<Cause> cause;  // The slow finding that most of the latency is spent waiting for.
+  };
+
   Finding finding(const Episode& episode, Subject subject, std::string_view name, uint64_t id) const {
     Finding made{episode, subject, server->label(), server->pod(), std::string(name), id};
     if (subject == Subject::kKey) made.pattern = server->patterns().pattern_of(name);
@@ -22,7 +29,23 @@ struct ServerState {
     return std::max(thresholds().share_min_qps, thresholds().share * (command_rate + 1));
   }
 
+  // Over about the last kSlowWindow, of the calls that are not slow.
+  Latency others_latency() const {
+    Latency all = this_second;
+    for (const Latency& second : last_seconds) all += second;
+    return {std::max(all.sum - waits.slow_calls.sum, waits.waiting),
+            all.count - std::min(all.count, waits.slow_calls.count)};
+  }
+  double waiting_share() const { return to_seconds(waits.waiting) / to_seconds(others_latency().sum + 1); }
+
+  void add(const Latency& measured) {
+    pending_latency += measured;
+    this_second += measured;
+  }
+
   void on_second() {
+    std::shift_right(last_seconds.begin(), last_seconds.end(), 1);
+    last_seconds.front() = std::exchange(this_second, {});
     constexpr uint64_t kMinLatencySamples = 20;
     constexpr double kBaselineSeconds = 30;
     if (pending_latency.count < kMinLatencySamples) return;
@@ -37,6 +60,11 @@ struct ServerState {
   Nanos found_at = 0;
   SlidingSum commands;
   double command_rate = 0;  // In the second before the latest tick.
+  SlidingSum bytes;
+  double byte_rate = 0;
+  Waits waits;
+  Latency this_second;
+  std::array<Latency, kSlowWindow / kSecond> last_seconds{};
   Latency pending_latency;
   double latency = 0;  // The mean of the last second that had enough samples, in seconds.
   double baseline_latency = 0;

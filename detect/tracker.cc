@@ -130,8 +130,15 @@ void Tracker::extend(OpenFinding& open, const Crossing& crossing, const TickCont
   episode.threshold = crossing.threshold;
   episode.estimated = episode.estimated || is_sampled();
 
+  const std::optional<Cause>& cause = server.waits.cause;
+  if (cause && cause->key != name_) {
+    open.waits_for = cause;
+  } else if (context.log.is_live()) {
+    open.waits_for.reset();
+  }
+
   // A severity rises at once, and falls only after `hold`.
-  const Severity met = severity(open, now, server);
+  const Severity met = severity(open, context, server);
   if (met >= episode.severity) open.severity_met_at = now;
   if (met > episode.severity || now - open.severity_met_at > open.hold) {
     episode.severity = met;
@@ -140,7 +147,9 @@ void Tracker::extend(OpenFinding& open, const Crossing& crossing, const TickCont
   }
 }
 
-Severity Tracker::severity(const OpenFinding& open, Nanos now, const ServerState& server) const {
+Severity Tracker::severity(const OpenFinding& open, const TickContext& context,
+                           const ServerState& server) const {
+  const Nanos now = context.tick.now;
   constexpr double kMinLatencyRise = 0.001;
   const ReasonInfo& reason = open.episode.info();
   if (reason.method == Method::kShare) return Severity::kInfo;
@@ -153,7 +162,14 @@ Severity Tracker::severity(const OpenFinding& open, Nanos now, const ServerState
     return Severity::kInfo;
   const double before = open.latency_before;
   const bool has_slowed = before > 0 && server.latency >= std::max(2 * before, before + kMinLatencyRise);
-  return has_slowed ? Severity::kCritical : Severity::kWarning;
+  // Its load explains that only if it is most of the server's, and nothing else is known to keep the server
+  // busy.
+  const bool is_most_load =
+      accesses >= server.command_rate / 2 || rate(Measure::kBytes, now) >= server.byte_rate / 2;
+  const bool is_slow_itself = server.waits.cause && server.waits.cause->key == name_;
+  const bool is_cause =
+      is_slow_itself || (context.has_shares && is_most_load && server.waiting_share() < 0.5);
+  return has_slowed && is_cause ? Severity::kCritical : Severity::kWarning;
 }
 
 void Tracker::end(Reason reason, std::string_view cause, FindingLog& log, const ServerState& server) {
@@ -220,6 +236,7 @@ Finding Tracker::finding(Reason reason, const ServerState& server, bool is_live)
   const Measure measure = open.episode.info().measure;
   Finding made = server.finding(open.episode, subject_, name_, id_);
   made.rule = open.rule;
+  made.waits_for = open.waits_for;
   if (!is_live) made.severity = open.highest_severity;
   Attribution whole = open.attribution;
   if (open.over_until > second_start_) whole.add(this_second_);

@@ -74,6 +74,7 @@ class Tracker {
     Nanos over_since = 0;       // It has been over from then on, with no long pause.
     double latency_before = 0;  // The server's baseline at that time.
     double smoothed_value = 0;
+    std::optional<Cause> waits_for;
     Severity highest_severity = Severity::kInfo;
     Nanos severity_met_at = 0;             // When the conditions of its severity last held.
     Attribution attribution{kMaxClients};  // Of the whole seconds in which it was over.
@@ -95,7 +96,7 @@ class Tracker {
   std::optional<Crossing> share_crossing(const TickContext& context, const ServerState& server) const;
   void extend(OpenFinding& open, const Crossing& crossing, const TickContext& context,
               const ServerState& server);
-  Severity severity(const OpenFinding& open, Nanos now, const ServerState& server) const;
+  Severity severity(const OpenFinding& open, const TickContext& context, const ServerState& server) const;
   void end(Reason reason, std::string_view cause, FindingLog& log, const ServerState& server);
   void on_second(Nanos now);
 

@@ -11,10 +11,13 @@ namespace keyheat {
 namespace {
 
 Json annotations_of(const Finding& finding, const View& view) {
-  const std::string key = view.names.show(finding.name);
+  const std::string key = finding.has_key() ? view.names.show(finding.name) : "";
   const Advice advice = advice_for(finding);
-  Json annotations{{"summary", fmt::format("{} key {} on {}: {}{}", kind_name(finding.info().kind()), key,
-                                           place_text(finding), peak_text(finding), threshold_text(finding))},
+  const std::string waiting = waiting_text(finding, view.names);
+  Json annotations{{"summary", fmt::format("{}{} {} on {}: {}{}{}", kind_name(finding.info().kind()),
+                                           finding.slow ? ":" : " key", subject_text(finding, view.names),
+                                           place_text(finding), peak_text(finding), threshold_text(finding),
+                                           waiting.empty() ? "" : "; " + waiting)},
                    {"key", key},
                    {"advice", advice.text()},
                    {"advice_code", advice.code}};
@@ -44,11 +47,19 @@ Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instan
       labels["server_pod"] = finding.server_pod.name;
       labels["server_workload"] = finding.server_pod.workload;
     }
-    if (finding.is_hot()) labels["reason"] = finding.info().name;
+    if (!finding.is_big()) labels["reason"] = finding.info().name;
     if (!finding.rule.empty()) labels["rule"] = finding.rule;
     if (finding.is_hot() && named.admits(finding)) {
       labels.erase("pattern");
       labels["key"] = view.names.show(finding.name);
+    }
+    if (finding.slow) {
+      // Its leading key may change while it lasts.
+      labels.erase("pattern");
+      const Cause& cause = finding.slow->cause;
+      if (!cause.command.empty()) labels["command"] = cause.script.empty() ? cause.command : "script";
+      if (!cause.script.empty() && named.admits(finding))
+        labels["script"] = view.names.show_script(cause.script);
     }
     const std::string id = labels.dump();
     Json& alert = alerts[id];
@@ -58,7 +69,7 @@ Alerts alerts_of(const std::vector<Finding>& findings, const std::string& instan
                {"startsAt", time_text(view.unix_seconds(finding.first_seen))}};
     }
     keys[id].insert(finding.id);
-    if (!labels.contains("key")) alert["annotations"]["keys"] = std::to_string(keys[id].size());
+    if (labels.contains("pattern")) alert["annotations"]["keys"] = std::to_string(keys[id].size());
   }
   return alerts;
 }

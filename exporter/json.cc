@@ -96,8 +96,27 @@ void add_commands(Json& json, const ServerSummary& server) {
   json["errors"] = std::move(errors);
 }
 
-Json server_json(const ServerSummary& server, Side side, const View& view) {
-  Json json = object(10);
+double server_seconds(Nanos time) { return rounded(to_seconds(time), 1e6); }
+
+void add_time(Json& json, const Report::ServerReport& server, const View& view) {
+  Json& commands = json["server_seconds_by_command"] = Json::object();
+  for (const TimeSummary::Row& row : server.time.commands) commands[row.name] = server_seconds(row.time);
+  Json& scripts = json["scripts"] = Json::array();
+  for (const TimeSummary::Row& row : server.time.scripts)
+    scripts.push_back(
+        {{"script", view.names.show_script(row.name)}, {"server_seconds", server_seconds(row.time)}});
+  json["unattributed_seconds"] = server_seconds(server.time.unattributed);
+  if (server.time_limit != TimeLimit::kNone) json["server_time_note"] = time_limit_text(server.time_limit);
+}
+
+void add_cause(Json& json, const Cause& cause, const View& view) {
+  if (!cause.command.empty()) json["command"] = cause.command;
+  if (!cause.script.empty()) json["script"] = view.names.show_script(cause.script);
+  json["key"] = cause.key ? view.names.show(*cause.key) : "";
+}
+
+Json server_json(const Report::ServerReport& server, Side side, const View& view) {
+  Json json = object(18);
   json["server"] = server.label;
   json["side"] = side_name(side);
   add_pod(json, "server_", server.pod);
@@ -106,11 +125,13 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
     json["estimated_commands"] = std::llround(static_cast<double>(server.commands) * server.scale());
   }
   add_commands(json, server);
+  add_time(json, server, view);
   Json& keys = json["keys"] = Json::array();
   for (const KeySummary& key : server.keys) {
-    Json& entry = keys.emplace_back(object(9));
+    Json& entry = keys.emplace_back(object(10));
     entry["key"] = view.names.show(key.name);
     add_counts(entry, key.counts);
+    entry["server_seconds"] = server_seconds(TimeSummary::of(server.time.keys, key.hash));
     entry["error"] = key.error;
     entry["dbs"] = key.databases.list();
   }
@@ -119,6 +140,7 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
     Json& entry = patterns.emplace_back(object(10));
     entry["pattern"] = view.names.show_pattern(pattern);
     add_counts(entry, counts);
+    entry["server_seconds"] = server_seconds(TimeSummary::of(server.time.patterns, pattern));
     const std::optional<double> ratio = counts.hit_ratio();
     entry["hit_ratio"] = ratio ? Json(rounded(*ratio)) : Json();
   }
@@ -130,6 +152,7 @@ Json server_json(const ServerSummary& server, Side side, const View& view) {
     entry["commands"] = counts.commands;
     entry["bytes_in"] = counts.bytes_in;
     entry["bytes_out"] = counts.bytes_out;
+    entry["server_seconds"] = server_seconds(TimeSummary::of(server.time.clients, client.id));
   }
   return json;
 }
@@ -166,8 +189,16 @@ Json finding_json(const Finding& finding, const View& view) {
   json["severity"] = severity_name(finding.severity);
   json["server"] = finding.server;
   add_pod(json, "server_", finding.server_pod);
-  json["key"] = view.names.show(finding.name);
-  json["pattern"] = view.names.show_pattern(finding.pattern);
+  finding.slow ? add_cause(json, finding.slow->cause, view)
+               : void(json["key"] = view.names.show(finding.name));
+  json["pattern"] = finding.has_key() ? view.names.show_pattern(finding.pattern) : "";
+  if (const std::optional<SlowSums>& slow = finding.slow) {
+    json["calls"] = slow->calls;
+    json["server_seconds"] = rounded(slow->seconds, 1e6);
+    json["waiting_commands"] = slow->waiting_commands;
+    json["waiting_seconds"] = rounded(slow->waiting_seconds, 1e6);
+  }
+  if (finding.waits_for) add_cause(json["waits_for"], *finding.waits_for, view);
   if (!finding.rule.empty()) json["rule"] = finding.rule;
   json["value"] = number(finding.value);
   json["threshold"] = number(finding.threshold);
@@ -181,7 +212,7 @@ Json finding_json(const Finding& finding, const View& view) {
   }
   if (const std::optional<int> slot = view.slot_of(finding)) json["slot"] = *slot;
   json["clients"] = shares_json(finding.clients(), finding, view);
-  if (finding.is_hot()) json["episode_clients"] = shares_json(finding.episode_clients, finding, view);
+  if (!finding.is_big()) json["episode_clients"] = shares_json(finding.episode_clients, finding, view);
   Json& commands = json["commands"] = Json::object();
   for (const auto& [command, share] : finding.commands) commands[std::string(command)] = rounded(share);
   Json& history = json["history"] = Json::array();
@@ -203,7 +234,7 @@ Json findings_json(const std::vector<Finding>& findings, const View& view) {
 Json report_json(const Report& report, const View& view) {
   Json json = object(6);
   Json& servers = json["servers"] = Json::array();
-  for (const ServerSummary& server : report.servers) {
+  for (const Report::ServerReport& server : report.servers) {
     if (!server.by_command.empty()) servers.push_back(server_json(server, report.side, view));
   }
   json["findings"] = findings_json(report.findings.current, view);

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/key_name.h"
+#include "parser/commands.h"
 
 namespace keyheat {
 namespace {
@@ -19,6 +20,8 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 constexpr double kClientSideFloor = 5;
 constexpr double kPatternFloor = 1;
 constexpr size_t kBriefPatterns = 5;
+constexpr size_t kTimeSeries = 5;  // Of each kind.
+constexpr double kTimeFloor = 0.001;
 
 struct Definition {
   std::string_view name;
@@ -60,6 +63,17 @@ constexpr Definition kPatternBytes{"pattern_bytes_per_second", kGauge,
                                    "Bytes of a key pattern, averaged over the last minute."};
 constexpr Definition kPatternMisses{"pattern_misses_per_second", kGauge,
                                     "Misses of a key pattern, averaged over the last minute."};
+constexpr Definition kServerTime{"server_time_seconds_total", kCounter,
+                                 "The time for which slow calls kept the server from others."};
+constexpr Definition kUnattributed{"unattributed_seconds_total", kCounter,
+                                   "Stalls of the server that no command explains."};
+constexpr Definition kTimeShare{
+    "server_time_ratio", kGauge,
+    "The share of the last minute that a leading script, key, pattern or client took."};
+constexpr Definition kSlowFinding{
+    "slow_finding", kGauge, "A slow finding's peak: a share of the server's time, or seconds of a stall."};
+constexpr Definition kSlowInfo{"slow_finding_info", kGauge,
+                               "A slow finding's key, leading client and advice."};
 constexpr Definition kUnreadable{"unreadable_bytes_total", kCounter, "TLS bytes on a Redis port."};
 constexpr Definition kPackets{"capture_packets_total", kCounter, "Packets read."};
 constexpr Definition kDropped{"capture_dropped_total", kCounter, "What the agent had no room for."};
@@ -103,6 +117,7 @@ class Scrape {
           1);
       if (is_private(server)) add(kPrivate, {{"server", server.label}}, 1);
       add_commands(server);
+      add_time(server);
       add_key_rates(server, add_findings(by_server[server.label]));
       add_big_patterns(server.label, by_server[server.label]);
       add_patterns(server);
@@ -115,9 +130,11 @@ class Scrape {
 
   void add_agent(std::string_view version) {
     const Health& health = report_.health;
-    const auto hot = static_cast<size_t>(std::ranges::count_if(report_.findings.current, &Finding::is_hot));
-    add(kFindings, {{"kind", "hot"}}, hot);
-    add(kFindings, {{"kind", "big"}}, report_.findings.current.size() - hot);
+    for (const Kind kind : kKinds) {
+      add(kFindings, {{"kind", std::string(kind_name(kind))}},
+          std::ranges::count(report_.findings.current, kind,
+                             [](const Finding& finding) { return finding.info().kind(); }));
+    }
     add(kOmitted, {}, report_.findings.omitted);
     add(kPackets, {}, health[Stat::kPackets]);
     for (const auto& [stat, name] : kDropReasons)
@@ -220,12 +237,61 @@ class Scrape {
     }
   }
 
+  void add_time(const ServerSummary& server) {
+    const Labels of_server{{"server", server.label}};
+    // One that may be slow starts from 0, or rate() would miss its first slow call.
+    for (const auto& command : server.by_command) {
+      const Nanos time = TimeSummary::of(server.time.commands_in_all, command.name);
+      if (time > 0 || (!is_brief_ && find_command(command.name).max_cost(0) == Command::kUnbounded))
+        add(kServerTime, with(of_server, "command", command.name), to_seconds(time));
+    }
+    add(kUnattributed, of_server, to_seconds(server.time.unattributed_in_all));
+    std::set<std::pair<std::string_view, std::string>> added;
+    for (const auto& [kind, name, seconds] : time_rows(server, view_, is_brief_ ? 1 : kTimeSeries)) {
+      if (kind != "command" && kind != "stalls" && seconds * per_second_ >= kTimeFloor &&
+          added.emplace(kind, name).second)
+        add(kTimeShare, with(with(of_server, "subject", kind), "name", name), seconds * per_second_);
+    }
+  }
+
+  void add_slow(const Finding& finding, const Cause& cause) {
+    // EVAL and EVALSHA of one script are one series.
+    const Labels labels{{"server", finding.server},
+                        {"reason", std::string(finding.info().name)},
+                        {"command", cause.script.empty() ? std::string(cause.command) : "script"},
+                        {"script", cause.script.empty() ? "" : view_.names.show_script(cause.script)}};
+    add(kSlowFinding, with(labels, "severity", severity_name(finding.severity)), finding.value);
+    const Advice advice = advice_for(finding);
+    Labels info = with(labels, "key", cause.key ? view_.names.show(*cause.key) : "");
+    add(kSlowInfo,
+        with(with(with_client(std::move(info), finding), "advice", advice.text()), "advice_code",
+             advice.code),
+        1);
+  }
+
+  Labels with_client(Labels labels, const Finding& finding) const {
+    const Finding::ClientShare* leader = finding.leading_client();
+    if (leader == nullptr) return labels;
+    const Pod pod = view_.pod_of(finding, *leader);
+    labels.insert(labels.end(), {{"client", origin_text(leader->address, leader->info)},
+                                 {"client_name", view_.names.show_client(leader->info.name)},
+                                 {"client_library", view_.names.show_library(leader->info.library)},
+                                 {"client_pod", pod.name},
+                                 {"client_namespace", pod.space},
+                                 {"client_workload", pod.workload}});
+    return labels;
+  }
+
   // Returns the hot keys that got series.
   std::set<uint64_t> add_findings(const std::vector<const Finding*>& findings) {
     std::set<uint64_t> hot;
     std::set<uint64_t> big;
     for (const Finding* finding : findings) {
       if (!named_.admits(*finding)) continue;
+      if (finding->slow) {
+        add_slow(*finding, finding->slow->cause);
+        continue;
+      }
       const bool is_first = (finding->is_hot() ? hot : big).insert(finding->id).second;
       const Labels key{{"server", finding->server}, {"key", view_.names.show(finding->name)}};
       const Labels reason = with(key, "reason", finding->info().name);
@@ -245,17 +311,8 @@ class Scrape {
                     "advice", advice.text()),
                "advice_code", advice.code),
           1);
-      if (finding->leading_client() == nullptr) continue;
-      const Finding::ClientShare& leader = *finding->leading_client();
-      const Pod pod = view_.pod_of(*finding, leader);
-      Labels client = reason;
-      client.insert(client.end(), {{"client", origin_text(leader.address, leader.info)},
-                                   {"client_name", view_.names.show_client(leader.info.name)},
-                                   {"client_library", view_.names.show_library(leader.info.library)},
-                                   {"client_pod", pod.name},
-                                   {"client_namespace", pod.space},
-                                   {"client_workload", pod.workload}});
-      add(kClientShare, client, leader.share);
+      if (const Finding::ClientShare* leader = finding->leading_client())
+        add(kClientShare, with_client(reason, *finding), leader->share);
     }
     return hot;
   }
@@ -309,7 +366,7 @@ class Scrape {
   void add_big_patterns(const std::string& server, const std::vector<const Finding*>& findings) {
     std::map<std::string_view, std::set<uint64_t>> keys;
     for (const Finding* finding : findings) {
-      if (!finding->is_hot() && (keys.size() < kMaxKeySeries || keys.contains(finding->pattern)))
+      if (finding->is_big() && (keys.size() < kMaxKeySeries || keys.contains(finding->pattern)))
         keys[finding->pattern].insert(finding->id);
     }
     for (const auto& [pattern, hashes] : keys)

@@ -1,4 +1,4 @@
-// Which findings get series and alerts of their own: those of each server's worst few keys of each kind.
+// Which findings get series and alerts of their own: those of each server's worst few subjects of each kind.
 #pragma once
 
 #include <map>
@@ -15,13 +15,13 @@ class NamedKeys {
  public:
   // Offer the findings worst first.
   bool admits(const Finding& finding) {
-    std::set<uint64_t>& keys = keys_[{finding.server, finding.is_hot()}];
+    std::set<uint64_t>& keys = keys_[{finding.server, finding.info().kind()}];
     if (keys.size() < kMaxKeySeries) keys.insert(finding.id);
     return keys.contains(finding.id);
   }
 
  private:
-  std::map<std::pair<std::string, bool>, std::set<uint64_t>> keys_;
+  std::map<std::pair<std::string, Kind>, std::set<uint64_t>> keys_;
 };
 
 }  // namespace keyheat

@@ -14,6 +14,7 @@ namespace {
 
 std::string amount_text(double amount, Unit unit) {
   if (unit == Unit::kFraction) return percent_text(amount);
+  if (unit == Unit::kSeconds) return seconds_text(amount);
   return unit == Unit::kBytes ? size_text(amount) : count_text(amount);
 }
 
@@ -37,7 +38,47 @@ std::string place_text(const Finding& finding) {
   return pod ? fmt::format("{}/{} ({})", pod.space, pod.name, finding.server) : finding.server;
 }
 
+std::string cause_text(const Cause& cause, const NamePolicy& names) {
+  if (cause.command.empty()) return "the server itself";
+  std::string text = absl::AsciiStrToUpper(std::string(cause.command));
+  if (!cause.script.empty()) text += " " + names.show_script(cause.script);
+  return cause.key ? text + " " + names.show(*cause.key) : text;
+}
+
+std::string subject_text(const Finding& finding, const NamePolicy& names) {
+  return finding.slow ? cause_text(finding.slow->cause, names) : names.show(finding.name);
+}
+
+std::string waiting_text(const Finding& finding, const NamePolicy& names) {
+  if (finding.waits_for) return "its clients wait for " + cause_text(*finding.waits_for, names);
+  if (!finding.slow) return {};
+  const auto commands = static_cast<double>(finding.slow->waiting_commands);
+  if (commands == 0) return "no other command waited";
+  return fmt::format("{} other command{} waited for it, {} on average", count_text(commands),
+                     commands == 1 ? "" : "s", seconds_text(finding.slow->waiting_seconds / commands));
+}
+
+std::string_view time_limit_text(TimeLimit limit) {
+  constexpr std::array<std::string_view, 5> kTexts{
+      "",
+      "other hosts' commands are not seen from the client side, so only a call that is slow again and again "
+      "is measured",
+      "some or all of its traffic is sampled or encrypted, and that part is not measured",
+      "it answers out of turn, as a proxy or a server with many threads does, so only a call that is slow "
+      "again and again is measured",
+      "some of its traffic was lost or could not be paired, and no single call was blamed at those times"};
+  return kTexts[static_cast<size_t>(limit)];
+}
+
 std::string peak_text(const Finding& finding, bool may_be_low) {
+  if (finding.slow && finding.reason == Reason::kServerTime) {
+    const auto calls = static_cast<double>(finding.slow->calls);
+    const double seconds = to_seconds(finding.last_seen - finding.first_seen);
+    const std::string often =
+        calls == 1 || calls < seconds ? count_text(calls) : count_text(calls / seconds) + "/s";
+    return fmt::format("{} x {}, {}{}", seconds_text(finding.slow->seconds / calls), often,
+                       percent_text(finding.value), finding.info().unit_text);
+  }
   const std::string_view bound = finding.lower_bound || may_be_low ? "at least " : "";
   return fmt::format("{}{}{}{}", finding.estimated ? "about " : bound,
                      amount_text(finding.value, finding.info().unit), finding.info().unit_text, finding.rule);
@@ -50,6 +91,8 @@ std::string threshold_text(const Finding& finding) {
 std::string details_text(const Finding& finding) {
   if (finding.reason == Reason::kBandwidth && finding.bytes_per_access > 0)
     return fmt::format(", {} each", size_text(finding.bytes_per_access));
+  if (finding.slow && finding.reason == Reason::kStall && finding.slow->calls > 1)
+    return fmt::format(", {} times", count_text(static_cast<double>(finding.slow->calls)));
   if (!finding.size) return {};
   std::string text = ", " + (finding.module_type.empty() ? std::string(type_name(finding.size->type))
                                                          : escape(finding.module_type));

@@ -1,6 +1,8 @@
 // Findings first, then each server's keys, patterns and clients.
 #include "exporter/text.h"
 
+#include <absl/strings/ascii.h>
+
 #include <map>
 
 #include "core/quantity.h"
@@ -35,11 +37,14 @@ std::string who_text(const Finding& finding, const View& view) {
 // The findings of one key and kind, worst first.
 std::string key_text(const std::vector<const Finding*>& findings, const View& view) {
   const Finding& worst = *findings.front();
-  std::string text = fmt::format("\n{} {}  on {}  [{}]\n", worst.is_hot() ? "HOT" : "BIG",
-                                 view.names.show(worst.name), worst.server, severity_name(worst.severity));
+  std::string text = fmt::format(
+      "\n{} {}  on {}  [{}]\n", absl::AsciiStrToUpper(std::string(kind_name(worst.info().kind()))),
+      subject_text(worst, view.names), worst.server, severity_name(worst.severity));
   for (const Finding* finding : findings)
     text += labelled(finding == &worst ? "why" : "", why_text(*finding, view));
   if (!worst.clients().empty()) text += labelled("who", who_text(worst, view));
+  if (const std::string waiting = waiting_text(worst, view.names); !waiting.empty())
+    text += labelled("wait", waiting);
   return text + labelled("do", advice_for(worst).text());
 }
 
@@ -58,7 +63,15 @@ std::string counts_text(const ServerSummary& server) {
                      errors.empty() ? "" : fmt::format("  errors: {}\n", fmt::join(errors, ", ")));
 }
 
-std::string server_text(const ServerSummary& server, const View& view) {
+std::string time_table(const Report::ServerReport& server, const View& view) {
+  TextTable table({"SERVER TIME", "OF", "NAME"});
+  for (const auto& [kind, name, seconds] : time_rows(server, view, kShownClients))
+    table.add({seconds_text(seconds), std::string(kind), name});
+  const bool has_note = server.time_limit != TimeLimit::kNone && !server.time.commands.empty();
+  return table.text() + (has_note ? labelled("note", std::string(time_limit_text(server.time_limit))) : "");
+}
+
+std::string server_text(const Report::ServerReport& server, const View& view) {
   TextTable keys({"ACCESSES", "READS", "WRITES", "MISSES", "IN", "OUT", "KEY"});
   for (const KeySummary& key : server.keys) {
     const KeyCounts& counts = key.counts;
@@ -81,7 +94,7 @@ std::string server_text(const ServerSummary& server, const View& view) {
     clients.add({count(counts.commands), size(counts.bytes_in), size(counts.bytes_out),
                  client_text(client.address, client.info, view.names)});
   }
-  return counts_text(server) + keys.text() + patterns.text() + clients.text();
+  return counts_text(server) + keys.text() + patterns.text() + clients.text() + time_table(server, view);
 }
 
 }  // namespace
@@ -112,7 +125,7 @@ std::string report_text(const Report& report, const View& view, size_t top) {
     text += fmt::format("warning: {}\n", warning.text());
   if (report.servers.empty()) return text;
   text += findings_text(report.findings, view, top);
-  for (const ServerSummary& server : report.servers) {
+  for (const Report::ServerReport& server : report.servers) {
     if (!server.by_command.empty()) text += server_text(server, view);
   }
   return text;

@@ -34,10 +34,27 @@ std::string client_text(const Address& address, const ClientInfo& info, const Na
                         const Pod& pod = {});
 // Such as "shop/redis-0 (10.0.0.5:6379)".
 std::string place_text(const Finding& finding);
+// Such as "SORT feed:all", "EVALSHA 5f3c… jobs:due" or "the server itself".
+std::string cause_text(const Cause& cause, const NamePolicy& names);
+// A finding's key, or what is slow.
+std::string subject_text(const Finding& finding, const NamePolicy& names);
+// Who waited for a slow finding, or whom a hot key waits for. It may be empty.
+std::string waiting_text(const Finding& finding, const NamePolicy& names);
+// Why a server's time is measured only in part. It may be empty.
+std::string_view time_limit_text(TimeLimit limit);
 // These three follow each other, as in "at least 4,100 elements", " (threshold 3,000)" and ", list, growing".
 std::string peak_text(const Finding& finding, bool may_be_low = false);
 std::string threshold_text(const Finding& finding);
 std::string details_text(const Finding& finding);
+// One row of a server's time, with its name as shown.
+struct TimeRow {
+  std::string_view kind;  // "command", "script", "key", "pattern", "client" or "stalls".
+  std::string name;
+  double seconds = 0;
+};
+// The longest `top` of each kind.
+std::vector<TimeRow> time_rows(const ServerSummary& server, const View& view, size_t top);
+
 // Such as "GET 90%, SET 10%".
 std::string commands_text(const Finding& finding, size_t max_commands);
 // ISO 8601, in UTC.

@@ -31,6 +31,10 @@ inhibit_rules:
   - source_matchers: ['alertname=~"Keyheat.*"', 'severity="critical"', 'keyspace=""', 'key!=""']
     target_matchers: ['alertname=~"Keyheat.*"', 'severity="warning"']
     equal: [instance, server, key]
+  # Stalls add nothing once their command is known to take much of the server's time.
+  - source_matchers: ['alertname="KeyheatSlowCommand"', 'severity=~"warning|critical"']
+    target_matchers: ['alertname="KeyheatStall"', 'severity="warning"']
+    equal: [instance, server, command, script]
   # A sum adds nothing once a single agent sees that the key is hot.
   - source_matchers: ['alertname=~"Keyheat(HotKey|KeyBandwidth|MissStorm)"', 'severity=~"warning|critical"']
     target_matchers: ['alertname="KeyheatSummedHotKey"']

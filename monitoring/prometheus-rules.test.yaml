@@ -59,6 +59,26 @@ tests:
             exp_annotations: {summary: "Hot key k on s:1: misses peaked at 5.0 times its threshold", key: k, client: "10.0.0.9 (jedis), 100%", advice: C,
                               runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatmissstorm"}
 
+  - name: a slow command names its key and client, and a stall of the server names nobody
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server"}', values: "1"}
+      - {series: 'keyheat_slow_finding{instance="a", server="s:1", reason="server_time", command="sort", severity="critical"}', values: "0.32"}
+      - {series: 'keyheat_slow_finding_info{instance="a", server="s:1", reason="server_time", command="sort", key="feed:all", client="10.0.0.9", client_name="report-cron", advice="A"}', values: "1"}
+      - {series: 'keyheat_slow_finding{instance="a", server="s:1", reason="stall", severity="warning"}', values: "1.5"}
+      - {series: 'keyheat_slow_finding_info{instance="a", server="s:1", reason="stall", advice="B"}', values: "1"}
+    alert_rule_test:
+      - alertname: KeyheatSlowCommand
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: slow, reason: server_time, command: sort, severity: critical}
+            exp_annotations: {summary: "Slow SORT on s:1: up to 32% of the server's time", key: "feed:all", client: 10.0.0.9 (report-cron), advice: A,
+                              runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatslowcommand"}
+      - alertname: KeyheatStall
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: slow, reason: stall, severity: warning}
+            exp_annotations: {summary: "s:1 answered nobody for up to 1.5s, and no command explains it", key: no one key, client: none, advice: B,
+                              runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatstall"}
+
   - name: a fleet's finding is one alert
     interval: 1m
     input_series:

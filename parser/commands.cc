@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/ascii.h"
+#include "parser/costs.h"
 #include "parser/roles.h"
 
 namespace keyheat {
@@ -83,6 +84,9 @@ class Table {
       const KeySpec& spec = row.specs[0];
       command.has_one_key = spec.kind == KeySpec::Kind::kFixed && spec.first == 1 && spec.last == 1 &&
                             spec.op != Op::kNone && row.specs[1].kind == KeySpec::Kind::kNone && !row.blocks;
+      if (row.name.starts_with("eval")) command.script = Command::Script::kText;
+      if (row.name.starts_with("evalsha")) command.script = Command::Script::kSha1;
+      if (row.name.starts_with("fcall")) command.script = Command::Script::kFunction;
       const Signature signature(row.name);
       size_t index = home(signature);
       while (slots_[index].id != 0) index = (index + 1) % slots_.size();
@@ -96,6 +100,10 @@ class Table {
         command.replies = row.replies | kErrorReply;
         command.words_from = std::min(command.words_from, row.words_from);
       }
+    }
+    for (const CostRow& row : kCosts) {
+      for (const std::string_view name : std::vector<std::string>(absl::StrSplit(row.names, ' ')))
+        commands_[find(name).id].max_ns_per_byte = row.max_ns_per_byte;
     }
   }
 

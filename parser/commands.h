@@ -113,9 +113,19 @@ enum ReplyKind : uint8_t {
 
 struct Command {
   static constexpr uint8_t kNoWords = 255;
+  static constexpr Nanos kUnbounded = INT64_MAX / 2;
+  static constexpr Nanos kMaxFixedCost = 10 * kMicrosecond;
+
+  // What its first argument is, if it runs a script.
+  enum class Script : uint8_t { kNone, kText, kSha1, kFunction };
 
   bool is_known() const { return id != 0; }
   bool flushes() const { return role >= Role::kFlushDb; }
+  bool forks() const { return max_ns_per_byte == 0; }
+  // The most server time that a call with these bytes, in and out, can take.
+  Nanos max_cost(uint64_t bytes) const {
+    return max_ns_per_byte < 0 ? kUnbounded : kMaxFixedCost + static_cast<Nanos>(bytes) * max_ns_per_byte;
+  }
   // For the commands about expiry, where PEXPIRE and PTTL count in milliseconds.
   int64_t time_units_per_second() const { return name.starts_with('p') ? 1000 : 1; }
 
@@ -128,6 +138,8 @@ struct Command {
   uint8_t replies = kAnyReply;    // The ReplyKinds that it can get.
   bool has_one_key = false;       // Its first argument, whatever the others are.
   uint8_t words_from = kNoWords;  // The first argument that may be an option worth reading.
+  Script script = Script::kNone;
+  int16_t max_ns_per_byte = -1;  // Negative if its bytes do not bound its work.
 };
 
 inline constexpr size_t kMaxCommandNameBytes = 32;

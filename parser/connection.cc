@@ -234,6 +234,7 @@ void Connection::on_tick(Nanos now) {
   const bool must_make_room = is_quiet && context_.pool.is_full() && inflight.session.queue().empty();
   if (sample_window_ended || must_make_room) inflight.session.settle_pairing();
   if (!has_seen_reply_ && inflight.session.is_reply_overdue(now)) context_.sink.on_missing_reply(state_.peer);
+  if (!inflight.replies.is_idle()) inflight.session.on_long_reply(inflight.reply_began);
   inflight.session.on_tick(now);
   context_.pool.account(inflight);
   release_inflight_if_idle();

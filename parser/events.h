@@ -106,6 +106,24 @@ struct Answer {
   Flush flush = Flush::kNone;
 };
 
+// When one command reached the server and when its reply began, for measuring the server's time.
+struct Call {
+  static constexpr size_t kMaxKeys = 8;
+
+  Nanos sent_at = 0;
+  Nanos answered_at = 0;
+  Nanos max_cost = 0;  // The most server time that it can have taken.
+  CommandId command = 0;
+  bool is_blocking = false;  // Its wait says nothing of the server's work.
+  bool is_alone = false;     // Its connection had no other request in flight.
+  // These only if `max_cost` is kMinSilence or more. A call with more than kMaxKeys has none.
+  std::span<const std::string_view> keys;
+  std::string_view script;
+};
+
+// A shorter pause in a server's replies is not looked into.
+inline constexpr Nanos kMinSilence = 250 * kMicrosecond;
+
 // What a client has said of itself.
 struct ClientInfo {
   static constexpr size_t kMaxBytes = 64;
@@ -142,6 +160,8 @@ class EventSink {
   virtual void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) = 0;
   virtual void on_answer(Peer& peer, const Answer& answer) = 0;
   virtual void on_access(Peer& peer, const Access& access) = 0;
+  // Beside on_answer(), but not beside on_exchanges(), which stands for both.
+  virtual void on_call(Peer& /*peer*/, const Call& /*call*/) {}
   virtual void on_encrypted(Peer& /*peer*/, uint64_t /*bytes*/) {}
   // The server's direction of this connection has never been seen, though it owes a reply or has sent one.
   virtual void on_missing_reply(Peer& /*peer*/) {}

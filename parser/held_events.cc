@@ -15,6 +15,13 @@ void HeldEvents::on_access(Peer& /*peer*/, const Access& access) {
   names_.append(access.key);
 }
 
+void HeldEvents::on_call(Peer& /*peer*/, const Call& call) {
+  std::vector<std::string> names{std::string(call.script)};
+  names.insert(names.end(), call.keys.begin(), call.keys.end());
+  for (const std::string& name : names) call_bytes_ += sizeof name + name.size();
+  events_.emplace_back(HeldCall{call, std::move(names)});
+}
+
 void HeldEvents::set_fallback(const SizeObservation& observation) {
   std::get<HeldAccess>(events_.back()).fallback = observation;
 }
@@ -31,7 +38,7 @@ void HeldEvents::drain(Visit visit) {
   }
   events_ = std::vector<Event>();
   std::string().swap(names_);
-  command_bytes_ = 0;
+  command_bytes_ = call_bytes_ = 0;
 }
 
 void HeldEvents::emit(Peer& peer, EventSink& sink) {
@@ -40,6 +47,13 @@ void HeldEvents::emit(Peer& peer, EventSink& sink) {
       sink.on_command(peer, sent->time, sent->command, sent->bytes);
     if (const auto* answer = std::get_if<Answer>(&event)) sink.on_answer(peer, *answer);
     if (const auto* held = std::get_if<HeldAccess>(&event)) sink.on_access(peer, held->access);
+    if (const auto* held = std::get_if<HeldCall>(&event)) {
+      const std::vector<std::string_view> keys(held->names.begin() + 1, held->names.end());
+      Call call = held->call;
+      call.keys = keys;
+      call.script = held->names.front();
+      sink.on_call(peer, call);
+    }
   });
 }
 

@@ -13,6 +13,7 @@ class HeldEvents final : public EventSink {
   void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
   void on_answer(Peer& peer, const Answer& answer) override;
   void on_access(Peer& peer, const Access& access) override;
+  void on_call(Peer& peer, const Call& call) override;
 
   // What still holds of the latest access if its reply turns out to be another's.
   void set_fallback(const SizeObservation& observation);
@@ -23,7 +24,7 @@ class HeldEvents final : public EventSink {
 
   bool empty() const { return events_.empty(); }
   uint64_t command_bytes() const { return command_bytes_; }
-  size_t memory_bytes() const { return events_.capacity() * sizeof(Event) + names_.capacity(); }
+  size_t memory_bytes() const { return events_.capacity() * sizeof(Event) + names_.capacity() + call_bytes_; }
 
  private:
   struct HeldCommand {
@@ -35,7 +36,11 @@ class HeldEvents final : public EventSink {
     Access access;  // Its key has a length only; the names follow each other in `names_`.
     SizeObservation fallback;
   };
-  using Event = std::variant<HeldCommand, Answer, HeldAccess>;
+  struct HeldCall {
+    Call call;
+    std::vector<std::string> names;  // Its script, and then its keys.
+  };
+  using Event = std::variant<HeldCommand, Answer, HeldAccess, HeldCall>;
 
   template <typename Visit>
   void drain(Visit visit);
@@ -43,6 +48,7 @@ class HeldEvents final : public EventSink {
   std::vector<Event> events_;
   std::string names_;
   uint64_t command_bytes_ = 0;
+  size_t call_bytes_ = 0;
 };
 
 }  // namespace keyheat

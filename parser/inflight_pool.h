@@ -18,8 +18,10 @@ struct InflightState {
       1024;  // What is worth prefetching. The rest serves untrusted connections.
 
   InflightState(EventSink& sink, Health& health, FastPathBuffers& buffers)
-      : session(sink, health, buffers), builder(session.queue(), sink, health) {}
-  size_t memory_bytes() const { return sizeof(*this) + session.memory_bytes() + requests.memory_bytes(); }
+      : session(sink, health, buffers), builder(session.queue(), sink, health, buffers.scripts) {}
+  size_t memory_bytes() const {
+    return sizeof(*this) + session.memory_bytes() + requests.memory_bytes() + builder.memory_bytes();
+  }
 
   Connection* owner = nullptr;
   size_t pool_index = 0;

@@ -53,6 +53,16 @@ int32_t number_of(std::string_view word, int64_t unit = 1) {
 
 }  // namespace
 
+// A script with a hole in it never reaches its length, and so gets no name.
+[[gnu::noinline]] void RequestBuilder::on_script_piece(std::string_view piece) {
+  const Command::Script kind = request_->command->script;
+  if (script_bytes_ >
+      (kind == Command::Script::kText ? ScriptNames::kMaxTextBytes : ScriptNames::kMaxNameBytes))
+    return;
+  if (piece.size() < script_bytes_) piece = script_text_ += piece;
+  if (piece.size() == script_bytes_) request_->script = scripts_.id_of(kind, piece);
+}
+
 void RequestBuilder::lose_argument(uint32_t index) {
   request_->options |= Request::kIncomplete;
   value_index_ = words_from_ = kNoIndex;

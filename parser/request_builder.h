@@ -5,6 +5,7 @@
 #include "core/key_name.h"
 #include "parser/key_finder.h"
 #include "parser/request_queue.h"
+#include "parser/script_names.h"
 #include "parser/whole_string.h"
 
 namespace keyheat {
@@ -14,12 +15,17 @@ class RequestBuilder {
  public:
   static constexpr uint32_t kMaxKeys = 1 << 18;
 
-  RequestBuilder(RequestQueue& queue, EventSink& sink, Health& health)
-      : queue_(queue), sink_(sink), health_(health) {}
+  RequestBuilder(RequestQueue& queue, EventSink& sink, Health& health, ScriptNames& scripts)
+      : queue_(queue), sink_(sink), health_(health), scripts_(scripts) {}
 
   // The request being read, once its name has been seen.
   Request* request() { return request_ != nullptr && request_->command != nullptr ? request_ : nullptr; }
-  void clear() { request_ = nullptr; }
+  void clear() {
+    request_ = nullptr;
+    if (!script_text_.empty()) [[unlikely]] {
+      std::string().swap(script_text_);
+    }
+  }
 
   void begin(uint32_t arguments, bool is_inline) {
     request_ = &queue_.open();
@@ -38,6 +44,7 @@ class RequestBuilder {
       return true;
     }
     request_->payload += length;
+    if (index == 1) script_bytes_ = length;
     if (index == value_index_) {
       RequestKey& key = queue_.last_key();
       key.value_bytes = length;
@@ -56,6 +63,13 @@ class RequestBuilder {
       on_word(index, text);
     }
   }
+
+  void pass(uint32_t index, std::string_view piece) {
+    if (index == 1 && request_->command->script != Command::Script::kNone) [[unlikely]] {
+      on_script_piece(piece);
+    }
+  }
+  size_t memory_bytes() const { return script_text_.capacity(); }
 
   void long_argument(uint32_t index, std::string_view stored, std::string_view whole) {
     if (finder_.is_key(index)) sink_.on_long_name(stored, whole);
@@ -126,6 +140,7 @@ class RequestBuilder {
     request_->shared_bytes -= bytes;
   }
 
+  void on_script_piece(std::string_view piece);
   void on_fast_word(Request& request, uint32_t index, std::string_view word);
   void on_word(uint32_t index, std::string_view word);
   void on_stream_add_word(std::string_view word);
@@ -135,6 +150,7 @@ class RequestBuilder {
   RequestQueue& queue_;
   EventSink& sink_;
   Health& health_;
+  ScriptNames& scripts_;
   Request* request_ = nullptr;
   KeyFinder finder_;
   uint32_t words_from_ = kNoIndex;
@@ -144,6 +160,8 @@ class RequestBuilder {
   uint32_t key_wire_bytes_ = 0;
   bool is_client_reply_ = false;  // The subcommand of CLIENT is REPLY, and not SETINFO.
   bool keys_own_bytes_ = false;   // Each key has bytes of its own.
+  uint32_t script_bytes_ = 0;
+  std::string script_text_;  // Only while a script that spans chunks is being read.
 };
 
 }  // namespace keyheat

@@ -56,12 +56,15 @@ struct Request {
   uint32_t keys = 0;
   int32_t start = kNoNumber;  // A range; or `start` is a database or a time in seconds, and `stop` a MAXLEN.
   int32_t stop = kNoNumber;
+  uint32_t script = 0;  // Its id in ScriptNames.
   uint16_t options = 0;
   uint16_t seconds = 1;
   Action action = Action::kNone;
   bool is_inline = false;
   bool is_trusted = false;  // Its reply can be told from the others.
   bool is_silent = false;   // It gets no reply.
+  bool is_alone = false;    // The queue was empty when it came.
+  bool is_timed = false;    // Its Call has been emitted.
   bool is_fast = false;  // The fast path read it and may read its reply, since its access is not counted yet.
 
   // Whether the server has it, if it has received so much of the stream.

@@ -15,7 +15,8 @@ namespace keyheat {
 //   bool wants(uint32_t index, uint32_t length, uint32_t wire_bytes)  for every argument
 //   void argument(uint32_t index, std::string_view stored)            for each that it wanted
 //   void long_argument(uint32_t index, std::string_view stored, std::string_view whole)  before, if it is cut
-//   void lose_argument(uint32_t index)                                 in its place, if a hole cut it
+//   void pass(uint32_t index, std::string_view piece)                 for the bytes of each that it did not
+//   want void lose_argument(uint32_t index)                                 in its place, if a hole cut it
 class RequestReader {
  public:
   static constexpr int64_t kMaxArguments = INT32_MAX;
@@ -90,7 +91,7 @@ class RequestReader {
         wanted_ = visitor.wants(index_, length, line.bytes + length + 2);
         if (end - at >= line.number + 2 && (!wanted_ || length <= kWholeNameBytes)) [[likely]] {
           if (at[length] != '\r' || at[length + 1] != '\n') return Result::kError;
-          if (wanted_) visitor.argument(index_, {at, length});
+          wanted_ ? visitor.argument(index_, {at, length}) : visitor.pass(index_, {at, length});
           at += length + 2;
           if (++index_ < arguments_) continue;
           state_ = State::kStart;
@@ -100,16 +101,17 @@ class RequestReader {
         body_left_ = length + 2;
         text_.clear();
       }
-      if (!read_body(at, end)) return Result::kError;
+      if (!read_body(at, end, visitor)) return Result::kError;
       if (body_left_ == 0 && finish_body(visitor)) return Result::kRequest;
     }
     return Result::kMore;
   }
 
-  bool read_body(const char*& at, const char* end) {
+  template <typename Visitor>
+  bool read_body(const char*& at, const char* end, Visitor& visitor) {
     if (body_left_ > 2) {
       const auto count = static_cast<uint32_t>(std::min<int64_t>(body_left_ - 2, end - at));
-      if (wanted_) text_.append({at, count});
+      wanted_ ? text_.append({at, count}) : visitor.pass(index_, {at, count});
       at += count;
       body_left_ -= count;
     }
@@ -156,6 +158,8 @@ class RequestReader {
         text_.clear();
         text_.append(word);
         give_text(index, visitor);
+      } else {
+        visitor.pass(index, word);
       }
       ++index;
     }

@@ -24,6 +24,7 @@ void Session::on_request(Request& request) {
   if (request.action == Request::Action::kReplicaAck) distrust(Start::kMidStream);
   request.is_silent = !gets_reply(request);
   request.is_trusted = state_->is_synced_and_paired();
+  request.is_alone = queue_.empty();
   queue_.close();
   if (may_have_lost_written_key(request)) report_lost_write();
   if (!request.is_trusted) [[unlikely]] {
@@ -122,6 +123,7 @@ const Request* Session::on_reply(const ReplyReader& reader, const Arrival& arriv
     return nullptr;
   }
   if (!request.is_trusted) validator_.on_pair(request.command->replies);
+  emit_calls(reply, arrival.began);
   if (reply.is_header) [[unlikely]] {
     (request.command->role == Role::kExec ? exec_ : mget_) = {reply.bytes, static_cast<uint32_t>(reply.bytes),
                                                               0, true};

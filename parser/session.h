@@ -7,6 +7,7 @@
 #include "parser/held_events.h"
 #include "parser/pairing_validator.h"
 #include "parser/request_heads.h"
+#include "parser/script_names.h"
 #include "parser/size_inference.h"
 
 namespace keyheat {
@@ -23,13 +24,14 @@ struct Arrival {
       0;  // How much of the request stream the server had by then, by its TCP acknowledgement.
 };
 
-// What the sessions of one worker share for the fast path.
+// What the sessions of one worker share, mostly for the fast path.
 struct FastPathBuffers {
   static constexpr size_t kMaxCommands = 32;
 
   RequestHeads heads;
   std::array<SentCommand, kMaxCommands> sent;
   std::array<Access, kMaxCommands> accesses;
+  ScriptNames scripts;
 };
 
 class RequestBuilder;
@@ -65,6 +67,8 @@ class Session {
   // Call when a chunk ends exactly at the end of a reply.
   void on_reply_boundary(const Arrival& arrival);
   void on_tick(Nanos now);
+  // The reply that began then is still being read, and its time should not wait for its end.
+  void on_long_reply(Nanos began);
 
   // Changes of the framing.
   void on_requests_accepted();
@@ -131,6 +135,10 @@ class Session {
                 const Arrival& arrival);
   void emit_keys(RequestQueue& queue, const Request& request, const Reply& reply,
                  std::span<const NamedPart> parts, const Arrival& arrival);
+
+  // In session_calls.cc: the times of each call.
+  void emit_calls(const Reply& reply, Nanos began);
+  void emit_call(RequestQueue& queue, const Request& request, Call call);
 
   // In session_pairing.cc: every change of Pairing.
   void apply_verdict(Nanos now);

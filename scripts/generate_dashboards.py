@@ -120,6 +120,10 @@ def sizes_table(title: str, unit: str, metric: str, heading: str) -> Json:
 
 def overview() -> Json:
     peaks = "keyheat_hot_key * on (instance, job, server, key, reason) group_left (severity) keyheat_finding_info"
+    slow = (
+        "keyheat_slow_finding_info * on (instance, job, server, reason, command, script) group_left ()"
+        " keyheat_slow_finding"
+    )
     lost = f"sum by (instance) ({rate(LOSSES)})"
     packets = f"sum by (instance) ({rate('keyheat_capture_packets_total')})"
     patterns = f"topk(10, sum by (pattern) {chosen('keyheat_pattern_ops_per_second')})"
@@ -216,6 +220,42 @@ def overview() -> Json:
                 "ops",
                 {"{{key}}": f"topk(10, sum by (key) {chosen('keyheat_key_ops_per_second')})"},
             )
+        ],
+        "Server time",
+        [
+            table(
+                "Slow findings",
+                "The peak is a share of the server's time, or a stall's seconds. With no command, it is the server's.",
+                "short",
+                f"max by (command, script, key, reason, client, client_name, where) {placed(slow)}",
+                {
+                    "command": "Command",
+                    "script": "Script",
+                    "key": "Key",
+                    "reason": "Reason",
+                    "client": "Client",
+                    "client_name": "Name",
+                    "where": "Server",
+                    "Value": "Peak",
+                },
+                key=DRILL,
+            ),
+            table(
+                "Who takes the time",
+                "The leading scripts, keys, patterns and clients, over the last minute.",
+                "percentunit",
+                f"topk(20, max by (subject, name, where) {placed('keyheat_server_time_ratio')})",
+                {"name": "Name", "subject": "Kind", "where": "Server", "Value": "Share of the time"},
+            ),
+            graph(
+                "Server time by command",
+                "The time for which slow calls kept the chosen servers from others. 100% is one whole server.",
+                "percentunit",
+                {
+                    "{{command}}": f"topk(10, sum by (command) {chosen(rate('keyheat_server_time_seconds_total'))})",
+                    "no command": f"sum{chosen(rate('keyheat_unattributed_seconds_total'))}",
+                },
+            ),
         ],
         "Big keys",
         [

@@ -134,8 +134,16 @@ std::vector<ServerSummary> Aggregates::summary(size_t top) const {
   std::vector<ServerSummary> summaries;
   for (const auto& server : servers_) {
     if (!server) continue;
-    summaries.push_back(server->summary(bucket_, top));
-    summaries.back().keys = std::move(keys[server->index()]);
+    ServerSummary& summary = summaries.emplace_back(server->summary(bucket_, top));
+    summary.keys = std::move(keys[server->index()]);
+    absl::flat_hash_set<uint64_t, Prehashed> listed;
+    for (const KeySummary& key : summary.time.keys.empty() ? std::span<KeySummary>() : summary.keys)
+      listed.insert(key.hash);
+    for (const TimeSummary::Row& row :
+         std::span(summary.time.keys).first(std::min(top, summary.time.keys.size()))) {
+      if (!listed.contains(row.id))
+        summary.keys.push_back(keys_.find(row.id).value_or(KeySummary{row.name, row.id}));
+    }
   }
   std::ranges::sort(summaries, [](const ServerSummary& a, const ServerSummary& b) {
     return std::tie(b.commands, a.label) < std::tie(a.commands, b.label);

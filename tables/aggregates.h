@@ -42,6 +42,13 @@ class Aggregates {
   // Valid until the next call.
   const Merged& merge(const Batch& batch);
   void close_bucket();
+  void add_time(uint16_t server, const CallNames& call, Nanos time) {
+    const size_t room = std::min(ServerTime::kMaxRows, ServerTime::kMaxRowsInAll / indexes_.size());
+    servers_[server]->time().add(call, time, servers_[server]->patterns(), bucket_, room);
+  }
+  void add_unattributed(uint16_t server, Nanos time) {
+    servers_[server]->time().add_unattributed(time, bucket_);
+  }
 
   Health& health() { return health_; }
   const Health& health() const { return health_; }

@@ -16,6 +16,7 @@ struct Batch {
   static constexpr size_t kMaxEvents = 16384;
   static constexpr size_t kMaxClients = 4096;
   static constexpr size_t kMaxServers = 1024;
+  static constexpr size_t kMaxTimings = 8192;
   static constexpr uint16_t kNoKey = UINT16_MAX;
 
   // Microseconds from `base`.
@@ -27,6 +28,45 @@ struct Batch {
     uint64_t hash = 0;
     uint64_t encrypted_bytes = 0;
     uint64_t missing_replies = 0;
+    Nanos min_latency = INT64_MAX;        // Of the calls that are known to be cheap,
+    uint64_t cheap_calls = 0;             // which were this many.
+    Nanos min_other_latency = INT64_MAX;  // Of the calls that are not.
+    uint32_t overtaken_calls = 0;         // Answered after calls that one thread could not have run first.
+  };
+
+  // Replies of one server with no silence between them.
+  struct Burst {
+    Nanos begin = 0;
+    Nanos end = 0;
+    // Of its cheap calls that were waiting before it began.
+    Nanos first_sent_at = INT64_MAX;
+    Latency waiting;
+    Nanos max_cost = 0;
+    uint16_t server = 0;
+    bool has_fork = false;
+  };
+
+  // Calls that can be expected to cost the same.
+  struct CallKind {
+    uint64_t source = 0;  // A hash of the server, client, command and script.
+    uint64_t call = 0;    // Of those, and the key.
+  };
+
+  // A call that may be slow, and was waiting before the burst of its reply began.
+  struct Suspect {
+    CallKind kind;
+    Nanos sent_at = 0;
+    Nanos answered_at = 0;
+    Nanos max_cost = 0;
+    uint32_t first_name = 0;  // In `suspect_names`: its script, and then its keys.
+    uint16_t server = 0;
+    uint16_t client = 0;
+    CommandId command = 0;
+    uint16_t keys = 0;
+  };
+  struct Name {
+    uint32_t at = 0;
+    uint16_t bytes = 0;
   };
 
   struct CommandRow {
@@ -110,6 +150,10 @@ struct Batch {
     keys.clear();
     events.clear();
     names.clear();
+    bursts.clear();
+    suspects.clear();
+    suspect_names.clear();
+    quick_calls.clear();
     health = {};
     earliest = INT32_MAX;
     latest = kNever;
@@ -126,6 +170,10 @@ struct Batch {
   std::vector<CommandRow> commands;
   std::vector<ErrorRow> errors;
   std::vector<ClientRow> clients;
+  std::vector<Burst> bursts;
+  std::vector<Suspect> suspects;
+  std::vector<Name> suspect_names;
+  std::vector<CallKind> quick_calls;  // A sample of those that could have been slow, and were not.
   FixedRows<KeyRow, kMaxKeys> keys;
   FixedRows<KeyEvent, kMaxEvents> events;
   NameArena names;

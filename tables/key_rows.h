@@ -13,6 +13,11 @@ class KeyRows {
 
   KeyRows() { rows_.fill(Batch::kNoKey); }
 
+  // A key's identity, where `seed` is its server's hash.
+  static uint64_t hash_of(std::string_view name, uint64_t seed) {
+    return NameWords::fit(name) ? NameWords(name).hash(seed) : hash_bytes(name, seed);
+  }
+
   size_t room() const { return pending_.room(); }
 
   // `event` gets its key when it is folded. `seed` is the server's hash.

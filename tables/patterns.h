@@ -49,6 +49,10 @@ class Patterns {
 
   std::string pattern_of(std::string_view name) const;
   std::vector<Summary> leaders(TimeBucket now, size_t top) const;
+  KeyCounts counts_of(const std::string& pattern, TimeBucket now) const {
+    const auto found = patterns_.find(pattern);
+    return found == patterns_.end() ? KeyCounts() : found->second.sum(now);
+  }
   size_t size() const { return patterns_.size(); }
 
  private:

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/saturate.h"
-#include "parser/commands.h"
 
 namespace keyheat {
 namespace {
@@ -139,16 +138,49 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
 
 [[gnu::flatten]] void Recorder::on_exchanges(Peer& peer, std::span<const Access> accesses,
                                              Nanos answered_at) {
+  if (!ReplyTimes::has_room(*batch_, accesses.size())) [[unlikely]] {
+    submit();
+  }
   count(peer, accesses);
   const Nanos latency = std::max<Nanos>(answered_at - accesses[0].time, 0);
   const size_t bucket = latency_bucket(latency);
   const uint16_t server = peer.cursor.server;
   uint64_t bytes = 0;
+  Nanos max_costs = 0;
+  bool has_costly = false;
   for (const Access& access : accesses) {
     command_row(server, access.command).add(latency, bucket);
     bytes += access.bytes_out;
+    const Nanos max_cost = commands_[access.command].max_cost(uint64_t{access.bytes_in} + access.bytes_out);
+    max_costs += std::min(max_cost, kMinSilence);
+    has_costly |= max_cost >= kMinSilence;
   }
   batch_->clients[peer.cursor.client].counts.bytes_out += bytes;
+  if (weight_ > 1) return;
+  if (has_costly) [[unlikely]] {
+    return time_exchanges(peer, accesses, answered_at);
+  }
+  times_.add_cheap(*batch_, peer, accesses[0].time, answered_at, accesses.size(), max_costs);
+}
+
+[[gnu::noinline]] void Recorder::time_exchanges(Peer& peer, std::span<const Access> accesses,
+                                                Nanos answered_at) {
+  for (const Access& access : accesses) {
+    times_.add(*batch_, peer,
+               {.sent_at = access.time,
+                .answered_at = answered_at,
+                .max_cost = commands_[access.command].max_cost(uint64_t{access.bytes_in} + access.bytes_out),
+                .command = access.command,
+                .keys = {&access.key, 1}});
+  }
+}
+
+// A sample has silences of its own making, so it is not timed.
+void Recorder::on_call(Peer& peer, const Call& call) {
+  if (weight_ > 1) return;
+  if (!ReplyTimes::has_room(*batch_, 1)) submit();
+  locate(peer);
+  times_.add(*batch_, peer, call);
 }
 
 void Recorder::on_encrypted(Peer& peer, uint64_t bytes) {
@@ -176,6 +208,7 @@ void Recorder::start_tick(Nanos start, Health& health) {
   for (const Batch::CommandRow& row : batch_->commands)
     command_rows_[row.server * kMaxCommands + row.command] = 0;
   keys_.finish(*batch_);
+  times_.clear();
   other_rows_.erase(other_rows_.begin(), other_rows_.end());
   epoch_ = std::max(epoch_ + 1, 1U);
   const Nanos base = batch_->base;

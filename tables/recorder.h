@@ -5,7 +5,9 @@
 
 #include <functional>
 
+#include "parser/commands.h"
 #include "tables/key_rows.h"
+#include "tables/reply_times.h"
 
 namespace keyheat {
 
@@ -21,6 +23,7 @@ class Recorder final : public EventSink {
   void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
   void on_answer(Peer& peer, const Answer& answer) override;
   void on_access(Peer& peer, const Access& access) override;
+  void on_call(Peer& peer, const Call& call) override;
   void on_encrypted(Peer& peer, uint64_t bytes) override;
   void on_missing_reply(Peer& peer) override;
   void on_commands(Peer& peer, Nanos time, std::span<const SentCommand> commands) override;
@@ -40,6 +43,7 @@ class Recorder final : public EventSink {
     }
   }
   void add_peer(Peer& peer);
+  void time_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at);
   void fold();
   void count(Peer& peer, std::span<const Access> accesses);
   Batch::CommandRow& add_command(uint16_t server, CommandId command);
@@ -50,11 +54,13 @@ class Recorder final : public EventSink {
 
   Submit submit_;
   double weight_;
+  std::span<const Command> commands_ = all_commands();
   std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
   uint32_t epoch_ = 1;
   // Each holds a row's index plus one.
   std::vector<uint32_t> command_rows_;  // By server and command.
   absl::flat_hash_map<uint64_t, uint32_t, Prehashed> other_rows_;
+  ReplyTimes times_;
   KeyRows keys_;
 };
 

@@ -14,6 +14,7 @@ void Server::add(const Batch::ServerRow& row, TimeBucket bucket) {
 
 void Server::add(const Batch::CommandRow& row, TimeBucket bucket, double weight) {
   unseen_commands_.add(static_cast<double>(row.counts.calls) * (weight - 1), bucket);
+  calls_ += row.counts.calls;
   CommandTally& tally = commands_[row.command];
   tally.counts.add(row.counts, bucket);
   std::ranges::transform(tally.buckets, row.buckets, tally.buckets.begin(), std::plus());
@@ -36,21 +37,31 @@ void Server::add(const Batch::ClientRow& row, TimeBucket bucket, size_t room) {
   tally.counts.at(bucket) += row.counts;
 }
 
+double Server::share_of(CommandId command) const {
+  const auto found = commands_.find(command);
+  return found == commands_.end()
+             ? 0
+             : static_cast<double>(found->second.counts.in_all.calls) / static_cast<double>(calls_ + 1);
+}
+
 void Server::forget_idle(TimeBucket now) {
+  time_.forget_idle(now);
   patterns_.forget_idle(now);
   absl::erase_if(clients_, [&](const auto& entry) { return entry.second.counts.is_over(now); });
   for (auto& [hash, tally] : clients_) tally.client.library_votes /= 2;
 }
 
 ServerSummary Server::summary(TimeBucket now, size_t top) const {
-  ServerSummary summary{.label = label_,
+  ServerSummary summary{.index = index_,
+                        .label = label_,
                         .pod = pod_,
                         .unseen_commands_in_span = unseen_commands_.in_span.sum(now),
                         .unseen_commands_in_all = unseen_commands_.in_all,
                         .encrypted_bytes_in_span = encrypted_bytes_.in_span.sum(now),
                         .encrypted_bytes_in_all = encrypted_bytes_.in_all,
                         .has_no_replies = missing_replies_.sum(now) > 0,
-                        .patterns = patterns_.leaders(now, top)};
+                        .patterns = patterns_.leaders(now, top),
+                        .time = time_.summary(patterns_, now)};
   for (const auto& [id, tally] : commands_) {
     summary.by_command.push_back(
         {all_commands()[id].name, tally.counts.in_span.sum(now), tally.counts.in_all, tally.buckets});
@@ -74,6 +85,18 @@ ServerSummary Server::summary(TimeBucket now, size_t top) const {
   });
   for (auto client = clients.begin(); client != shown; ++client)
     summary.clients.push_back({*client->second, client->first});
+  // A client or a pattern that takes the server's time is listed however few its commands.
+  for (const TimeSummary::Row& row :
+       std::span(summary.time.clients).first(std::min(top, summary.time.clients.size()))) {
+    const auto found =
+        std::ranges::find(shown, clients.end(), row.id, [](const auto& client) { return client.second->id; });
+    if (found != clients.end()) summary.clients.push_back({*found->second, found->first});
+  }
+  for (const TimeSummary::Row& row :
+       std::span(summary.time.patterns).first(std::min(top, summary.time.patterns.size()))) {
+    if (std::ranges::count(summary.patterns, row.name, &Patterns::Summary::pattern) == 0)
+      summary.patterns.push_back({row.name, patterns_.counts_of(row.name, now)});
+  }
   return summary;
 }
 

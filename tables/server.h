@@ -6,7 +6,7 @@
 #include "core/pod.h"
 #include "tables/batch.h"
 #include "tables/key_window.h"
-#include "tables/patterns.h"
+#include "tables/server_time.h"
 
 namespace keyheat {
 
@@ -33,6 +33,7 @@ struct ServerSummary {
     return commands == 0 ? 1 : 1 + unseen_commands_in_span / static_cast<double>(commands);
   }
 
+  uint16_t index = 0;
   std::string label;
   Pod pod;
   double unseen_commands_in_span = 0;  // An estimate of those outside the sample windows.
@@ -46,6 +47,7 @@ struct ServerSummary {
   std::vector<ClientSummary> clients;
   std::vector<Patterns::Summary> patterns;
   std::vector<KeySummary> keys;
+  TimeSummary time;
 };
 
 class Server {
@@ -62,6 +64,9 @@ class Server {
   void set_pod(Pod pod) { pod_ = std::move(pod); }
   Patterns& patterns() { return patterns_; }
   const Patterns& patterns() const { return patterns_; }
+  ServerTime& time() { return time_; }
+  // Of all its commands so far.
+  double share_of(CommandId command) const;
   TimeBucket active_in() const { return active_in_; }
 
   void add(const Batch::ServerRow& row, TimeBucket bucket);
@@ -100,6 +105,8 @@ class Server {
   std::string label_;
   Pod pod_;
   Patterns patterns_;
+  ServerTime time_;
+  uint64_t calls_ = 0;
   std::map<CommandId, CommandTally> commands_;
   std::map<ErrorClass, Tally<uint64_t>> errors_;
   absl::node_hash_map<uint64_t, ClientTally, Prehashed> clients_;

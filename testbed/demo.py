@@ -17,10 +17,13 @@ from testbed.servers import Agent, Redis, agent, redis
 def live(server: Redis, watcher: Agent) -> None:
     print(f"The agent watches a private Redis on port {server.port}, and nothing else. Starting a drill.\n", flush=True)
     top = [str(KEYHEAT), "top", f"--agent={watcher.url}", f"--key-secret-file={watcher.folder}/secret"]
-    with drill.going_on(server):
+    with drill.going_on(server, with_feed=True):
         time.sleep(3)
-        wait_for(lambda: len(watcher.report()["findings"]) >= len(drill.VERDICTS), "the drill's findings")
-        subprocess.run([*top, "--once", "--top=5"], check=True)
+        wanted = {*drill.VERDICTS, ("feed:all", "server_time")}
+        wait_for(
+            lambda: wanted <= {(each["key"], each["reason"]) for each in watcher.report()["findings"]}, "the findings"
+        )
+        subprocess.run([*top, "--once", "--top=7"], check=True)
         print(f"\nPrometheus would scrape {watcher.url}/metrics, which has among others:")
         print("\n".join(line for line in watcher.get("/metrics").splitlines() if line.startswith("keyheat_hot_key")))
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -45,7 +48,10 @@ def from_capture() -> None:
 
     with redis() as server, tempfile.TemporaryDirectory() as folder:
         drill.prepare(server)
+        drill.add_feed(server)
         drill.run(server, record)
+        end = time.monotonic() + 4
+        drill.sort_feed(server, lambda: time.monotonic() < end, record)
         capture = pcap.write(Path(folder, "drill.pcap"), packets)
         subprocess.run([KEYHEAT, "analyze", "--top=5", capture], check=True)
         if not sys.stdout.isatty():
@@ -63,6 +69,7 @@ def main() -> None:
             group = stack.enter_context(cgroup())
             server = stack.enter_context(redis(group))
             drill.prepare(server)
+            drill.add_feed(server)
             watcher = stack.enter_context(agent(f"--cgroup={group}"))
         except (OSError, RuntimeError) as cause:
             print(f"No live capture: {cause}. The demo records its own traffic and analyses that instead.", flush=True)

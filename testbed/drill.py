@@ -41,6 +41,24 @@ def prepare(server: Redis) -> None:
         client.pipeline([("HSET", "catalog:all", f"item{number}", "x" * 4000) for number in range(400)])
 
 
+def add_feed(server: Redis) -> None:
+    with server.client() as client:
+        client("EVAL", "for i = 1, 100000 do redis.call('RPUSH', KEYS[1], i * 7919 % 100003) end", 1, "feed:all")
+
+
+def sort_feed(
+    server: Redis, goes_on: Callable[[], bool], on_connect: Callable[[Client], None] = lambda client: None
+) -> None:
+    """A slow command to run beside the drill, after add_feed(). It takes a quarter of the server's time."""
+    with server.client("127.0.0.15") as client:
+        on_connect(client)
+        client("CLIENT", "SETNAME", "report-cron")
+        while goes_on():
+            start = time.monotonic()
+            client("SORT", "feed:all", "ALPHA", "LIMIT", 0, 10)
+            time.sleep(3 * (time.monotonic() - start))
+
+
 def _commands(step: int, chance: random.Random) -> dict[str, Sequence[Sequence[Word]]]:
     users = [int(2000 ** chance.random()) for _ in range(30)]
     commands: dict[str, Sequence[Sequence[Word]]] = {"web": [("GET", f"user:{user}:profile") for user in users]}
@@ -74,16 +92,22 @@ def run(
 
 
 @contextmanager
-def going_on(server: Redis) -> Iterator[None]:
+def going_on(server: Redis, with_feed: bool = False) -> Iterator[None]:
     """The drill, in the background, for ten minutes at most."""
     over = threading.Event()
     deadline = time.monotonic() + 600
-    thread = threading.Thread(
-        target=lambda: run(server, goes_on=lambda: not over.is_set() and time.monotonic() < deadline)
-    )
-    thread.start()
+
+    def goes_on() -> bool:
+        return not over.is_set() and time.monotonic() < deadline
+
+    threads = [threading.Thread(target=lambda: run(server, goes_on=goes_on))]
+    if with_feed:
+        threads.append(threading.Thread(target=sort_feed, args=(server, goes_on)))
+    for thread in threads:
+        thread.start()
     try:
         yield
     finally:
         over.set()
-        thread.join()
+        for thread in threads:
+            thread.join()

@@ -21,17 +21,23 @@ std::string duration_text(Nanos duration) {
 }
 
 std::string when_text(const Finding& finding, Nanos now, const View& view) {
-  std::string text = fmt::format("{} {}Z", finding.is_hot() ? "from" : "since",
+  std::string text = fmt::format("{} {}Z", finding.is_big() ? "since" : "from",
                                  clock_text(view.unix_seconds(finding.first_seen)).substr(0, 8));
-  if (finding.is_hot()) text += " for " + duration_text(finding.last_seen - finding.first_seen);
+  if (!finding.is_big()) text += " for " + duration_text(finding.last_seen - finding.first_seen);
   if (!finding.ended_by.empty()) return fmt::format("{}, ended: {}", text, finding.ended_by);
   if (!view.is_live || now - finding.last_seen < 2 * kSecond) return text;
-  return fmt::format("{}, {} {} ago", text, finding.is_hot() ? "eased" : "last seen",
+  return fmt::format("{}, {} {} ago", text, finding.is_big() ? "last seen" : "eased",
                      duration_text(now - finding.last_seen));
 }
 
 ViewModel::Chart chart_of(const Finding& finding, size_t max_points, const View& view) {
   const ReasonInfo& reason = finding.info();
+  if (finding.slow) {
+    ViewModel::Chart chart{std::string(reason.name), finding.threshold};
+    for (const auto& [time, value] : finding.history)
+      chart.points.emplace_back(view.unix_seconds(time), std::round(value * 1000) / 1000);
+    return chart;
+  }
   const std::string_view of_size = reason.unit == Unit::kCount ? "elements" : "size";
   const bool has_same_unit = !finding.is_hot() || reason.method == ReasonInfo::Method::kRate;
   ViewModel::Chart chart{std::string(finding.is_hot() ? info_of(reason.measure).name : of_size),
@@ -59,18 +65,20 @@ void add_clients(ViewModel::Incident& incident, const Finding& finding, const Vi
 ViewModel::Incident incident_of(std::vector<const Finding*> group, size_t max_points, Nanos now,
                                 bool has_loss, const View& view) {
   const Severity severity = group.front()->severity;
-  // A share says less than a rate does.
-  std::stable_partition(group.begin(), group.end(),
-                        [](const Finding* finding) { return finding->reason != Reason::kShare; });
+  // A share says less than a rate does, and a stall less than a share of the time.
+  std::stable_partition(group.begin(), group.end(), [](const Finding* finding) {
+    return finding->reason != Reason::kShare && finding->reason != Reason::kStall;
+  });
   const Finding& first = *group.front();
   ViewModel::Incident incident{.server = first.server,
                                .place = pod_text(first.server_pod),
-                               .key = view.names.show(first.name),
-                               .pattern = view.names.show_pattern(first.pattern),
+                               .key = subject_text(first, view.names),
+                               .pattern = first.has_key() ? view.names.show_pattern(first.pattern) : "",
                                .slot = view.slot_of(first),
                                .severity = std::string(severity_name(severity)),
                                .when = when_text(first, now, view),
-                               .commands = commands_text(first, kShownCommands)};
+                               .commands = first.slow ? "" : commands_text(first, kShownCommands),
+                               .waiting = waiting_text(first, view.names)};
   for (const Finding* finding : group) {
     const bool is_rate = finding->is_hot() && finding->reason != Reason::kShare;
     const std::string kind(kind_name(finding->info().kind()));

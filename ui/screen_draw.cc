@@ -24,7 +24,7 @@ Lines resized(Lines lines, size_t height) {
 
 Lines help(const Tables& tables, size_t width) {
   const std::vector<std::pair<const char*, std::string>> entries{
-      {"Tab", "Next table; also ← →, and 1 to 7"},
+      {"Tab", "Next table; also ← →, and 1 to 8"},
       {"↑ ↓", "Choose a row; also j k, PgUp, PgDn, Home, End"},
       {"↵", "Enter shows all of the chosen row's detail"},
       {"r a", "Sort by the rate now, or by the average rate"},
@@ -73,7 +73,7 @@ Lines Screen::head(size_t width) const {
 Line Screen::tabs() const {
   Line line;
   for (size_t name = 0; name < Tables::kCount; ++name) {
-    line.add(fmt::format("{}{} {} ", name == focus_ ? ">" : " ", name + 1, shown_->all[name].title),
+    line.add(fmt::format("{}{} {}", name == focus_ ? " >" : " ", name + 1, shown_->all[name].title),
              name == focus_ ? Tone::kStrong : Tone::kFaint);
   }
   return line;

@@ -47,6 +47,7 @@ Row incident_row(const ViewModel::Incident& incident) {
   auto& paragraphs = row.detail.paragraphs;
   paragraphs.push_back({"why", fmt::format("{}", fmt::join(why, "; "))});
   if (!incident.clients.empty()) paragraphs.push_back({"who", who});
+  if (!incident.waiting.empty()) paragraphs.push_back({"wait", incident.waiting});
   for (const auto& [lead, remedy, rest] : incident.advice)
     paragraphs.push_back({"do", fmt::format("{}{}{}", lead, remedy, rest)});
   paragraphs.push_back({"when", incident.when});
@@ -98,6 +99,11 @@ Row server_row(const ViewModel::Server& server) {
                     server.mark + rate_text(server.errors), ""},
           .weights = {server.now, server.rate},
           .trend = server.history};
+}
+
+Row time_row(const ViewModel::Time& time) {
+  return {.cells = {name_text(time.name), time.kind, time.server, seconds_text(time.seconds),
+                    percent_text(time.share)}};
 }
 
 Row health_row(const std::pair<std::string, std::string>& pair) {
@@ -172,7 +178,11 @@ Tables tables_of(const ViewModel& model) {
       "Servers", {{"SERVER", Column::kName}, now, rate, {"LATENCY"}, {"ERR/s", Column::kNumber, 4}, trend},
       model.empty.traffic, model.servers, server_row);
   all[Tables::kEnded] = table("Ended", of_findings, model.empty.ended, model.ended, incident_row);
+  all[Tables::kTime] = table(
+      "Time", {{"SERVER TIME OF", Column::kName}, {"KIND", Column::kWord}, server, {"TOTAL"}, {"SHARE"}},
+      model.empty.time, model.time, time_row);
   std::vector<std::pair<std::string, std::string>> health;
+  for (const std::string& note : model.time_notes) health.emplace_back("server time", note);
   for (const std::string& warning : model.warnings) health.emplace_back("warning", warning);
   health.insert(health.end(), model.health.begin(), model.health.end());
   all[Tables::kCapture] =

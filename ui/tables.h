@@ -67,7 +67,7 @@ struct Table {
 };
 
 struct Tables {
-  enum Name : uint8_t { kFindings, kKeys, kPatterns, kClients, kServers, kEnded, kCapture, kCount };
+  enum Name : uint8_t { kFindings, kKeys, kPatterns, kClients, kServers, kEnded, kCapture, kTime, kCount };
 
   bool is_blank() const { return all[kServers].rows.empty() && all[kFindings].rows.empty(); }
 

@@ -11,6 +11,7 @@ namespace keyheat::ui {
 namespace {
 
 constexpr size_t kNowSeconds = 2;
+constexpr size_t kTimeRows = 5;  // Of each kind.
 
 // Short in JSON, and exact enough to show.
 double rounded(double value) { return value >= 100 ? std::round(value) : std::ceil(value * 100) / 100; }
@@ -43,7 +44,9 @@ class Builder {
     }
     for (const Timeline::Snapshot::Key& key : report_.timeline.keys) followed_[key.summary.hash] = &key;
     for (const Report::ServerReport& server : report_.servers) {
-      if (!server.by_command.empty()) add_server(server);
+      if (server.by_command.empty()) continue;
+      add_server(server);
+      add_time(server);
     }
     std::ranges::stable_sort(model_.keys, std::greater(), &ViewModel::Key::rate);
     add_caveats();
@@ -110,6 +113,16 @@ class Builder {
     }
   }
 
+  void add_time(const Report::ServerReport& server) {
+    for (const auto& [kind, name, seconds] :
+         time_rows(server, view_, report_.servers.size() > 10 ? 1 : kTimeRows))
+      model_.time.push_back({server.label, std::string(kind), name, seconds, seconds / seconds_});
+    if (server.time_limit == TimeLimit::kNone) return;
+    // One line for each reason, however many servers it applies to.
+    if (limits_.insert(server.time_limit).second)
+      model_.time_notes.push_back(fmt::format("{}: {}", server.label, time_limit_text(server.time_limit)));
+  }
+
   void add_key(const std::string& server, const KeySummary& key, const std::string& mark) {
     const KeyCounts& counts = key.counts;
     const bool may_be_low = mark.empty() && key.error > 0;
@@ -153,10 +166,11 @@ class Builder {
     const std::string span = view_.is_live ? "in the last minute" : "in this capture";
     const std::string silence = model_.servers.empty() ? "No readable Redis traffic was seen."
                                                        : fmt::format("No command was seen {}.", span);
-    model_.empty = {has_traffic ? "No key is past a hot or big threshold." : silence,
+    model_.empty = {has_traffic ? "No key or command is past a threshold." : silence,
                     has_traffic ? fmt::format("No command named a key {}.", span) : silence, silence,
                     view_.is_live ? "No finding has ended since capture began."
-                                  : "No big key was deleted or shrank in this capture."};
+                                  : "No big key was deleted or shrank in this capture.",
+                    has_traffic ? fmt::format("No slow call was measured {}.", span) : silence};
   }
 
   void add_health() {
@@ -185,6 +199,7 @@ class Builder {
   const double seconds_;
   const bool has_loss_;
   bool has_low_keys_ = false;
+  std::set<TimeLimit> limits_;
   std::map<uint64_t, const Finding*> big_;  // Both by the key's hash.
   std::map<uint64_t, const Timeline::Snapshot::Key*> followed_;
   ViewModel model_;

@@ -37,7 +37,7 @@ struct ViewModel {
   struct Incident {
     std::string server;
     std::string place;  // The server's pod, if it is known.
-    std::string key;
+    std::string key;    // Or what is slow.
     std::string pattern;
     std::optional<int> slot;
     std::string severity;
@@ -47,6 +47,7 @@ struct ViewModel {
     std::vector<Client> clients;
     std::vector<Client> episode_clients;  // Only where they are not the same clients.
     std::string commands;
+    std::string waiting;  // Who waits for it, or whom it waits for.
     std::vector<Advice> advice;
     std::vector<Chart> charts;
   };
@@ -82,6 +83,14 @@ struct ViewModel {
     double misses = 0;
     std::optional<double> hit_ratio;
   };
+  // What took some of a server's time.
+  struct Time {
+    std::string server;
+    std::string kind;
+    std::string name;
+    double seconds = 0;
+    double share = 0;  // Of the span.
+  };
   struct Timeline {
     double from = 0;
     double step = 0;
@@ -93,6 +102,7 @@ struct ViewModel {
     std::string keys;
     std::string traffic;
     std::string ended;
+    std::string time;
   };
 
   bool live = false;
@@ -112,6 +122,8 @@ struct ViewModel {
   std::vector<Key> keys;
   std::vector<Pattern> patterns;
   std::vector<Client> clients;
+  std::vector<Time> time;
+  std::vector<std::string> time_notes;  // Why it is measured only in part.
 };
 
 // The report must have its timeline.

@@ -21,17 +21,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Why, peak, rest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Advice, lead, remedy, rest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Chart, measure, threshold, points)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Incident, server, place, key, pattern, slot, severity, kinds,
-                                   why, when, clients, episode_clients, commands, advice, charts)
+                                   why, when, clients, episode_clients, commands, waiting, advice, charts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Key, server, key, mark, now, rate, writes, bytes, misses, size,
                                    elements, history)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Server, server, place, mark, now, rate, errors, latency,
                                    history)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Pattern, server, pattern, mark, rate, bytes, misses, hit_ratio)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Time, server, kind, name, seconds, share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Timeline, from, step, dropped)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Empty, findings, keys, traffic, ended)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Empty, findings, keys, traffic, ended, time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel, live, from, to, source, key_names, caveats, warnings, empty,
                                    health, timeline, findings, findings_omitted, ended, servers, keys,
-                                   patterns, clients)
+                                   patterns, clients, time, time_notes)
 // NOLINTEND(misc-use-internal-linkage)
 
 std::string to_json_text(const ViewModel& model) {

@@ -37,6 +37,9 @@ class WriteTap final : public EventSink {
   void on_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at) override {
     if (observe(peer, accesses)) next_.on_exchanges(peer, accesses, answered_at);
   }
+  void on_call(Peer& peer, const Call& call) override {
+    if (!is_store_traffic(peer)) next_.on_call(peer, call);
+  }
   void on_encrypted(Peer& peer, uint64_t bytes) override {
     if (!is_store_traffic(peer)) next_.on_encrypted(peer, bytes);
   }

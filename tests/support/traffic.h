@@ -35,6 +35,15 @@ class Traffic {
     recorder_.on_access(peer_, access);
     recorder_.on_answer(peer_, {.time = now, .latency = latency, .command = access.command});
   }
+  // One that is answered now. An empty key is none.
+  void call(const Command& command, std::string_view key, Nanos sent_at) {
+    recorder_.on_command(peer_, now, command.id, 20);
+    if (!key.empty())
+      recorder_.on_access(peer_, {.key = key, .time = now, .command = command.id, .op = Op::kRead});
+    recorder_.on_answer(peer_, {.time = now, .latency = now - sent_at, .command = command.id});
+    recorder_.on_call(
+        peer_, {sent_at, now, command.max_cost(40), command.id, false, true, {&key, key.empty() ? 0U : 1U}});
+  }
   void get(std::string_view key, uint32_t bytes = 10, bool miss = false) {
     add({.key = key, .bytes_out = bytes, .command = get_, .op = Op::kRead, .miss = miss, .hit = !miss});
   }

@@ -54,7 +54,8 @@ def with_a_stepped_clock(client, source):
             client.pipeline([("GET", "stepped")] * 10)
             wait_for(lambda: counts().get("stepped") == (10 * done, 10 * done), f"the counts after a step of {step}")
             now = report()
-            assert abs(now["capture"]["to"] - time.time()) < 15 and now["findings"] == [], now
+            assert abs(now["capture"]["to"] - time.time()) < 15, now
+            assert all(each["reason"] == "stall" and each["value"] < 15 for each in now["findings"]), now
 
 
 with redis() as server, server.client() as connection:

@@ -35,8 +35,13 @@ def by_key(report, field="accesses"):
     return +counts
 
 
+def key_findings(report, field="findings"):
+    """Without the stalls that a busy machine can give any server."""
+    return [finding for finding in report[field] if finding["subject"] == "key"]
+
+
 def verdicts(report):
-    return {(finding["key"], finding["reason"]): finding for finding in report["findings"]}
+    return {(finding["key"], finding["reason"]): finding for finding in key_findings(report)}
 
 
 def command_stats(client):

@@ -2,6 +2,7 @@
 import json
 import os
 import socket
+import tempfile
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -41,9 +42,10 @@ def board(watcher):
 def incident():
     if os.geteuid() != 0:
         pytest.skip("live capture needs root")
-    with cgroup() as group, redis(group) as server:
+    with cgroup() as group, redis(group) as server, tempfile.NamedTemporaryFile("w") as rules:
+        print("slow: {stall: off}  # A busy machine can stall any server.", file=rules, flush=True)
         drill.prepare(server)
-        with agent(f"--cgroup={group}") as watcher, drill.going_on(server):
+        with agent(f"--cgroup={group}", f"--rules={rules.name}") as watcher, drill.going_on(server):
             with server.client("127.0.0.20") as client:
                 write_awkward_keys(client)
             keys = len({key for key, _ in drill.VERDICTS}) + len(AWKWARD) + 1

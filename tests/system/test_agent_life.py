@@ -8,7 +8,7 @@ import urllib.error
 from pathlib import Path
 
 import pytest
-from helpers import assert_keys, attached, by_key, capture_of, keyheat, settled
+from helpers import assert_keys, attached, by_key, capture_of, key_findings, keyheat, settled
 
 from testbed import pcap
 from testbed.machine import KEYHEAT, running, wait_for
@@ -159,5 +159,5 @@ def test_overload_is_counted_and_passes(server, source):
         assert re.search(r'keyheat_capture_dropped_total{reason="kernel_buffer"} [1-9]', watcher.get("/metrics"))
     assert by_key(report, "misses")["after"] == 100
     assert set(by_key(report, "misses")) == {"after", "absent"}
-    assert [finding for finding in report["findings"] if finding["key"] != "small" or finding["kind"] == "big"] == []
+    assert [finding for finding in key_findings(report) if finding["key"] != "small" or finding["kind"] == "big"] == []
     assert "dropped" in report["warnings"][0]

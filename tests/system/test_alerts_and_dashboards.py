@@ -14,7 +14,7 @@ from stand_in import stand_in
 from test_monitoring import service
 
 from scripts import generate_dashboards
-from testbed import drill
+from testbed import drill, slow_mix
 from testbed.machine import ROOT, free_port, wait_for
 from testbed.servers import agent, fetch
 
@@ -182,6 +182,8 @@ def test_every_dashboard_query_returns_data(site, server):
     chosen = {"side": "server", "server": f"127.0.0.1:{server.port}", "key": ODD_KEY_SHOWN}
     drill.run(server)
     with server.client() as client:
+        client("CLIENT", "SETNAME", "cron")
+        client("EVAL", slow_mix.LOOP, 1, "rank:top", 30_000_000)
         client.pipeline([("RPUSH", ODD_KEY, *["x" * 400] * 3100), ("LRANGE", ODD_KEY, 0, -1)])
 
         def answer(query):
@@ -189,14 +191,13 @@ def test_every_dashboard_query_returns_data(site, server):
             found = site.ask("query", query=filled(query, **chosen))["result"]
             return found if all(each["value"][1] != "NaN" for each in found) else None
 
+        may_lack = {"Value", "client_name", "command", "script", "key", "client"}
         for panel in PANELS:
             for target in panel["targets"]:
                 labels = set(wait_for(lambda: answer(target["expr"]), panel["title"], 60)[0]["metric"])
                 assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= labels, panel["title"]
                 for step in panel.get("transformations", []):
-                    assert labels <= set(step["options"]["renameByName"]) <= labels | {"Value", "client_name"}, panel[
-                        "title"
-                    ]
+                    assert labels <= set(step["options"]["renameByName"]) <= labels | may_lack, panel["title"]
                 if "keyheat_server_info" in target["expr"] and "vector(0)" not in target["expr"]:
                     assert site.ask("query", query=filled(target["expr"], side="client"))["result"] == [], panel[
                         "title"

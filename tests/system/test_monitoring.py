@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from helpers import settled, sh
+from helpers import key_findings, settled, sh
 from stand_in import stand_in
 
 from testbed.machine import UNPACKED, free_port, program, running, wait_for
@@ -46,7 +46,7 @@ def test_prometheus_finds_the_hot_key(server, ebpf, tmp_path):
         client.pipeline(
             [("GET", "product:42")] * 4000 + [("SET", b'odd "\xff\\\n', "x" * 20_000), ("INCR", b'odd "\xff\\\n')]
         )
-        settled(watcher, lambda report: len(report["findings"]) == 4)
+        settled(watcher, lambda report: len(key_findings(report)) == 4)
         assert sh("promtool check metrics", input=watcher.get("/metrics")) == ""
         (tmp_path / "prometheus.yml").write_text(
             json.dumps(
@@ -94,7 +94,7 @@ def test_random_and_many_big_keys_leave_the_scrape_bounded(server, ebpf):
             client.pipeline([("SETRANGE", f"blob:{page}:{number}", 11_000, "x") for number in range(100)])
         report = settled(watcher, lambda report: report["findings_omitted"] == 2000)
         series = re.findall(r"^keyheat_(\w+){.*key=\"([^\"]*)", watcher.get("/metrics"), re.M)
-    assert (len(report["findings"]), report["findings_omitted"]) == (1000, 2000)
+    assert (len(key_findings(report)), report["findings_omitted"]) == (1000, 2000)
     assert len({key for _, key in series}) == 20 and all(key.startswith("blob:") for _, key in series)
 
 

@@ -38,7 +38,7 @@ def test_linux_6_1(tmp_path):
     sh("cpio --quiet -o -H newc -F initramfs", input="\n".join(path.name for path in tmp_path.iterdir()), cwd=tmp_path)
     console = subprocess.run(
         [
-            program("qemu-system-x86_64"),
+            *("timeout", "400", program("qemu-system-x86_64")),
             "-accel",
             "tcg",
             "-cpu",
@@ -63,6 +63,5 @@ def test_linux_6_1(tmp_path):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=400,
     ).stdout
     assert "counted on 6.1." in console, console[-3000:]

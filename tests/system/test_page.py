@@ -173,6 +173,23 @@ def test_loss_marks_the_numbers(browser, server, ebpf):
         assert "≥" in keyheat("top", f"--agent={watcher.url}").stdout.splitlines()[-1]
 
 
+def test_a_slow_command_and_the_servers_time(browser, tmp_path):
+    packets = []
+    talk = pcap.Conversation(packets, ("10.0.1.7", 40000), ("10.0.0.5", 6379)).open(START)
+    talk.exchange(START, encode("CLIENT", "SETNAME", "report-cron"), b"+OK\r\n")
+    for step in range(1, 41):
+        talk.exchange(START + step / 4, encode("SORT", "<b>feed"), b"*0\r\n", 0.08)
+    page = tmp_path / "page.html"
+    capture = pcap.write(tmp_path / "in", packets)
+    page.write_text(keyheat("analyze", "--format=html", "--key-names=full", capture).stdout)
+    visit(browser, page.as_uri())
+    assert shown(browser, "#findings .key") == ["SORT <b>feed"]
+    assert "80 ms x 4/s, 32% of the server's time" in texts(browser, "#findings .why")[0]
+    assert {"SORT", "<b>feed", "10.0.1.7 (report-cron)"} == set(texts(browser, "#time .name"))
+    browser.find_element("css selector", "#findings .key").click()
+    assert "Stalls" in shown(browser, "#detail", "sorted set")[0] and browser.get_log("browser") == []
+
+
 def test_a_capture_as_one_file(browser, tmp_path):
     packets = []
     talk = pcap.Conversation(packets, ("10.0.1.7", 40000), ("10.0.0.5", 6379)).open(START)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
-from helpers import assert_keys, settled, sh
+from helpers import assert_keys, key_findings, settled, sh
 from stand_in import stand_in
 
 from testbed.machine import wait_for
@@ -73,7 +73,7 @@ def heat(server, key="k", source=None):
 
 
 def leaders(report, field):
-    return {finding["key"]: finding["clients"][0].get(field) for finding in report["findings"]}
+    return {finding["key"]: finding["clients"][0].get(field) for finding in key_findings(report)}
 
 
 def test_servers_are_named_by_cgroup_and_selected_by_workload(group, ebpf, api):
@@ -90,12 +90,12 @@ def test_servers_are_named_by_cgroup_and_selected_by_workload(group, ebpf, api):
         watcher = stack.enter_context(api.start(*ebpf))
         for server in servers:
             heat(server, "k-ignored")
-        report = settled(watcher, lambda now: len(now["findings"]) == 2 and "queue" in str(now["findings"]))
+        report = settled(watcher, lambda now: len(key_findings(now)) == 2 and "queue" in str(key_findings(now)))
         metrics = watcher.get("/metrics")
     labels = [f"127.0.0.1:{server.port}" for server in servers]
     named = {entry["server"]: (entry.get("server_pod"), entry.get("server_workload")) for entry in report["servers"]}
     assert [named[label] for label in labels] == [("cache-0", "cache"), ("queue-6d5f8-x2", "queue"), (None, None)]
-    found = {finding["server"]: finding["clients"][0].get("pod") for finding in report["findings"]}
+    found = {finding["server"]: finding["clients"][0].get("pod") for finding in key_findings(report)}
     assert found == {labels[1]: "queue-6d5f8-x2", labels[2]: None}
     assert 'server_pod="cache-0",server_namespace="shop",server_workload="cache"} 1' in metrics
 
@@ -128,13 +128,13 @@ def test_a_pod_that_took_the_address_later_is_not_blamed(group, api, addresses, 
         api.pods[f"status.podIP={address}"] = [pod("web", started=time.time() + 60)]
         api.stall.set()
         wait_for(lambda: watcher.report() and str(api.requests).count("podIP") > 2, "the answers")
-        [finding] = watcher.report()["findings"]
+        [finding] = key_findings(watcher.report())
         assert field not in finding | finding["clients"][0]
 
 
 def test_a_client_that_has_gone_keeps_its_name_and_is_asked_for_no_more(server, ebpf, api, addresses):
     def names():
-        return {finding["key"]: finding["clients"][0].get("pod") for finding in watcher.report()["findings"]}
+        return {finding["key"]: finding["clients"][0].get("pod") for finding in key_findings(watcher.report())}
 
     api.pods["status.podIP=10.9.0.1"] = [pod("job")]
     with api.start(*ebpf) as watcher, server.client("10.9.0.1") as client:
@@ -190,7 +190,7 @@ def test_a_refusing_api_costs_only_the_names(server, ebpf, api, addresses, answe
     with api.start(*ebpf) as watcher:
         heat(server, source="10.9.0.1")
         wait_for(lambda: cause in watcher.log(), "the cause in the log")
-        assert leaders(settled(watcher, lambda report: report["findings"]), "client") == {"k": "10.9.0.1"}
+        assert leaders(settled(watcher, lambda report: key_findings(report)), "client") == {"k": "10.9.0.1"}
         assert "keyheat_kubernetes_failures_total 0" not in watcher.get("/metrics")
         wait_for(lambda: cause in str(watcher.report()["warnings"]), "the warning")
         api.answer = None

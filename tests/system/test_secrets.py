@@ -5,7 +5,7 @@ import subprocess
 from contextlib import ExitStack
 
 import pytest
-from helpers import by_key, capture_of, keyheat, settled
+from helpers import by_key, capture_of, key_findings, keyheat, settled
 from stand_in import stand_in
 
 from testbed import pcap
@@ -70,7 +70,7 @@ def test_the_agent(group, rules, start, flags):
         watcher = stack.enter_context(agent(f"--cgroup={group}", rules, *flags))
         wait_for(lambda: "keyheat_fleet_up 1" in watcher.get("/metrics"), "the fleet")
         plant(server)
-        assert len(settled(watcher, lambda report: len(report["findings"]) == 2 * KEYS + 1)["findings"]) == 2 * KEYS + 1
+        assert len(key_findings(settled(watcher, lambda now: len(key_findings(now)) > 2 * KEYS))) == 2 * KEYS + 1
         wait_for(lambda: "session:" in alerts.bodies() and "session:" in watcher.get("/api/v1/board"), "the news")
         outputs = {path: watcher.get(path) for path in ("/metrics", "/api/v1/report", "/api/v1/board")}
         outputs |= {"log": watcher.log(), "events": watcher.output(), "alerts": alerts.bodies()}

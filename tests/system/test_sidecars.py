@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from helpers import assert_keys, commands, settled, sh
+from helpers import assert_keys, commands, key_findings, settled, sh
 
 from testbed.machine import running
 from testbed.resp import Client
@@ -45,9 +45,9 @@ def test_hidden_clients_are_told_apart_by_name(group, ebpf, tmp_path):
                 client.pipeline([("CLIENT", "SETNAME", name), ("CLIENT", "SETINFO", "LIB-NAME", "lib")])
                 client.pipeline([("GET", "k")] * count)
         assert_keys(watcher, {"k": 1000})
-        report = settled(watcher, lambda report: report["findings"] and len(report["findings"][0]["clients"]) == 3)
+        report = settled(watcher, lambda report: key_findings(report) and len(key_findings(report)[0]["clients"]) == 3)
         metrics = watcher.get("/metrics")
     expected = [(RELAY_ADDRESS, "checkout", True), (RELAY_ADDRESS, "search", True), ("127.0.0.9", "exporter", None)]
-    for clients in (report["findings"][0]["clients"], report["servers"][0]["clients"][:3]):
+    for clients in (key_findings(report)[0]["clients"], report["servers"][0]["clients"][:3]):
         assert [(client["client"], client["name"], client.get("via_proxy")) for client in clients] == expected
     assert f'client="behind the proxy at {RELAY_ADDRESS}",client_name="checkout"' in metrics

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import assert_keys, by_key, command_stats, commands, keyheat, settled, sh, verdicts
+from helpers import assert_keys, by_key, command_stats, commands, key_findings, keyheat, settled, sh, verdicts
 
 from testbed import servers
 from testbed.machine import ROOT, free_port, program, running, wait_for
@@ -130,9 +130,9 @@ def test_slices_find_a_hot_key_and_leave_plain_traffic_exact(group, ebpf, server
             plain.pipeline([("GET", "plain")] * 300)
         load = f"redis-benchmark --tls --insecure -p {secure.port} -q -l -c 4 get hot"
         with running(load.split()):
-            report = wait_for(lambda: (now := watcher.report())["findings"] and now, "a finding")
+            report = wait_for(lambda: key_findings(now := watcher.report()) and now, "a finding")
         metrics = watcher.get("/metrics")
-    assert list(verdicts(report)) == [("hot", "qps")] and report["findings"][0]["estimated"]
+    assert list(verdicts(report)) == [("hot", "qps")] and key_findings(report)[0]["estimated"]
     entries = {entry["server"]: entry for entry in report["servers"]}
     sliced, whole = (entries[f"127.0.0.1:{port}"] for port in (secure.port, server.port))
     assert sliced["estimated"] and sliced["keys"][0]["estimated_accesses"] == 25 * sliced["keys"][0]["accesses"]

@@ -138,7 +138,7 @@ def test_empty_then_lost_then_back(server, ebpf):
         with agent(*ebpf, "--listen=127.0.0.1:9479", "--sample=0.5"), server.client() as client:
             screen = top.wait_until(lambda screen: client("GET", "sampled") or " sampled " in screen)
             assert "LOST" not in screen and "sampling 50%" in screen and re.search(r"sampled .*~\d", screen)
-            assert "No key is past" in screen
+            assert "No key or command is past" in screen
 
 
 def test_with_no_agent_and_no_privilege_it_names_both_ways_out(group):

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from helpers import caught_up, assert_keys, settled, verdicts
+from helpers import assert_keys, caught_up, key_findings, settled, verdicts
 
 from testbed import drill
 from testbed.machine import ROOT, program, running, wait_for
@@ -38,7 +38,7 @@ def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
         time.sleep(1.2)  # tcpdump gets packets a second at a time.
         recorder.send_signal(signal.SIGINT)
         recorder.wait(10)
-        logged = {(finding["key"], finding["reason"]) for finding in map(json.loads, watcher.output().splitlines())}
+        logged = set(verdicts({"findings": map(json.loads, watcher.output().splitlines())}))
     replayed = analyze(path)
     assert (
         culprits(live)
@@ -46,7 +46,8 @@ def test_drill_live_and_from_its_capture(server, ebpf, tmp_path):
         == {verdict: (name, drill.CLIENTS[name]) for verdict, name in drill.VERDICTS.items()}
     )
     assert logged == set(drill.VERDICTS)
-    assert live["servers"][0]["keys"] == replayed["servers"][0]["keys"]
+    counts = [[key | {"server_seconds": 0} for key in report["servers"][0]["keys"]] for report in (live, replayed)]
+    assert counts[0] == counts[1]
     for verdict, finding in verdicts(live).items():
         assert ADVICE.get(finding["reason"], "") in finding["advice"]
         assert finding["severity"] == "info" and finding["history"] and finding["commands"]
@@ -61,7 +62,7 @@ def test_demo_with_and_without_root(group, prefix, sign):
         pytest.skip("user namespaces are not allowed here, as in a chroot")
     command = [*prefix, "/usr/bin/python3", "-B", "-m", "testbed.demo"]
     text = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
-    assert sign in text and "HOT product:42" in text and "BIG catalog:all" in text
+    assert sign in text and "HOT product:42" in text and "BIG catalog:all" in text and "SLOW SORT feed:all" in text
 
 
 def test_rules_reload_live_and_a_bad_file_changes_nothing(server, ebpf, tmp_path):
@@ -80,8 +81,8 @@ def test_rules_reload_live_and_a_bad_file_changes_nothing(server, ebpf, tmp_path
 
         path.write_text('ignore: [{prefix: "product:"}]')
         watcher.process.send_signal(signal.SIGHUP)
-        report = settled(watcher, lambda report: not report["findings"])
-        assert (report["findings"], report["ended_findings"][0]["ended_by"]) == ([], "rules")
+        report = settled(watcher, lambda report: not key_findings(report))
+        assert (key_findings(report), key_findings(report, "ended_findings")[0]["ended_by"]) == ([], "rules")
 
 
 def test_sampling_estimates_and_does_not_accuse(server, source, tmp_path):

@@ -2,7 +2,7 @@
 import { addressWith, chosen, isOpen } from "./address.js";
 import { bar, lineChart } from "./chart.js";
 import { make, name, tag } from "./dom.js";
-import { adviceLine, badges, clientLine, serverName, whyLine } from "./findings.js";
+import { adviceLine, badges, clientLine, nobody, serverName, whyLine } from "./findings.js";
 import { count, keySize, size } from "./format.js";
 import { HEAT_MEASURES } from "./heat.js";
 
@@ -32,10 +32,11 @@ function chartsOf({ timeline }, incident, key) {
 const verdict = (incident) => [
   tag("h3", "Why"),
   ...incident.why.map(whyLine),
+  incident.waiting && tag("div", name(incident.waiting)),
   tag("div.faint", incident.when),
   tag("h3", "Who"),
   ...incident.clients.map((client) => tag("div.share", clientLine(client), bar(client.share))),
-  tag("div.faint", incident.clients.length ? incident.commands && `with ${incident.commands}` : "No client is known."),
+  tag("div.faint", incident.clients.length ? incident.commands && `with ${incident.commands}` : nobody(incident)),
   incident.episode_clients.length > 0 && tag("h3", "Who, over the episode"),
   ...incident.episode_clients.map((client) => tag("div.share", clientLine(client), bar(client.share))),
   tag("h3", "What to do"),
@@ -53,7 +54,7 @@ function facts(incident, key) {
     key && fact("mean misses", `${key.mark}${count(key.misses)}/s`),
     key && fact("mean bytes", `${key.mark}${size(key.bytes)}/s`),
     key && fact("size", keySize(key)),
-    incident && fact("pattern", name(incident.pattern)),
+    incident?.pattern && fact("pattern", name(incident.pattern)),
     incident && incident.slot !== null && fact("cluster slot", String(incident.slot)),
   );
 }

@@ -28,6 +28,9 @@ export const clientLine = (client) =>
 /** @param {Incident["advice"][0]} advice */
 export const adviceLine = ({ lead, remedy, rest }) => tag("p", lead, tag("strong", remedy), rest);
 
+/** @param {Incident} incident */
+export const nobody = (incident) => (incident.kinds.includes("slow") ? "No client caused it" : "No client is known");
+
 /** @param {Incident} incident @param {string} id */
 const row = (incident, id) =>
   make(
@@ -38,11 +41,12 @@ const row = (incident, id) =>
       "div.why",
       whyLine(incident.why[0]),
       incident.why.length > 1 && tag("div", incident.why[1].peak),
+      incident.waiting && tag("div", name(incident.waiting)),
       tag("div.faint", incident.when),
     ),
     tag(
       "div.who",
-      incident.clients.length ? incident.clients.slice(0, 2).map(clientLine) : tag("div.faint", "No client is known"),
+      incident.clients.length ? incident.clients.slice(0, 2).map(clientLine) : tag("div.faint", nobody(incident)),
       tag("div.faint", incident.commands),
     ),
     tag("div.do", adviceLine(incident.advice[0])),
@@ -64,7 +68,7 @@ const list = (id, title, incidents, empty, note) =>
         make(
           "li.card.heading",
           { "aria-hidden": "true" },
-          ["Key", "Why, at its peak", "Who", "What to do"].map((text) => tag("div", text)),
+          ["Key or command", "Why, at its peak", "Who", "What to do"].map((text) => tag("div", text)),
         ),
         rows.map((incident) => row(incident, id)),
       ),
@@ -72,9 +76,9 @@ const list = (id, title, incidents, empty, note) =>
 
 /** @param {ViewModel} model */
 export function findings(model) {
-  const keys = `${count(model.findings.length)} ${model.findings.length === 1 ? "key" : "keys"}, worst first`;
+  const listed = `${count(model.findings.length)} ${model.findings.length === 1 ? "finding" : "findings"}, worst first`;
   const omitted = model.findings_omitted ? `; ${count(model.findings_omitted)} lesser findings are not listed` : "";
-  return list("findings", "Findings", model.findings, model.empty.findings, keys + omitted);
+  return list("findings", "Findings", model.findings, model.empty.findings, listed + omitted);
 }
 
 /** @param {ViewModel} model */

@@ -21,6 +21,9 @@ export const percent = (share) => `${Math.round(share * 100)}%`;
 export const duration = (seconds) =>
   seconds < 120 ? `${count(Number(seconds.toFixed(1)))} s` : `${count(seconds / 60)} min`;
 
+/** @param {number} seconds */
+export const shortTime = (seconds) => (seconds < 1 ? `${count(seconds * 1000)} ms` : duration(seconds));
+
 /** @param {number} time */
 const iso = (time) => new Date(time * 1000).toISOString();
 
@@ -43,4 +46,6 @@ export const MEASURES = {
   misses: { title: "Misses", text: (value) => `${count(value)}/s` },
   size: { title: "Size", text: size },
   elements: { title: "Elements", text: count },
+  server_time: { title: "Share of the server's time", text: percent },
+  stall: { title: "Stalls", text: shortTime },
 };

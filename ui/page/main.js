@@ -7,7 +7,7 @@ import { follow } from "./feed.js";
 import { ended, findings } from "./findings.js";
 import { heat, pointedCell } from "./heat.js";
 import { banners, nothingSeen, status } from "./status.js";
-import { clients, health, keys, patterns, servers } from "./tables.js";
+import { clients, health, keys, patterns, servers, time } from "./tables.js";
 
 /** @type {ViewModel | null} */
 let model = JSON.parse(byId("board").textContent ?? "null");
@@ -27,6 +27,7 @@ const sections = (shown) => [
   findings(shown),
   heat(shown),
   tag("div.pair", patterns(shown), clients(shown)),
+  time(shown),
   keys(shown),
   ended(shown),
   tag("div.pair", servers(shown), health(shown)),

@@ -3,7 +3,7 @@ import { addressWith, chosen, filtered, keyLink, link } from "./address.js";
 import { bar, sparkline } from "./chart.js";
 import { make, name, tag } from "./dom.js";
 import { serverName } from "./findings.js";
-import { count, duration, keySize, percent, size } from "./format.js";
+import { count, duration, keySize, percent, shortTime, size } from "./format.js";
 import { section } from "./section.js";
 
 /**
@@ -131,6 +131,25 @@ export const clients = (model) =>
   );
 
 /** @param {ViewModel} model */
+export const time = (model) =>
+  table(
+    model,
+    {
+      id: "time",
+      title: "Server time",
+      empty: model.empty.time,
+      all: model.time.map((row) => ({ ...row, mark: /** @type {Mark} */ (""), rate: row.share })),
+      wordsOf: (row) => [row.name, row.kind],
+    },
+    [
+      { title: "Taken by", cell: (row) => [name(row.name), tag("span.faint", " ", row.kind), onServer(model, row)] },
+      { title: "Load", cell: (row) => bar(Math.min(row.share, 1)) },
+      numbers("Share", (row) => row.share, percent, true),
+      numbers("Total", (row) => row.seconds, shortTime),
+    ],
+  );
+
+/** @param {ViewModel} model */
 export const servers = (model) =>
   table(
     model,
@@ -162,4 +181,5 @@ export const health = (model) =>
       "dl.facts",
       model.health.map(([fact, value]) => tag("div", tag("dt", fact), tag("dd", value))),
     ),
+    model.time_notes.map((note) => tag("p.faint", `Server time of ${note}.`)),
   );

@@ -5,7 +5,7 @@ type Mark = "~" | "≥" | "";
 type Measure = "accesses" | "bytes" | "misses";
 
 interface Chart {
-  measure: Measure | "size" | "elements";
+  measure: Measure | "size" | "elements" | "server_time" | "stall";
   /** 0 if there is none in this unit. */
   threshold: number;
   points: [time: number, value: number][];
@@ -28,13 +28,15 @@ interface Incident extends KeyName {
   pattern: string;
   slot: number | null;
   severity: "info" | "warning" | "critical";
-  kinds: ("hot" | "big")[];
+  kinds: ("hot" | "slow" | "big")[];
   why: { peak: string; rest: string }[];
   when: string;
   clients: ClientName[];
   /** Only where they are not the same clients. */
   episode_clients: ClientName[];
   commands: string;
+  /** Who waits for it, or whom it waits for. */
+  waiting: string;
   advice: { lead: string; remedy: string; rest: string }[];
   charts: Chart[];
 }
@@ -77,6 +79,15 @@ interface Client extends Load, ClientName {
   bytes: number;
 }
 
+/** What took some of a server's time. */
+interface Time {
+  server: string;
+  kind: string;
+  name: string;
+  seconds: number;
+  share: number;
+}
+
 interface Timeline {
   from: number;
   step: number;
@@ -93,7 +104,7 @@ interface ViewModel {
   caveats: string[];
   warnings: string[];
   /** What to say in place of a list that is empty. */
-  empty: Record<"findings" | "keys" | "traffic" | "ended", string>;
+  empty: Record<"findings" | "keys" | "traffic" | "ended" | "time", string>;
   health: [name: string, value: string][];
   timeline: Timeline;
   findings: Incident[];
@@ -103,4 +114,7 @@ interface ViewModel {
   keys: Key[];
   patterns: Pattern[];
   clients: Client[];
+  time: Time[];
+  /** Why it is measured only in part. */
+  time_notes: string[];
 }

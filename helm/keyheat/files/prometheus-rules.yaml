@@ -76,6 +76,41 @@ groups:
           advice: *advice
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatmissstorm
 
+      # A slow finding's value is its peak: a share of the server's time, or the seconds of a stall.
+      - record: keyheat:slow_finding:peak
+        expr: |
+          topk by (instance, server, reason, command, script) (1, max by (instance, server, reason, command, script, severity) (keyheat_slow_finding))
+          * on (instance, server) group_left (side, keyspace, server_namespace, server_workload, server_pod) keyheat:server:info
+      - alert: KeyheatSlowCommand
+        expr: keyheat:slow_finding:peak{reason="server_time"}
+        labels: {kind: slow}
+        annotations:
+          summary: >-
+            Slow {{ $labels.command | toUpper }}{{ with $labels.script }} {{ . }}{{ end }} on {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}:
+            up to {{ $value | humanizePercentage }} of the server's time
+          key: &slow_key >-
+            {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
+            {{ or .Labels.key "no one key" }}{{ end }}
+          client: &slow_client >-
+            {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
+            {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ or .Labels.client "none" }}{{ end }}
+            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}{{ else }}unknown{{ end }}
+          advice: &slow_advice >-
+            {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
+            {{ .Labels.advice }}{{ end }}
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatslowcommand
+      - alert: KeyheatStall
+        expr: keyheat:slow_finding:peak{reason="stall"}
+        labels: {kind: slow}
+        annotations:
+          summary: >-
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }} answered nobody for up to {{ $value | humanizeDuration }},
+            {{ with $labels.command }}in {{ . | toUpper }}{{ with $labels.script }} {{ . }}{{ end }}{{ else }}and no command explains it{{ end }}
+          key: *slow_key
+          client: *slow_client
+          advice: *slow_advice
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatstall
+
       # Replicas hold the same keys, so the count is that of the server with the most.
       - alert: KeyheatBigKey
         expr: |
