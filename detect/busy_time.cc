@@ -88,8 +88,8 @@ Suspect BusyTime::suspect_of(const Batch& batch, const Batch::Suspect& row, cons
   // The evidence may grow to be enough while it waits, but only from calls that are slow themselves.
   const bool waited_long = row.answered_at - row.sent_at >= 5 * kMillisecond;
   if (suspect.prior == kUsuallyQuick && !waited_long && !costs_.is_suspected(row.kind)) return suspect;
-  suspect.names = std::make_unique<CallNames>(row.command, std::string(name_at(0)));
-  suspect.names->client = batch.clients[row.client].client;
+  suspect.names = std::make_unique<CallNames>(
+      CallNames{row.command, std::string(name_at(0)), {}, batch.clients[row.client].client});
   for (size_t key = 1; key <= row.keys; ++key)
     suspect.names->keys.push_back({std::string(name_at(key)), hash_at(key)});
   return suspect;
