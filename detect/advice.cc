@@ -60,7 +60,7 @@ Advice for_bandwidth(const Finding& finding) {
 }
 
 Advice for_hot(const Finding& finding) {
-  if (finding.waits_for) {
+  if (finding.waits_for && finding.waits_for->share >= 0.5) {
     return {"see_slow_finding", "This key is busy, but it is not what slows the server. ",
             "Start with the slow finding", " of the same server, which its clients are waiting for."};
   }

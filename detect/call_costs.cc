@@ -41,7 +41,8 @@ void CallCosts::on_quick(const Batch::CallKind& kind) {
   const auto slow = slow_.find(kind.call);
   if (slow == slow_.end()) return;
   slow->second.cost = slow->second.cost / 2 + 1;
-  if ((slow->second.evidence -= kQuickCallEvidence) <= 0) slow_.erase(slow);
+  slow->second.evidence -= kQuickCallEvidence;
+  if (slow->second.evidence <= 0) slow_.erase(slow);
 }
 
 bool CallCosts::is_usually_quick(const Batch::CallKind& kind) const {

@@ -63,6 +63,12 @@ struct Cause {
   std::optional<std::string> key;  // Where one has most of the time.
 };
 
+// The slow finding that a server's other clients wait for most.
+struct Wait {
+  Cause cause;
+  double share = 0;  // Of their latency, that is spent waiting for any.
+};
+
 // Over a slow finding's episode.
 struct SlowSums {
   Cause cause;
@@ -116,7 +122,7 @@ struct Finding : Episode {
   std::vector<Point> history;
 
   std::optional<SlowSums> slow;
-  std::optional<Cause> waits_for;  // Of a hot key whose latency is another's doing.
+  std::optional<Wait> waits_for;  // Of a hot key.
 
   // Of a big key.
   std::optional<KeySize> size;

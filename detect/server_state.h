@@ -11,9 +11,9 @@ namespace keyheat {
 struct ServerState {
   // Over the last kSlowWindow.
   struct Waits {
-    Nanos waiting = 0;           // What calls spent waiting for slow ones, and for the server's stalls.
-    Latency slow_calls;          // The slow calls' own latency.
-    std::optional<Cause> cause;  // The slow finding that most of the latency is spent waiting for.
+    Nanos waiting = 0;          // What calls spent waiting for slow ones, and for the server's stalls.
+    Latency slow_calls;         // The slow calls' own latency.
+    std::optional<Wait> worst;  // Unless little of the latency is spent so.
   };
 
   Finding finding(const Episode& episode, Subject subject, std::string_view name, uint64_t id) const {

@@ -4,7 +4,7 @@
 namespace keyheat {
 namespace {
 
-using Bursts = std::span<const Batch::Burst>;
+using Bursts = std::span<Batch::Burst>;
 
 // Takes the bursts that follow each other with no silence between, and returns when the last ends.
 Nanos take_replies(Bursts& bursts, Silence& silence) {
@@ -42,6 +42,17 @@ bool is_same_turn(const Silence& silence, Nanos replied_at, std::span<Suspect> n
     return cost > 0 ? cost > 2 * pause && waited > cost / 2
                     : is_unexplained && waited > 4 * pause && may_explain(suspect);
   });
+}
+
+// Calls that arrived during a silence are run in the turn after it, and may be answered after another short
+// one.
+void take_later_waits(Bursts later, Silence& silence) {
+  for (Batch::Burst& burst : later) {
+    const Nanos since = burst.begin - silence.end;
+    if (since > silence.length() / 2) break;
+    if (burst.waiting.sum > 2 * since * static_cast<Nanos>(burst.waiting.count))
+      silence.waiting += std::exchange(burst.waiting, {});
+  }
 }
 
 // A long silence with two suspects that have no history waits for their next calls, which may tell them
@@ -96,6 +107,7 @@ void Silences::take(Nanos until, const KnownCost& known_cost, const std::functio
     }
     silence.later = suspects.subspan(silence.suspects.size());
     silence.begin = std::min(silence.begin, silence.end);
+    take_later_waits(bursts, silence);
     // What comes too late to be put in order is no evidence at all.
     const bool is_in_order = silence.end >= replied_at_ - kTick;
     if (is_in_order && (silence.length() >= kMinSilence || !silence.suspects.empty())) visit(silence);

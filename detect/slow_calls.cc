@@ -8,6 +8,7 @@ namespace {
 
 constexpr Nanos kMinCallCost = 500 * kMicrosecond;
 constexpr Nanos kMinServerStall = 5 * kMillisecond;  // Shorter ones are the scheduler's everyday noise.
+constexpr double kMinWaitingShare = 0.1;
 constexpr size_t kMaxKeys = 8;
 constexpr double kMaxUsualSeconds = 600;
 constexpr double kMinUsualSeconds = 3;
@@ -168,8 +169,8 @@ void SlowCalls::find_waits() {
   }
   for (const auto& [index, entry] : worst) {
     ServerState& server = servers_[index];
-    if (entry.second != nullptr && server.waiting_share() >= 0.5)
-      server.waits.cause = cause_of(*entry.second, recent(*entry.second, SIZE_MAX));
+    if (entry.second != nullptr && server.waiting_share() >= kMinWaitingShare)
+      server.waits.worst = {cause_of(*entry.second, recent(*entry.second, SIZE_MAX)), server.waiting_share()};
   }
 }
 

@@ -130,9 +130,9 @@ void Tracker::extend(OpenFinding& open, const Crossing& crossing, const TickCont
   episode.threshold = crossing.threshold;
   episode.estimated = episode.estimated || is_sampled();
 
-  const std::optional<Cause>& cause = server.waits.cause;
-  if (cause && cause->key != name_) {
-    open.waits_for = cause;
+  const std::optional<Wait>& wait = server.waits.worst;
+  if (wait && wait->cause.key != name_) {
+    open.waits_for = wait;
   } else if (context.log.is_live()) {
     open.waits_for.reset();
   }
@@ -166,7 +166,8 @@ Severity Tracker::severity(const OpenFinding& open, const TickContext& context,
   // busy.
   const bool is_most_load =
       accesses >= server.command_rate / 2 || rate(Measure::kBytes, now) >= server.byte_rate / 2;
-  const bool is_slow_itself = server.waits.cause && server.waits.cause->key == name_;
+  const bool is_slow_itself =
+      server.waits.worst && server.waits.worst->cause.key == name_ && server.waiting_share() >= 0.5;
   const bool is_cause =
       is_slow_itself || (context.has_shares && is_most_load && server.waiting_share() < 0.5);
   return has_slowed && is_cause ? Severity::kCritical : Severity::kWarning;

@@ -74,7 +74,7 @@ class Tracker {
     Nanos over_since = 0;       // It has been over from then on, with no long pause.
     double latency_before = 0;  // The server's baseline at that time.
     double smoothed_value = 0;
-    std::optional<Cause> waits_for;
+    std::optional<Wait> waits_for;
     Severity highest_severity = Severity::kInfo;
     Nanos severity_met_at = 0;             // When the conditions of its severity last held.
     Attribution attribution{kMaxClients};  // Of the whole seconds in which it was over.

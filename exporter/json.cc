@@ -198,7 +198,10 @@ Json finding_json(const Finding& finding, const View& view) {
     json["waiting_commands"] = slow->waiting_commands;
     json["waiting_seconds"] = rounded(slow->waiting_seconds, 1e6);
   }
-  if (finding.waits_for) add_cause(json["waits_for"], *finding.waits_for, view);
+  if (finding.waits_for) {
+    add_cause(json["waits_for"], finding.waits_for->cause, view);
+    json["waits_for"]["share"] = rounded(finding.waits_for->share);
+  }
   if (!finding.rule.empty()) json["rule"] = finding.rule;
   json["value"] = number(finding.value);
   json["threshold"] = number(finding.threshold);

@@ -50,7 +50,10 @@ std::string subject_text(const Finding& finding, const NamePolicy& names) {
 }
 
 std::string waiting_text(const Finding& finding, const NamePolicy& names) {
-  if (finding.waits_for) return "its clients wait for " + cause_text(*finding.waits_for, names);
+  if (finding.waits_for) {
+    return fmt::format("{} of the latency is spent waiting, mostly for {}",
+                       percent_text(finding.waits_for->share), cause_text(finding.waits_for->cause, names));
+  }
   if (!finding.slow) return {};
   const auto commands = static_cast<double>(finding.slow->waiting_commands);
   if (commands == 0) return "no other command waited";

@@ -18,7 +18,7 @@ void HeldEvents::on_access(Peer& /*peer*/, const Access& access) {
 void HeldEvents::on_call(Peer& /*peer*/, const Call& call) {
   std::vector<std::string> names{std::string(call.script)};
   names.insert(names.end(), call.keys.begin(), call.keys.end());
-  for (const std::string& name : names) call_bytes_ += sizeof name + name.size();
+  for (const std::string& name : names) call_bytes_ += sizeof(std::string) + name.size();
   events_.emplace_back(HeldCall{call, std::move(names)});
 }
 

@@ -75,9 +75,10 @@ TEST(ServerTime, TheCulpritIsCriticalAndItsVictimPointsToIt) {
   EXPECT_EQ(advice_for(culprit).code, "keep_sorted");
   const SlowSums sums = culprit.slow.value_or(SlowSums());
   EXPECT_NEAR(sums.waiting_seconds / static_cast<double>(sums.waiting_commands), 0.019, 0.003);
+  EXPECT_NEAR(static_cast<double>(sums.waiting_commands) / static_cast<double>(sums.calls), 40, 4);
   const Finding victim = find(report, Reason::kQps);
   EXPECT_EQ(victim.severity, Severity::kWarning);
-  EXPECT_EQ(victim.waits_for.value_or(Cause()).key, "feed:all");
+  EXPECT_EQ(victim.waits_for.value_or(Wait()).cause.key, "feed:all");
   EXPECT_EQ(advice_for(victim).code, "see_slow_finding");
 }
 

@@ -28,7 +28,7 @@ class EventLoop {
   }
   void add_readers(size_t count, const std::string& key = "k") {
     for (size_t reader = 0; reader < count; ++reader)
-      add({"web", "get", key, 2 * kMicrosecond, kMillisecond});
+      add({"web", "get", key, 8 * kMicrosecond, kMillisecond});
   }
   // The next turn takes this much longer, as after a fork.
   void stall(Nanos duration) { stall_ = duration; }
