@@ -15,8 +15,8 @@ namespace keyheat {
 //   bool wants(uint32_t index, uint32_t length, uint32_t wire_bytes)  for every argument
 //   void argument(uint32_t index, std::string_view stored)            for each that it wanted
 //   void long_argument(uint32_t index, std::string_view stored, std::string_view whole)  before, if it is cut
-//   void pass(uint32_t index, std::string_view piece)                 for the bytes of each that it did not
-//   want void lose_argument(uint32_t index)                                 in its place, if a hole cut it
+//   void lose_argument(uint32_t index)                                in its place, if a hole cut it
+//   void pass(uint32_t index, std::string_view piece)                 for each that it did not want
 class RequestReader {
  public:
   static constexpr int64_t kMaxArguments = INT32_MAX;
