@@ -69,9 +69,15 @@ std::unique_ptr<FleetAgent> Agent::join_fleet() {
 
 Alerts Agent::alerts() {
   static const std::string kHost = host_name();
-  Alerts alerts = alerts_of(hub_.call(std::mem_fn(&Analysis::findings)).current, kHost, setup_.view);
+  const std::string& address = setup_.listener.address;
+  const bool is_wildcard = address.starts_with("0.0.0.0:") || address.starts_with("[::]:");
+  const std::string page =
+      !setup_.external_url.empty()
+          ? setup_.external_url
+          : fmt::format("http://{}/", is_wildcard ? kHost + address.substr(address.rfind(':')) : address);
+  Alerts alerts = alerts_of(hub_.call(std::mem_fn(&Analysis::findings)).current, kHost, page, setup_.view);
   // Every agent sends the fleet's with the same labels, so Alertmanager keeps one of each.
-  if (fleet_) alerts.merge(alerts_of(fleet_->findings().current, fleet_->label(), setup_.view));
+  if (fleet_) alerts.merge(alerts_of(fleet_->findings().current, fleet_->label(), page, setup_.view));
   return alerts;
 }
 

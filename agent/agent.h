@@ -21,6 +21,8 @@ struct AgentSetup {
   View view;
   Rules rules;
   std::vector<Url> alerts_urls;
+  std::string
+      external_url;  // Of the page, for links in alerts. If empty, it is made of the listener's address.
   PodNames::Options pods;  // With no node, servers and clients keep their addresses.
   std::optional<FleetSetup> fleet;
 };

@@ -16,7 +16,7 @@ namespace keyheat {
 
 class RulesWatcher {
  public:
-  explicit RulesWatcher(std::string path) : path_(std::move(path)) {}
+  RulesWatcher(std::string path, NamePolicy secret) : path_(std::move(path)), secret_(std::move(secret)) {}
 
   // Throws a Failure if the file is bad.
   Rules load() {
@@ -83,10 +83,11 @@ class RulesWatcher {
 
   Rules parse(const Content& content) const {
     if (!content.error.empty()) throw Failure("{}", content.error);
-    return parse_rules(content.text, escape(path_));
+    return parse_rules(content.text, escape(path_), secret_);
   }
 
   std::string path_;
+  NamePolicy secret_;
   Content latest_;
   Content applied_;
   std::atomic<uint64_t> failures_ = 0;

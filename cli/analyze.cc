@@ -45,7 +45,7 @@ Report analyse(const Arguments& paths, const PortFilter& ports, bool with_timeli
   report.source = "file";
   report.from = summary.from;
   report.to = summary.to;
-  report.warnings = std::move(summary.warnings);
+  std::ranges::move(summary.warnings, std::back_inserter(report.warnings));
   for (const CaptureSummary::Gap& gap : summary.gaps) add_gap(gap, report);
   for (Finding& finding : report.findings.current) {
     finding.first_seen = std::min(finding.first_seen, report.to);

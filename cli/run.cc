@@ -13,6 +13,8 @@ DEFINE_string(listen, "127.0.0.1:9479", "The HTTP address, as HOST:PORT.");
 DEFINE_string(alertmanager, "",
               "Send findings to each Alertmanager of this comma list, as http://[USER@]HOST:9093. The "
               "password goes in KEYHEAT_ALERTMANAGER_PASSWORD.");
+DEFINE_string(external_url, "",
+              "Where people reach this agent's page, for the links in alerts that it sends itself.");
 DEFINE_string(node_name, "",
               "The Kubernetes node that this runs on. With it, servers and clients are named by pod.");
 DEFINE_string(service_account, "/var/run/secrets/kubernetes.io/serviceaccount",
@@ -47,13 +49,14 @@ int run(const Arguments& /*operands*/) {
   AgentSetup setup{
       .options = source_options(),
       .alerts_urls = alerts_urls(FLAGS_alertmanager, secure_getenv("KEYHEAT_ALERTMANAGER_PASSWORD")),
+      .external_url = FLAGS_external_url,
       .pods = pod_options(),
       .fleet = fleet_setup()};
   Descriptor signals = Agent::catch_signals();
-  RulesWatcher watcher(rules_path());
+  setup.view = {name_policy(KeyNames::kMasked), true};
+  RulesWatcher watcher(rules_path(), setup.view.names);
   setup.rules = watcher.load();
   setup.listener = listen_on(FLAGS_listen);
-  setup.view = {name_policy(KeyNames::kMasked), true};
   setup.source = open_source(setup.options);
   watcher.keep_access();
   drop_capabilities();
@@ -70,7 +73,7 @@ Subcommand run_subcommand() {
       "Watch this host's Redis traffic, and serve metrics and findings.",
       "sudo keyheat run --listen=0.0.0.0:9479",
       with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager",
-                                          "node_name", "service_account", "fleet_servers"})),
+                                          "external_url", "node_name", "service_account", "fleet_servers"})),
       run};
 }
 

@@ -93,6 +93,9 @@ Format report_format() {
 size_t top() { return FLAGS_top; }
 const std::string& rules_path() { return FLAGS_rules; }
 
-Rules rules() { return RulesWatcher(FLAGS_rules).load(); }
+Rules rules() {
+  if (FLAGS_rules.empty()) return {};
+  return RulesWatcher(FLAGS_rules, secret_holder().value_or(NamePolicy())).load();
+}
 
 }  // namespace keyheat

@@ -66,15 +66,9 @@ std::string stored_name(std::string_view name) {
 }
 
 std::optional<uint16_t> cluster_slot(std::string_view stored) {
-  std::string_view hashed = known_part(stored);
-  const size_t open = hashed.find('{');
-  const size_t close = open == std::string_view::npos ? open : hashed.find('}', open);
-  if (close != std::string_view::npos && close > open + 1) {
-    hashed = hashed.substr(open + 1, close - open - 1);
-  } else if (is_cut(stored)) {
-    return std::nullopt;
-  }
-  return crc16(hashed) % 16384;
+  const std::string_view tag = hash_tag(stored);
+  if (tag.empty() && is_cut(stored)) return std::nullopt;
+  return crc16(tag.empty() ? stored : tag) % 16384;
 }
 
 size_t printable_prefix(std::string_view bytes) {

@@ -44,6 +44,17 @@ class NameBuilder {
 
 std::string stored_name(std::string_view name);
 
+// What Redis Cluster hashes in place of the whole name. Empty if the name has no hash tag.
+constexpr std::string_view hash_tag(std::string_view stored) {
+  const std::string_view name = known_part(stored);
+  const size_t open = name.find('{');
+  const size_t close = open == std::string_view::npos ? open : name.find('}', open);
+  return close == std::string_view::npos ? std::string_view() : name.substr(open + 1, close - open - 1);
+}
+
+// Java's serialiser, which is Spring Data's default, writes this and a length of two bytes before a string.
+inline constexpr std::string_view kJavaString{"\xac\xed\x00\x05t", 5};
+
 // The Redis Cluster slot, unless it depends on the part of the name that was cut.
 std::optional<uint16_t> cluster_slot(std::string_view stored);
 

@@ -167,7 +167,6 @@ void find_logins(std::string_view name, Parts& parts) {
 // A binary identifier. A few stray bytes, the control characters of text, or the header of a string that Java
 // serialized, is none.
 void find_binary(std::string_view name, Parts& parts) {
-  constexpr std::string_view kJavaString = "\xac\xed\x00\x05t"sv;
   std::vector<size_t> places;
   for (size_t at = name.starts_with(kJavaString) ? kJavaString.size() + 2 : 0; at < name.size();) {
     const size_t length = printable_prefix(name.substr(at));

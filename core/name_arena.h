@@ -43,6 +43,8 @@ class NameArena {
   uint32_t take(size_t bytes) { return static_cast<uint32_t>(std::exchange(used_, used_ + bytes)); }
 
   std::string_view at(uint32_t place, size_t length) const { return {bytes_.data() + place, length}; }
+  // All the names, end to end.
+  std::string_view all() const { return at(0, used_); }
   void clear() { used_ = 0; }
   size_t memory_bytes() const { return bytes_.capacity(); }
 

@@ -17,6 +17,8 @@ namespace {
 // A long part keeps its first few characters, which help to tell keys apart and give nothing away.
 constexpr size_t kShownPrefixBytes = 3;
 constexpr size_t kMinBytesForPrefix = 20;
+constexpr size_t kMaskBytes = 5;  // Of the hash of a part,
+constexpr size_t kHashBytes = 8;  // and of a whole name.
 
 // The cut may have left half of a secret, which no longer looks like one.
 std::string_view without_last_part(std::string_view cut) {
@@ -26,6 +28,16 @@ std::string_view without_last_part(std::string_view cut) {
 }
 
 }  // namespace
+
+bool looks_masked(std::string_view text) {
+  const auto starts_with_hash = [](std::string_view rest, size_t bytes) {
+    return rest.size() >= 2 * bytes && std::ranges::all_of(rest.substr(0, 2 * bytes), is_hex);
+  };
+  for (size_t at = text.find('~'); at != std::string_view::npos; at = text.find('~', at + 1)) {
+    if (starts_with_hash(text.substr(at + 1), kMaskBytes)) return true;
+  }
+  return text.size() == 2 * kHashBytes && starts_with_hash(text, kHashBytes);
+}
 
 std::string NamePolicy::keyed_hash(std::string_view bytes, size_t digest_bytes) const {
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
@@ -43,17 +55,17 @@ std::string NamePolicy::mask(std::string_view name, bool (*is_exempt)(std::strin
     // A part with a colon may be a short password and its host.
     const bool is_long = secret.size() >= kMinBytesForPrefix && secret.find(':') == std::string_view::npos;
     const size_t shown = !is_long ? 0 : std::min(kShownPrefixBytes, secret.find('@') / 2);
-    text += escape(name.substr(at, part.begin + shown - at)) + "~" + keyed_hash(secret, 5);
+    text += escape(name.substr(at, part.begin + shown - at)) + "~" + keyed_hash(secret, kMaskBytes);
     at = part.end;
   }
   return text + escape(name.substr(at));
 }
 
 std::string NamePolicy::show(std::string_view stored) const {
-  if (mode_ == KeyNames::kHashed) return keyed_hash(stored, 8);
+  if (mode_ == KeyNames::kHashed) return keyed_hash(stored, kHashBytes);
   if (!is_cut(stored)) return mode_ == KeyNames::kFull ? escape(stored) : mask(stored);
   if (mode_ == KeyNames::kMasked)
-    return mask(without_last_part(known_part(stored))) + "...~" + keyed_hash(stored, 8);
+    return mask(without_last_part(known_part(stored))) + "...~" + keyed_hash(stored, kHashBytes);
   return escape(known_part(stored)) + "...~" +
          absl::BytesToHexString(std::string(stored.substr(kWholeNameBytes)));
 }
@@ -76,6 +88,17 @@ std::string NamePolicy::show_library(std::string_view library) const {
            part.find_first_not_of("0123456789.") == std::string_view::npos;
   };
   return mode_ == KeyNames::kFull ? escape(library) : mask(library, is_version);
+}
+
+std::string NamePolicy::show_tag(std::string_view stored) const {
+  const std::string_view tag = hash_tag(stored);
+  const auto begin = static_cast<size_t>(tag.data() - stored.data());
+  const auto is_in_tag = [&](const Part& part) {
+    return part.begin < begin + tag.size() && part.end > begin;
+  };
+  const bool is_hidden = mode_ == KeyNames::kHashed ||
+                         (mode_ == KeyNames::kMasked && std::ranges::any_of(masked_parts(stored), is_in_tag));
+  return is_hidden ? "~" + keyed_hash(tag, kMaskBytes) : escape(tag);
 }
 
 std::string NamePolicy::show_text(std::string_view text) const { return show(stored_name(text)); }

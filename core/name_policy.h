@@ -9,6 +9,9 @@ namespace keyheat {
 
 enum class KeyNames : uint8_t { kMasked, kFull, kHashed };
 
+// Whether the text has the form of a name that is masked or hashed.
+bool looks_masked(std::string_view text);
+
 class NamePolicy {
  public:
   NamePolicy() = default;  // Full names.
@@ -23,7 +26,9 @@ class NamePolicy {
   std::string show_client(std::string_view name) const;
   // A library from CLIENT SETINFO. It is masked like a client's name, and its version stays readable.
   std::string show_library(std::string_view library) const;
-  // Any other name that the application chose: a hash tag, a channel or a function. It is treated as a key.
+  // The hash tag of this key. It is hashed if the policy hides any of it there.
+  std::string show_tag(std::string_view stored) const;
+  // Any other name that the application chose, such as a function's. It is treated as a key.
   std::string show_text(std::string_view text) const;
   // A script's SHA-1, which stays readable in every mode, or else a function's name.
   std::string show_script(std::string_view sha1_or_function) const;
@@ -33,6 +38,9 @@ class NamePolicy {
   bool withholds_from_fleet(std::string_view whole_name) const;
   // Whether show() hides any part of the key. If so, nothing else computed from its name may be shown.
   bool hides(std::string_view stored) const { return show(stored) != NamePolicy().show(stored); }
+  // With the same secret.
+  NamePolicy in_mode(KeyNames mode) const { return {mode, secret_}; }
+  bool has_secret() const { return !secret_.empty(); }
   KeyNames mode() const { return mode_; }
   std::string_view mode_name() const;
   // Returns CHALLENGE:PROOF. It proves knowledge of the secret, and reveals neither it nor any masked name.

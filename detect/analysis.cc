@@ -16,8 +16,9 @@ Analysis::Analysis(const Options& options, Rules rules)
       log_(options.is_live),
       aggregates_([this](Server& server) { add_server(server); },
                   [this](Server& server) { forget_server(server); }),
-      hot_(servers_, log_),
-      big_(servers_, log_, options.side == Side::kServer),
+      hot_(servers_, hints_, log_),
+      loads_(servers_, hot_, log_),
+      big_(servers_, hints_, log_, options.side == Side::kServer),
       slow_(servers_, log_),
       busy_(aggregates_, big_, slow_, options.side == Side::kClient),
       timeline_(options.is_live) {}
@@ -30,6 +31,7 @@ void Analysis::add_server(Server& server) {
 
 void Analysis::forget_server(const Server& server) {
   hot_.forget_server(server.index());
+  loads_.forget_server(server.index());
   big_.forget_server(server.index());
   busy_.forget_server(server.index());
   slow_.forget_server(server.index());
@@ -56,7 +58,9 @@ const Merged& Analysis::merge(const Batch& batch) {
   }
   busy_.on_batch(batch, merged);
   if (options_.keeps_timeline) timeline_.on_batch(batch, merged);
+  hints_.on_batch(batch);
   if (!batch.events.empty()) hot_.on_batch(batch, merged, aggregates_.health());
+  loads_.on_batch(batch, merged, aggregates_.health());
   big_.on_batch(batch, merged);
   return merged;
 }
@@ -67,17 +71,19 @@ void Analysis::on_tick(const Tick& tick, bool is_last) {
   for (ServerState& server : servers_) {
     if (tick.crosses(kSecond)) {
       server.on_second();
-      server.commands.forget_old(step_of(now_));
-      server.bytes.forget_old(step_of(now_));
+      for (SlidingSum* sum : {&server.commands, &server.accesses, &server.bytes})
+        sum->forget_old(step_of(now_));
     }
     server.command_rate = server.commands.sum(step_of(now_ - 1));
+    server.access_rate = server.accesses.sum(step_of(now_ - 1));
     server.byte_rate = server.bytes.sum(step_of(now_ - 1));
   }
   busy_.on_tick(tick, is_last);
   slow_.on_tick(tick, aggregates_.health());
   // Drops need not fall evenly on keys, and a client sees only its own part of a server's load.
   const bool has_recent_drops = dropped_at_ != 0 && now_ - dropped_at_ <= kSecond + 2 * kTick;
-  hot_.evaluate({tick, options_.side == Side::kServer && !has_recent_drops, is_last, log_});
+  const TickContext context{tick, options_.side == Side::kServer && !has_recent_drops, is_last, log_};
+  loads_.evaluate(context, hot_.evaluate(context));
   big_.on_tick(tick);
   if (options_.is_live) close_buckets();
 }
@@ -126,6 +132,7 @@ void Analysis::apply_rules() {
     server->patterns().set_globs(state.rules->patterns);
   }
   hot_.apply_rules();
+  loads_.apply_rules();
   big_.apply_rules();
   slow_.apply_rules();
 }
@@ -133,7 +140,7 @@ void Analysis::apply_rules() {
 Findings Analysis::findings() const {
   Findings findings{log_.cooled(), log_.cooled_omitted()};
   std::vector<Finding>& all = findings.current;
-  findings.omitted += hot_.list(all);
+  findings.omitted += hot_.list(all) + loads_.list(all);
   slow_.list(all);
   if (!log_.cooled().empty()) findings.omitted += keep_worst_hot(all);
   findings.omitted += big_.list(all);
@@ -152,7 +159,8 @@ Report Analysis::report(const Report::Request& request) const {
                 .from = bucket_starts_.empty() ? now_ : bucket_starts_.front(),
                 .to = now_,
                 .side = options_.side,
-                .sample = options_.sample};
+                .sample = options_.sample,
+                .warnings = rules_.warnings};
   std::map<std::string, std::set<uint64_t>> found;
   for (const Finding& finding : report.findings.current) found[finding.server].insert(finding.id);
   for (ServerSummary& summary : aggregates_.summary(top)) {
@@ -167,7 +175,7 @@ Report Analysis::report(const Report::Request& request) const {
   if (request.with_timeline) {
     std::vector<uint64_t> wanted;
     for (const Finding& finding : report.findings.current) {
-      if (wanted.size() < kMaxChartedFindings && !finding.slow) wanted.push_back(finding.id);
+      if (wanted.size() < kMaxChartedFindings && finding.is_of_key()) wanted.push_back(finding.id);
     }
     report.timeline = timeline_.snapshot(aggregates_, wanted);
   }

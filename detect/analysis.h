@@ -5,7 +5,7 @@
 #include <map>
 
 #include "detect/big_keys.h"
-#include "detect/hot_keys.h"
+#include "detect/loads.h"
 #include "detect/report.h"
 #include "detect/tick.h"
 
@@ -56,7 +56,9 @@ class Analysis {
   ServerStates servers_;
   FindingLog log_;
   Aggregates aggregates_;
+  RoleHints hints_;
   HotKeys hot_;
+  Loads loads_;
   BigKeys big_;
   SlowCalls slow_;
   BusyTime busy_;

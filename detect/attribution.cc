@@ -22,14 +22,11 @@ double rank_of(const Load& load) {
 void Attribution::add(const Batch& batch, const Batch::KeyEvent& event, double weight) {
   Load load;
   load.add(event.load(), weight);
-  total_.add(load, 1);
-  writes_ += event.op == Op::kWrite ? weight : 0;
-  add_client(batch.clients[event.client].client, load, batch.time(event.time));
-  add_command(event.command, load);
+  add(batch.clients[event.client].client, event.command, load, batch.time(event.time));
 }
 
-void Attribution::add(const Client& client, CommandId command, double amount, Nanos time) {
-  const Load load{{amount}};
+void Attribution::add(const Client& client, CommandId command, const Load& load, Nanos time) {
+  if (client.is_scan()) return;
   total_.add(load, 1);
   add_client(client, load, time);
   add_command(command, load);
@@ -37,7 +34,6 @@ void Attribution::add(const Client& client, CommandId command, double amount, Na
 
 void Attribution::add(const Attribution& other) {
   total_.add(other.total_, 1);
-  writes_ += other.writes_;
   for (const ClientLoad& known : other.clients_) add_client(known.client, known.load, known.seen_at);
   for (const CommandLoad& known : other.commands_) add_command(known.command, known.load);
 }
@@ -73,7 +69,6 @@ void Attribution::fade(double factor) {
     for (double& amount : load) amount *= factor;
   };
   fade_load(total_);
-  writes_ *= factor;
   for (ClientLoad& known : clients_) {
     fade_load(known.load);
     known.rank *= factor;
@@ -105,7 +100,6 @@ void Attribution::describe(Finding& finding) const {
   }
   std::ranges::stable_sort(finding.commands, std::greater(), &Finding::CommandShare::share);
   if (total_[Measure::kAccesses] <= 0) return;
-  finding.write_share = writes_ / total_[Measure::kAccesses];
   finding.bytes_per_access = total_[Measure::kBytes] / total_[Measure::kAccesses];
 }
 

@@ -10,13 +10,17 @@ class Attribution {
  public:
   explicit Attribution(size_t max_clients) : max_clients_(max_clients) {}
 
+  void add(const Client& client, CommandId command, const Load& load, Nanos time);
   void add(const Batch& batch, const Batch::KeyEvent& event, double weight);
   // An amount of anything, which counts as accesses.
-  void add(const Client& client, CommandId command, double amount, Nanos time);
+  void add(const Client& client, CommandId command, double amount, Nanos time) {
+    add(client, command, Load{{amount}}, time);
+  }
   void add(const Attribution& other);
   // Makes what has been added count for less. A factor of 0 forgets it.
   void fade(double factor);
 
+  bool empty() const { return clients_.empty(); }
   // The largest few, first.
   std::vector<Finding::ClientShare> clients(Measure measure) const;
   // Sets the finding's episode_clients, its commands and what follows from them.
@@ -41,7 +45,6 @@ class Attribution {
 
   size_t max_clients_;
   Load total_;
-  double writes_ = 0;
   std::vector<ClientLoad> clients_;
   std::vector<CommandLoad> commands_;
 };

@@ -15,6 +15,7 @@ Finding BigKeys::finding(uint64_t hash, const Key& key, const Episode& episode) 
   made.expiry = key.known.expiry();
   made.growing = key.known.is_growing(now_);
   key.attribution.describe(made);
+  made.usage = key.usage.describe(hints_, hash);
   return made;
 }
 

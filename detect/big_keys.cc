@@ -22,7 +22,7 @@ std::string_view cause_of(Change change) {
 }
 
 // Keeps the first point, and then the latest few, about a second apart.
-void add_point(std::vector<Finding::Point>& history, Finding::Point point) {
+void add_size_point(std::vector<Finding::Point>& history, Finding::Point point) {
   if (!history.empty() && history.back().value == point.value) return;
   if (history.size() > 1 && history.back().time - history[history.size() - 2].time < kSecond)
     history.pop_back();
@@ -89,7 +89,7 @@ void BigKeys::apply(const Batch& batch, const Batch::KeyEvent& event, const Merg
     // Another database has a key of the same name.
     if (!may_be_same(entry->second.database, event.database)) return;
     if (!is_rename && !entry->second.known.has_expired(time)) {
-      entry->second.attribution.add(batch, event, 1);
+      entry->second.add_use(batch, event);
       return apply_to_tracked(entry, event, time);
     }
     remove(entry, is_rename ? "overwritten" : "expired");
@@ -105,7 +105,7 @@ void BigKeys::apply(const Batch& batch, const Batch::KeyEvent& event, const Merg
     key = Key{
         .server = server, .database = event.database, .measured_at = time, .seen_at = time, .known = *known};
     if (event.observation.is_exact_size()) key->exact_at = time;
-    key->attribution.add(batch, event, 1);
+    key->add_use(batch, event);
   } else if (!is_rename || !key || key->server != server) {
     return;
   }
@@ -201,7 +201,7 @@ void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
     episode.threshold = limits.*reason.threshold;
     episode.value = std::max(episode.value, *size);
   }
-  size ? add_point(key.history, {time, *size}) : remove(entry, cause);
+  size ? add_size_point(key.history, {time, *size}) : remove(entry, cause);
 }
 
 void BigKeys::remove(Keys::iterator entry, std::string_view cause) {

@@ -7,9 +7,9 @@
 #include <deque>
 
 #include "core/hash_filter.h"
-#include "detect/attribution.h"
 #include "detect/finding_log.h"
 #include "detect/growing_keys.h"
+#include "detect/key_usage.h"
 #include "detect/server_state.h"
 #include "detect/tick.h"
 #include "tables/aggregates.h"
@@ -25,8 +25,8 @@ class BigKeys {
   static constexpr Nanos kMaxAge = 3600 * kSecond;
 
   // `sees_all_writes` is false on the client side, where the writes of other hosts are missing.
-  BigKeys(const ServerStates& servers, FindingLog& log, bool sees_all_writes)
-      : servers_(servers), log_(log), sees_all_writes_(sees_all_writes) {}
+  BigKeys(const ServerStates& servers, const RoleHints& hints, FindingLog& log, bool sees_all_writes)
+      : servers_(servers), hints_(hints), log_(log), sees_all_writes_(sees_all_writes) {}
 
   void on_batch(const Batch& batch, const Merged& merged);
   void on_tick(const Tick& tick);
@@ -43,6 +43,11 @@ class BigKeys {
     bool is_announced = false;  // Its start is in the log.
   };
   struct Key {
+    void add_use(const Batch& batch, const Batch::KeyEvent& event) {
+      attribution.add(batch, event, 1);
+      usage.add(batch, event, batch.weight);
+    }
+
     std::string name;
     uint16_t server = 0;
     Database database = kUnknownDatabase;
@@ -52,6 +57,7 @@ class BigKeys {
     KnownSize known;
     std::array<std::optional<OpenFinding>, kBigReasons.size()> open;
     Attribution attribution{4};
+    KeyUsage usage;
     std::vector<Finding::Point> history;
   };
   using Keys = absl::node_hash_map<uint64_t, Key, Prehashed>;
@@ -96,6 +102,7 @@ class BigKeys {
   Finding finding(uint64_t hash, const Key& key, const Episode& episode) const;
 
   const ServerStates& servers_;
+  const RoleHints& hints_;
   FindingLog& log_;
   const bool sees_all_writes_;
   Keys keys_;

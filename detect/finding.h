@@ -20,6 +20,14 @@ constexpr std::string_view subject_name(Subject subject) {
   return kNames[static_cast<size_t>(subject)];
 }
 
+// What the traffic shows a key to be.
+enum class KeyRole : uint8_t { kUnknown, kQueue, kLock, kCounter, kSession, kCache };
+
+constexpr std::string_view role_name(KeyRole role) {
+  constexpr std::array kNames{"unknown", "queue", "lock", "counter", "session", "cache"};
+  return kNames[static_cast<size_t>(role)];
+}
+
 constexpr std::string_view severity_name(Severity severity) {
   constexpr std::array kNames{"info", "warning", "critical"};
   return kNames[static_cast<size_t>(severity)];
@@ -97,6 +105,26 @@ struct Finding : Episode {
     double value = 0;
   };
 
+  // In elements a second.
+  struct Queue {
+    double in = 0;
+    double out = 0;
+    std::vector<ClientShare> producers;
+    std::vector<ClientShare> consumers;
+  };
+  // How a key is used. The shares are of its accesses, unless they say otherwise.
+  struct Usage {
+    KeyRole role = KeyRole::kUnknown;
+    double writes = 0;  // A script's access is not known to be one.
+    double scripts = 0;
+    double expiries = 0;
+    double tries = 0;         // With SET NX,
+    double failed_tries = 0;  // and of those, the ones that found it held.
+    double empty_polls = 0;   // Pops that did not block, and got nothing.
+    std::optional<Queue> queue;
+  };
+
+  bool is_of_key() const { return subject == Subject::kKey; }
   bool has_key() const { return subject == Subject::kKey || (slow && slow->cause.key); }
   // Who causes it now, or else who did over the episode.
   const std::vector<ClientShare>& clients() const {
@@ -108,21 +136,30 @@ struct Finding : Episode {
   Subject subject = Subject::kKey;
   std::string server;
   Pod server_pod;
-  std::string name;  // A stored name: the subject's if it is a key, or else its leading key's.
-  uint64_t id = 0;   // A hash of the server and the subject.
+  std::string
+      name;  // A stored name: a key's, a channel's, a slow call's leading key's, or one with a slot's tag.
+  uint64_t id = 0;  // A hash of the server and the subject.
   std::string pattern;
   std::string rule;
+  std::string own_advice;     // Of the user's rule for the key.
   std::string_view ended_by;  // Empty while it lasts.
 
   std::vector<ClientShare> episode_clients;  // Both are largest first.
   std::vector<ClientShare> current_clients;  // Only while a live finding is over its threshold.
   std::vector<CommandShare> commands;
-  double write_share = 0;
+  Usage usage;
   double bytes_per_access = 0;
   std::vector<Point> history;
 
   std::optional<SlowSums> slow;
   std::optional<Wait> waits_for;  // Of a hot key.
+
+  // Of a subject that is neither a key nor slow.
+  std::string script;
+  std::vector<std::string> keys;  // The stored names of a script's hot keys.
+  ErrorClass error = 0;
+  double miss_share = 0;  // Of a pattern's reads.
+  double fan_out = 0;     // A channel's deliveries for each message. 0 if no publisher was seen.
 
   // Of a big key.
   std::optional<KeySize> size;
@@ -140,20 +177,22 @@ inline const Finding::ClientShare* Finding::leading_client() const {
   return clients().empty() ? nullptr : &clients().front();
 }
 
-// Higher is worse: by severity, then slow before hot before big, then by how far past its threshold.
+// Higher is worse: by severity, then slow and storm before hot before big, then by how far past its
+// threshold.
 inline auto rank_of(const Episode& episode) {
   return std::tuple(episode.severity, !episode.is_big(), !episode.is_hot(), episode.excess());
 }
 
 inline bool is_worse(const Finding& a, const Finding& b) {
   if (rank_of(a) != rank_of(b)) return rank_of(a) > rank_of(b);
-  return std::tie(a.server, a.name, a.reason, a.first_seen) <
-         std::tie(b.server, b.name, b.reason, b.first_seen);
+  return std::tie(a.server, a.name, a.pattern, a.error, a.reason, a.first_seen) <
+         std::tie(b.server, b.name, b.pattern, b.error, b.reason, b.first_seen);
 }
 
 // What to do about a finding. It has no name and no measurement, so it is stable and needs no masking.
 struct Advice {
   std::string text() const { return lead + remedy + rest; }
+  const std::string& first_step() const { return remedy.empty() ? lead : remedy; }
 
   std::string_view code;
   std::string lead;
@@ -162,5 +201,6 @@ struct Advice {
 };
 Advice advice_for(const Finding& finding);
 Advice slow_advice(const Cause& cause);
+Advice load_advice(const Finding& finding);
 
 }  // namespace keyheat

@@ -8,7 +8,7 @@ namespace keyheat {
 namespace {
 
 constexpr Nanos kKeptAfterGate = 2 * kSecond;
-// The events of a batch that spans no more than this may be added as one.
+// The events of a batch that spans no more than this may be added as one, if all of them count alike.
 constexpr Nanos kBriefBatch = 50 * kMillisecond;
 
 }  // namespace
@@ -38,11 +38,13 @@ void HotKeys::count_under_rules(const Batch& batch, const Merged& merged, Health
   }
   counters_.make_room(batch.keys.size(), batch.base, health);
   for (const Batch::KeyEvent& event : batch.events) {
-    const Rule* rule = event.op == Op::kNone ? nullptr : rules_[event.key];
-    if (rule == nullptr) continue;
+    // A refusal that comes after its access was counted takes that back.
+    const int accesses = (event.op != Op::kNone ? 1 : 0) - (event.outcome == Outcome::kRefused ? 1 : 0);
+    const Rule* rule = accesses == 0 ? nullptr : rules_[event.key];
+    if (rule == nullptr || batch.clients[event.client].client.is_scan()) continue;
     RuleCounters::Counter& counter = counters_.counter(batch.keys[event.key].hash, *rule);
     const SlidingSum::Step step = step_of(batch.time(event.time), counter.step_length);
-    counter.sum.add(step, batch.weight);
+    counter.sum.add(step, accesses * batch.weight);
     // The total is an upper bound of every window, and costs nothing.
     if (is_near_rule_[event.key] != 0 || counter.sum.total() < rule->count / 2) continue;
     if (counter.sum.total() >= rule->count || counter.sum.sum(step) >= rule->count / 2)
@@ -66,7 +68,9 @@ void HotKeys::on_batch(const Batch& batch, const Merged& merged, Health& health)
     if (replayed_to_[row] != nullptr) replayed_to_[row]->prefetch_counts();
   }
 
-  const bool is_brief = batch.time(batch.latest) - batch.time(batch.earliest) <= kBriefBatch;
+  const bool counts_as_one = batch.time(batch.latest) - batch.time(batch.earliest) <= kBriefBatch &&
+                             !batch.has(Outcome::kRefused) && !batch.has_script_keys &&
+                             std::ranges::none_of(batch.clients, &Client::is_scan, &Batch::ClientRow::client);
   bool needs_replay = false;
   for (const size_t row : rows) {
     Tracker* tracker = std::exchange(replayed_to_[row], nullptr);
@@ -75,7 +79,7 @@ void HotKeys::on_batch(const Batch& batch, const Merged& merged, Health& health)
     if (passes(row)) tracker->keep_until(batch.base + kKeptAfterGate);
     const Load load = batch.load(row);
     if (tracker->begin_batch(batch, load, servers_[tracker->server()], is_near_rule_[row] != 0) ||
-        !is_brief) {
+        !counts_as_one) {
       replayed_to_[row] = tracker;
       needs_replay = true;
     } else {
@@ -86,10 +90,12 @@ void HotKeys::on_batch(const Batch& batch, const Merged& merged, Health& health)
   const auto is_replayed = [&, no_key = batch.keys.size()](size_t index) {
     return replayed_to_[std::min<size_t>(batch.events[index].key, no_key)] != nullptr;
   };
-  visit_similar_events(batch, events_.of(batch.events.size(), is_replayed),
-                       [&](const Batch::KeyEvent& event, uint32_t count) {
-                         replayed_to_[event.key]->add_event(batch, event, count * batch.weight);
-                       });
+  visit_similar_events(
+      batch, events_.of(batch.events.size(), is_replayed),
+      [&](const Batch::KeyEvent& event) { return identity_for_key(batch, event); },
+      [&](const Batch::KeyEvent& event, uint32_t count) {
+        replayed_to_[event.key]->add_event(batch, event, count * batch.weight);
+      });
 }
 
 Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, Health& health) {
@@ -107,7 +113,7 @@ Tracker* HotKeys::admit(const Batch& batch, size_t row, const Merged& merged, He
     return nullptr;
   }
   ++of_server;
-  Tracker& tracker = trackers_.add(key.hash, Subject::kKey, batch.name(key), key.hash, server, batch.base);
+  Tracker& tracker = trackers_.add(key.hash, batch.name(key), key.hash, server, hints_, batch.base);
   tracker.add_load(batch.base, merged.load_before(batch, row));
   return &tracker;
 }
@@ -121,11 +127,17 @@ void HotKeys::keep_if(Test test) {
   });
 }
 
-void HotKeys::evaluate(const TickContext& context) {
+std::vector<ScriptKeys> HotKeys::evaluate(const TickContext& context) {
+  std::vector<Tracker*> scripted;
+  for (auto& [hash, tracker] : trackers_.all()) {
+    if (!tracker.scripts().empty()) scripted.push_back(&tracker);
+  }
+  std::vector<ScriptKeys> scripts = absorb_script_keys(scripted, servers_, context.tick.now);
   keep_if([&](Tracker& tracker, const ServerState& server) {
     return tracker.evaluate(context, server, counters_);
   });
   if (context.tick.crosses(kSecond)) counters_.forget_old(context.tick.now);
+  return scripts;
 }
 
 void HotKeys::apply_rules() {

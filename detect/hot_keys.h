@@ -2,7 +2,7 @@
 #pragma once
 
 #include "detect/gate.h"
-#include "detect/tracker.h"
+#include "detect/script_keys.h"
 
 namespace keyheat {
 
@@ -10,13 +10,19 @@ class HotKeys {
  public:
   static constexpr size_t kMaxTrackers = 8192;
 
-  HotKeys(const ServerStates& servers, FindingLog& log) : servers_(servers), log_(log) {}
+  HotKeys(const ServerStates& servers, const RoleHints& hints, FindingLog& log)
+      : servers_(servers), hints_(hints), log_(log) {}
 
   void on_batch(const Batch& batch, const Merged& merged, Health& health);
-  void evaluate(const TickContext& context);
+  // Returns the scripts whose findings stand for those of their keys.
+  std::vector<ScriptKeys> evaluate(const TickContext& context);
   void apply_rules();
   void forget_server(uint16_t server);
 
+  template <typename Visit>
+  void visit_trackers(Visit visit) const {
+    for (const auto& [hash, tracker] : trackers_.all()) visit(tracker);
+  }
   // Appends the worst, and returns how many more there are.
   size_t list(std::vector<Finding>& findings) const;
 
@@ -29,6 +35,7 @@ class HotKeys {
   void keep_if(Test test);
 
   const ServerStates& servers_;
+  const RoleHints& hints_;
   FindingLog& log_;
   Followed<Tracker> trackers_;
   std::vector<size_t> trackers_by_server_ = std::vector<size_t>(Aggregates::kMaxServers);

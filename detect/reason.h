@@ -20,10 +20,12 @@ struct Thresholds {
   double elements = 3000;
   double slow_share = 0.1;
   double stall_seconds = 0.05;
+  double errors_per_second = 100;
+  double connections_per_second = 500;
   Nanos hold = 60 * kSecond;
 };
 
-enum class Kind : uint8_t { kHot, kSlow, kBig };
+enum class Kind : uint8_t { kHot, kSlow, kStorm, kBig };
 enum class Reason : uint8_t {
   kQps,
   kShare,
@@ -32,6 +34,8 @@ enum class Reason : uint8_t {
   kRule,
   kServerTime,
   kStall,
+  kErrors,
+  kConnections,
   kStringBytes,
   kTotalBytes,
   kElements
@@ -40,10 +44,11 @@ enum class Unit : uint8_t { kCount, kBytes, kFraction, kSeconds };
 
 struct ReasonInfo {
   // How a value is found from the measure.
-  enum class Method : uint8_t { kRate, kShare, kRule, kTime, kSize };
+  enum class Method : uint8_t { kRate, kShare, kRule, kTime, kStorm, kSize };
 
   Kind kind() const {
     if (method == Method::kTime) return Kind::kSlow;
+    if (method == Method::kStorm) return Kind::kStorm;
     return method == Method::kSize ? Kind::kBig : Kind::kHot;
   }
 
@@ -70,6 +75,8 @@ inline constexpr auto kReasons = [] {
       {Reason::kRule, "rule", kRule, Measure::kAccesses, Unit::kCount, " accesses under rule ", "", nullptr, "KeyheatHotKey"},
       {Reason::kServerTime, "server_time", kTime, Measure::kAccesses, Unit::kFraction, " of the server's time", "share", &T::slow_share, "KeyheatSlowCommand"},
       {Reason::kStall, "stall", kTime, Measure::kAccesses, Unit::kSeconds, " at a stretch", "stall", &T::stall_seconds, "KeyheatStall"},
+      {Reason::kErrors, "errors", kStorm, Measure::kAccesses, Unit::kCount, " errors/s", "errors_per_second", &T::errors_per_second, "KeyheatErrorStorm"},
+      {Reason::kConnections, "connections", kStorm, Measure::kAccesses, Unit::kCount, " new connections/s", "connections_per_second", &T::connections_per_second, "KeyheatConnectionStorm"},
       {Reason::kStringBytes, "string_bytes", kSize, Measure::kBytes, Unit::kBytes, "", "string_bytes", &T::string_bytes, "KeyheatBigKey"},
       {Reason::kTotalBytes, "total_bytes", kSize, Measure::kBytes, Unit::kBytes, "", "total_bytes", &T::total_bytes, "KeyheatBigKey"},
       {Reason::kElements, "elements", kSize, Measure::kBytes, Unit::kCount, " elements", "elements", &T::elements, "KeyheatBigKey"},
@@ -83,9 +90,9 @@ inline constexpr auto kHotReasons = std::span(kReasons).first<5>();
 
 constexpr const ReasonInfo& info_of(Reason reason) { return kReasons[static_cast<size_t>(reason)]; }
 constexpr std::string_view kind_name(Kind kind) {
-  return std::array{"hot", "slow", "big"}[static_cast<size_t>(kind)];
+  return std::array{"hot", "slow", "storm", "big"}[static_cast<size_t>(kind)];
 }
-inline constexpr std::array kKinds{Kind::kHot, Kind::kSlow, Kind::kBig};
+inline constexpr std::array kKinds{Kind::kHot, Kind::kSlow, Kind::kStorm, Kind::kBig};
 
 // A share of a server's time is of any period of this length.
 inline constexpr Nanos kSlowWindow = 5 * kSecond;

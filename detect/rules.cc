@@ -2,6 +2,7 @@
 #include "detect/rules.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include <cmath>
@@ -13,6 +14,8 @@
 
 namespace keyheat {
 namespace {
+
+constexpr size_t kMaxAdviceBytes = 1000;
 
 using Parse = std::optional<double> (*)(std::string_view);
 
@@ -63,7 +66,7 @@ KeyMatch key_match(const YamlField& entry) {
 }
 
 Rule read_rule(const YamlField& entry) {
-  entry.expect_fields({"name", "key", "prefix", "count", "window", "hold"});
+  entry.expect_fields({"name", "key", "prefix", "count", "window", "hold", "advice"});
   Rule rule{.match = key_match(entry),
             .count = count(entry.need("count")),
             .window = duration(entry.need("window"), kTick)};
@@ -71,6 +74,14 @@ Rule read_rule(const YamlField& entry) {
   const std::optional<YamlField> name = entry.find("name");
   rule.name = name ? escape(name->text()) : fmt::format("line {}", entry.line());
   if (const auto hold = entry.find("hold")) rule.hold = duration(*hold, 0);
+  if (const auto advice = entry.find("advice")) {
+    // A YAML block has line breaks, and ends in one.
+    const std::string text = advice->text();
+    rule.advice =
+        escape(absl::StrJoin(absl::StrSplit(text, absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty()), " "));
+    if (rule.advice.size() > kMaxAdviceBytes)
+      advice->fail(fmt::format("is longer than {} bytes", kMaxAdviceBytes));
+  }
   return rule;
 }
 
@@ -99,24 +110,51 @@ void read_thresholds(const YamlField& from, Thresholds& thresholds) {
   if (const auto hold = from.find("hold")) thresholds.hold = duration(*hold, 0);
 }
 
+// What the sets of one file share.
+struct Reading {
+  std::string_view source;
+  const NamePolicy& secret;
+  size_t entries = 0;
+  std::vector<Diagnostic> warnings;
+
+  // A real name can look like a masked one, so this is no error.
+  void warn(const YamlField& entry, std::string_view why, const char* fix) {
+    if (warnings.size() < 5)
+      warnings.push_back(
+          {fmt::format("{}, line {}: this reads as a masked name, {}", source, entry.line(), why), fix});
+  }
+};
+
 // A set's own lists come ahead of those that it inherits.
-std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& base, size_t& entries) {
+std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& base, Reading& reading) {
+  size_t& entries = reading.entries;
   auto set = std::make_shared<RuleSet>(RuleSet{base.thresholds});
   read_thresholds(from, set->thresholds);
   absl::flat_hash_map<std::pair<std::string, bool>, int> lines;
   for (const YamlField& entry : from.list("rules")) {
     const Rule& rule = set->rules.emplace_back(read_rule(entry));
     const auto [earlier, is_new] = lines.try_emplace({rule.match.text, rule.match.exact}, entry.line());
+    if (looks_masked(rule.match.text))
+      reading.warn(entry, "and a rule matches only real ones", "`keyheat unmask` gives the real name");
     if (!is_new)
       entry.fail(fmt::format("matches the same keys as the one on line {}; keep one", earlier->second));
   }
   for (const YamlField& entry : from.list("ignore")) {
     entry.expect_fields({"key", "prefix"});
-    set->ignore.push_back(key_match(entry));
+    const KeyMatch& match = set->ignore.emplace_back(key_match(entry));
+    if (!looks_masked(match.exact ? match.whole : match.text)) continue;
+    if (reading.secret.has_secret()) {
+      set->masked_ignores.push_back({escape(match.exact ? match.whole : match.text), match.exact});
+    } else {
+      reading.warn(entry, "which matches nothing without its secret", "give the agent's --key-secret-file");
+    }
   }
   for (const YamlField& entry : from.list("patterns")) set->patterns.push_back(unescape(entry.text()));
   set->rules.insert(set->rules.end(), base.rules.begin(), base.rules.end());
   set->ignore.insert(set->ignore.end(), base.ignore.begin(), base.ignore.end());
+  set->masked_ignores.insert(set->masked_ignores.end(), base.masked_ignores.begin(),
+                             base.masked_ignores.end());
+  set->secret = reading.secret;
   set->patterns.insert(set->patterns.end(), base.patterns.begin(), base.patterns.end());
   entries += 1 + set->rules.size() + set->ignore.size() + set->patterns.size();
   if (entries > Rules::kMaxEntries) {
@@ -133,23 +171,32 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
 
 }  // namespace
 
+bool RuleSet::ignores_as_masked(std::string_view name) const {
+  const std::string masked = secret.in_mode(KeyNames::kMasked).show(name);
+  const std::string hashed = secret.in_mode(KeyNames::kHashed).show(name);
+  return std::ranges::any_of(masked_ignores, [&](const KeyMatch& match) {
+    return match.exact ? masked == match.text || hashed == match.text : masked.starts_with(match.text);
+  });
+}
+
 std::shared_ptr<const RuleSet> Rules::for_server(std::string_view label, const Pod& pod) const {
   const auto found = std::ranges::find_if(
       servers, [&](const ForServers& entry) { return entry.selector.selects(label, pod); });
   return found == servers.end() ? base : found->set;
 }
 
-Rules parse_rules(const std::string& yaml, std::string_view source) {
+Rules parse_rules(const std::string& yaml, std::string_view source, const NamePolicy& secret) {
   const YamlField root = YamlField::parse(yaml, source);
-  root.expect_fields({"hot", "slow", "big", "hold", "rules", "ignore", "patterns", "servers"});
-  size_t entries = 0;
-  Rules rules{.base = read_set(root, {}, entries)};
+  root.expect_fields({"hot", "slow", "storm", "big", "hold", "rules", "ignore", "patterns", "servers"});
+  Reading reading{source, secret};
+  Rules rules{.base = read_set(root, {}, reading)};
   for (const YamlField& entry : root.list("servers")) {
-    entry.expect_fields({"match", "hot", "slow", "big", "hold", "rules", "ignore", "patterns"});
+    entry.expect_fields({"match", "hot", "slow", "storm", "big", "hold", "rules", "ignore", "patterns"});
     Selector selector(entry.need("match").text());
     if (selector.empty()) entry.fail("has an empty `match`; write it like \"*:6379\"");
-    rules.servers.push_back({std::move(selector), read_set(entry, *rules.base, entries)});
+    rules.servers.push_back({std::move(selector), read_set(entry, *rules.base, reading)});
   }
+  rules.warnings = std::move(reading.warnings);
   return rules;
 }
 

@@ -18,7 +18,9 @@ struct ServerState {
 
   Finding finding(const Episode& episode, Subject subject, std::string_view name, uint64_t id) const {
     Finding made{episode, subject, server->label(), server->pod(), std::string(name), id};
-    if (subject == Subject::kKey) made.pattern = server->patterns().pattern_of(name);
+    if (subject != Subject::kKey) return made;
+    made.pattern = server->patterns().pattern_of(name);
+    if (const Rule* rule = rules->rule_for(name)) made.own_advice = rule->advice;
     return made;
   }
 
@@ -44,6 +46,8 @@ struct ServerState {
   }
 
   void on_second() {
+    constexpr double kMinTrafficRate = 10;  // More than health checks.
+    traffic_seconds += command_rate >= kMinTrafficRate ? 1 : 0;
     std::shift_right(last_seconds.begin(), last_seconds.end(), 1);
     last_seconds.front() = std::exchange(this_second, {});
     constexpr uint64_t kMinLatencySamples = 20;
@@ -58,8 +62,11 @@ struct ServerState {
   Server* server = nullptr;  // Null at an index that is not in use.
   std::shared_ptr<const RuleSet> rules;
   Nanos found_at = 0;
+  double traffic_seconds = 0;  // In which it had any real load.
   SlidingSum commands;
   double command_rate = 0;  // In the second before the latest tick.
+  SlidingSum accesses;      // Counted only while some keys have hash tags.
+  double access_rate = 0;
   SlidingSum bytes;
   double byte_rate = 0;
   Waits waits;

@@ -10,8 +10,6 @@ constexpr Nanos kMinCallCost = 500 * kMicrosecond;
 constexpr Nanos kMinServerStall = 5 * kMillisecond;  // Shorter ones are the scheduler's everyday noise.
 constexpr double kMinWaitingShare = 0.1;
 constexpr size_t kMaxKeys = 8;
-constexpr double kMaxUsualSeconds = 600;
-constexpr double kMinUsualSeconds = 3;
 
 }  // namespace
 
@@ -71,7 +69,7 @@ void SlowCalls::on_silence(uint16_t server, const Silence& silence, Nanos unexpl
     if (suspect.cost < kMinCallCost) continue;
     const CallNames& call = *suspect.names;
     const auto is_ignored = [&](const CallNames::Key& key) { return rules.ignores(key.name); };
-    if (!call.keys.empty() && std::ranges::all_of(call.keys, is_ignored)) continue;
+    if (call.client.is_scan() || (!call.keys.empty() && std::ranges::all_of(call.keys, is_ignored))) continue;
     if (Culprit* culprit = find_or_add(server, &call, silence.end))
       add(*culprit, &call, sums_of(suspect.cost, silence.end - suspect.sent_at), silence.end);
   }
@@ -109,8 +107,7 @@ SlowCalls::Culprit* SlowCalls::find_or_add(uint16_t server, const CallNames* cal
     culprit.script = call->script;
   }
   // For as long as its server has been watched, it took no time.
-  const double quiet_seconds = to_seconds(now - state.found_at);
-  if (quiet_seconds >= kMinUsualSeconds) culprit.usual_seconds = kMaxUsualSeconds;
+  culprit.usual_share = Baseline(to_seconds(now - state.found_at));
   return &culprit;
 }
 
@@ -140,8 +137,7 @@ void SlowCalls::on_tick(const Tick& tick, Health& health) {
       culprit.steps.pop_front();
     if (!tick.crosses(kSecond)) continue;
     const double share = std::min(to_seconds(culprit.in_window().time) / to_seconds(kSlowWindow), 1.0);
-    culprit.usual_seconds = std::min(culprit.usual_seconds + 1, kMaxUsualSeconds);
-    culprit.usual_share += (share - culprit.usual_share) / culprit.usual_seconds;
+    culprit.usual_share.add(share, true);
   }
   find_waits();
   for (auto& entry : culprits_) {
@@ -150,7 +146,7 @@ void SlowCalls::on_tick(const Tick& tick, Health& health) {
   }
   std::erase_if(culprits_, [&](const auto& entry) {
     return !entry.second.share && !entry.second.stall &&
-           to_seconds(tick.now - entry.second.seen_at) > kMaxUsualSeconds;
+           to_seconds(tick.now - entry.second.seen_at) > Baseline::kMaxSeconds;
   });
 }
 

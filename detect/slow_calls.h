@@ -5,7 +5,7 @@
 #include <map>
 
 #include "detect/attribution.h"
-#include "detect/finding_log.h"
+#include "detect/open_episode.h"
 #include "detect/server_state.h"
 #include "detect/silences.h"
 #include "detect/tick.h"
@@ -56,11 +56,7 @@ class SlowCalls {
     Attribution attribution{kMaxClients};
     std::vector<std::pair<std::string, Nanos>> keys;  // The heaviest few.
   };
-  struct OpenFinding {
-    Episode episode;
-    Severity highest_severity = Severity::kInfo;
-    Nanos severity_met_at = 0;
-    Nanos over_since = 0;  // With no long pause.
+  struct OpenFinding : OpenEpisode {
     Evidence evidence;
     std::vector<Finding::Point> history;
     bool is_extended = true;  // Since the last tick.
@@ -77,8 +73,7 @@ class SlowCalls {
     std::deque<Step> steps;                          // Of the window.
     std::deque<Nanos> stalls;                        // When the latest few ended.
     std::deque<std::pair<Nanos, Evidence>> seconds;  // Of the window, by when each began.
-    double usual_share = 0;                          // Its mean share of the server's time,
-    double usual_seconds = 0;                        // over this long.
+    Baseline usual_share;                            // Of the server's time.
     Nanos seen_at = 0;
     std::optional<OpenFinding> share;
     std::optional<OpenFinding> stall;

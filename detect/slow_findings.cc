@@ -5,21 +5,13 @@
 namespace keyheat {
 namespace {
 
-constexpr Nanos kSustained = 10 * kSecond;
 constexpr Nanos kStallPeriod = 60 * kSecond;
 constexpr size_t kStallsToWarn = 3;
-constexpr size_t kHistoryPoints = 60;
-
-void add_point(std::vector<Finding::Point>& history, Finding::Point point, Nanos spacing) {
-  if (!history.empty() && point.time - history.back().time < spacing) return;
-  if (history.size() == kHistoryPoints) history.erase(history.begin());
-  history.push_back(point);
-}
 
 }  // namespace
 
 void SlowCalls::on_stall(Culprit& culprit, const CallNames* call, const Sums& sums, Nanos end) {
-  if (!culprit.stall) culprit.stall = {{.reason = Reason::kStall, .first_seen = end - sums.time}};
+  if (!culprit.stall) culprit.stall = {{{.reason = Reason::kStall, .first_seen = end - sums.time}}};
   OpenFinding& open = *culprit.stall;
   open.episode.threshold = servers_[culprit.server].thresholds().stall_seconds;
   open.episode.extend(to_seconds(sums.time), end);
@@ -39,32 +31,23 @@ void SlowCalls::check_share(Culprit& culprit, Nanos end) {
   const double threshold = servers_[culprit.server].thresholds().slow_share;
   if (share < threshold) return;
   if (!culprit.share)
-    culprit.share = {.episode = {.reason = Reason::kServerTime, .first_seen = oldest.begin},
-                     .evidence = recent(culprit, SIZE_MAX)};
+    culprit.share = {{{.reason = Reason::kServerTime, .first_seen = oldest.begin}},
+                     recent(culprit, SIZE_MAX)};
   OpenFinding& open = *culprit.share;
-  if (end - open.episode.last_seen > kSlowWindow) open.over_since = oldest.begin;
+  if (open.mark_over(end, end, kSlowWindow)) open.over_since = oldest.begin;
   open.episode.threshold = threshold;
   open.episode.extend(share, end);
   open.is_extended = true;
   add_point(open.history, {end, share}, kSecond);
 }
 
-// A severity rises at once, and falls only after `hold`.
 void SlowCalls::review(Culprits::value_type& entry, std::optional<OpenFinding>& open, Nanos now) {
   if (!open) return;
   const Nanos hold = servers_[entry.second.server].thresholds().hold;
-  Episode& episode = open->episode;
-  const bool is_extended = std::exchange(open->is_extended, false);
-  const Severity met = is_extended ? severity(entry.second, *open) : Severity::kInfo;
-  if (met >= episode.severity) open->severity_met_at = now;
-  if (met > episode.severity || (is_extended && now - open->severity_met_at > hold)) {
-    episode.severity = met;
-    open->highest_severity = std::max(open->highest_severity, met);
-    log_.on_change();
-  }
+  if (std::exchange(open->is_extended, false)) open->grade(severity(entry.second, *open), now, hold, log_);
   if (!std::exchange(open->is_announced, true)) log_.on_start(finding(entry, *open, log_.is_live()));
   // Calls are measured some tenths of a second after they end.
-  if (now - episode.last_seen > hold + kSecond) end(entry, open, "cooled");
+  if (now - open->episode.last_seen > hold + kSecond) end(entry, open, "cooled");
 }
 
 Severity SlowCalls::severity(const Culprit& culprit, const OpenFinding& open) const {
@@ -74,10 +57,9 @@ Severity SlowCalls::severity(const Culprit& culprit, const OpenFinding& open) co
                          culprit.stalls.back() - culprit.stalls.front() <= kStallPeriod;
     if (!repeats && open.history.back().value < 1) return Severity::kInfo;
   } else {
-    const bool is_unusual = to_seconds(sums.time) / to_seconds(kSlowWindow) >= 3 * culprit.usual_share;
+    const bool is_unusual = culprit.usual_share.is_burst(to_seconds(sums.time) / to_seconds(kSlowWindow));
     const bool makes_others_wait = sums.waiting.sum >= sums.time / 10;
-    if (open.episode.last_seen - open.over_since < kSustained || !(is_unusual || makes_others_wait))
-      return Severity::kInfo;
+    if (!open.is_sustained() || !(is_unusual || makes_others_wait)) return Severity::kInfo;
   }
   // Critical is what doubles the latency that the other calls would have with no slow call at all.
   const ServerState& server = servers_[culprit.server];
@@ -122,20 +104,18 @@ Cause SlowCalls::cause_of(const Culprit& culprit, const Evidence& evidence) cons
   return cause;
 }
 
-// A finding that is not live tells of its whole episode, so it has its highest severity.
 Finding SlowCalls::finding(const Culprits::value_type& entry, const OpenFinding& open, bool is_live) const {
   const auto& [id, culprit] = entry;
   const ServerState& server = servers_[culprit.server];
   const Evidence& evidence = open.evidence;
   const Cause cause = cause_of(culprit, evidence);
-  Finding made = server.finding(open.episode, culprit.subject, cause.key.value_or(""), id);
+  Finding made = server.finding(open.listed(is_live), culprit.subject, cause.key.value_or(""), id);
   if (cause.key) made.pattern = server.server->patterns().pattern_of(*cause.key);
-  if (!is_live) made.severity = open.highest_severity;
   made.slow = {cause, evidence.sums.calls, to_seconds(evidence.sums.time), evidence.sums.waiting.count,
                to_seconds(evidence.sums.waiting.sum)};
   made.history = open.history;
   evidence.attribution.describe(made);
-  made.bytes_per_access = made.write_share = 0;
+  made.bytes_per_access = 0;
   if (is_live && open.episode.reason == Reason::kServerTime && !culprit.steps.empty())
     made.current_clients = recent(culprit, 3).attribution.clients(made.info().measure);
   return made;

@@ -6,23 +6,57 @@ namespace {
 
 using Method = ReasonInfo::Method;
 
-constexpr Nanos kSustained = 10 * kSecond;
-constexpr Nanos kLongPause = 2 * kSecond;
 // Until then, the commands of some of a new server's connections may be held back.
 constexpr Nanos kShareWarmUp = 300 * kMillisecond;
-constexpr double kMaxBaselineSeconds = 600;
-constexpr double kMinBaselineSeconds = 3;
-constexpr double kBurstFactor = 3;  // Over the baseline.
+constexpr size_t kMaxScripts = 8;
 constexpr double kRecentFade = 0.25;
 constexpr size_t kHistorySeconds = 60;
 
 }  // namespace
 
-Tracker::Tracker(Subject subject, std::string_view name, uint64_t id, const ServerState& server, Nanos now)
-    : subject_(subject), server_(server.server->index()), second_start_(now), name_(name), id_(id) {
-  // For as long as its server has been watched, it was too quiet to follow, so its baseline is 0.
-  const double quiet_seconds = to_seconds(now - server.found_at);
-  if (quiet_seconds >= kMinBaselineSeconds) baseline_seconds_ = std::min(quiet_seconds, kMaxBaselineSeconds);
+Tracker::Tracker(std::string_view name, uint64_t id, const ServerState& server, const RoleHints& hints,
+                 Nanos now)
+    : server_(server.server->index()),
+      second_start_(now),
+      name_(name),
+      id_(id),
+      baseline_(server.traffic_seconds),
+      hints_(hints) {}
+
+void Tracker::add_event(const Batch& batch, const Batch::KeyEvent& event, double weight) {
+  const Nanos time = batch.time(event.time);
+  if (event.outcome == Outcome::kRefused) [[unlikely]] {
+    // The access was counted before its reply came.
+    if (event.op == Op::kNone) sums_[Measure::kAccesses].add(step_of(time), -weight);
+    return;
+  }
+  if (batch.clients[event.client].client.is_scan()) return;
+  Load load;
+  load.add(event.load(), weight);
+  load[Measure::kBytes] /= event.seconds;  // A slow transfer counts at its average rate.
+  add_load(time, load);
+  if (event.script != 0 && event.op != Op::kNone) add_script(event.script, step_of(time), weight);
+  if (!is_attributed_) return;
+  this_second_.add(batch, event, weight);
+  usage_.add(batch, event, weight);
+}
+
+void Tracker::add_script(uint32_t tag, SlidingSum::Step step, double accesses) {
+  scripted_.add(step, accesses);
+  auto* known = std::ranges::find(scripts_, tag, &Scripts::value_type::first);
+  if (known == scripts_.end()) {
+    known = scripts_.size() < kMaxScripts
+                ? &scripts_.emplace_back()
+                : std::ranges::min_element(scripts_, {}, &Scripts::value_type::second);
+    *known = {tag, 0};
+  }
+  known->second += accesses;
+}
+
+bool Tracker::is_hot_only_by_script(Reason reason, const ServerState& server, Nanos now) const {
+  if (reason != Reason::kQps && reason != Reason::kShare) return false;
+  const double direct = rate(Measure::kAccesses, now) - scripted_rate(now);
+  return direct < (reason == Reason::kQps ? server.thresholds().qps : server.share_rate());
 }
 
 bool Tracker::begin_batch(const Batch& batch, const Load& load, const ServerState& server,
@@ -52,6 +86,7 @@ bool Tracker::evaluate(const TickContext& context, const ServerState& server, Ru
     } else if (reason.method == Method::kShare) {
       crossing = share_crossing(context, server);
     }
+    if (crossing && is_absorbed_ && is_hot_only_by_script(reason.id, server, now)) crossing.reset();
 
     std::unique_ptr<OpenFinding>& current = open(reason.id);
     if (!crossing) {
@@ -61,7 +96,7 @@ bool Tracker::evaluate(const TickContext& context, const ServerState& server, Ru
     const bool starts = !current;
     if (starts) {
       current =
-          std::make_unique<OpenFinding>(OpenFinding{{.reason = reason.id, .first_seen = crossing->first}});
+          std::make_unique<OpenFinding>(OpenFinding{{{.reason = reason.id, .first_seen = crossing->first}}});
       current->attribution = recent_;  // Part of the first window lies in the second before.
     }
     if (rule != nullptr) current->rule = rule->name;
@@ -69,6 +104,7 @@ bool Tracker::evaluate(const TickContext& context, const ServerState& server, Ru
     extend(*current, *crossing, context, server);
     if (starts) context.log.on_start(finding(reason.id, server, context.log.is_live()));
   }
+  is_absorbed_ = false;
   if (context.tick.crosses(kSecond)) on_second(now);
   return now < kept_until_ || has_findings();
 }
@@ -116,11 +152,7 @@ void Tracker::extend(OpenFinding& open, const Crossing& crossing, const TickCont
                      const ServerState& server) {
   const Nanos now = context.tick.now;
   Episode& episode = open.episode;
-  if (open.over_since == 0 || crossing.first - open.over_until > kLongPause) {
-    open.over_since = crossing.first;
-    open.latency_before = server.baseline_latency;
-  }
-  open.over_until = std::max(open.over_until, crossing.last);
+  if (open.mark_over(crossing.first, crossing.last)) open.latency_before = server.baseline_latency;
   // The peak of a noisy estimate would overstate it. So an estimate is smoothed once its window is full, and
   // its peak is taken only from two seconds on.
   const double smoothing = is_sampled() && now - open.over_since > kSecond ? 0.1 : 1;
@@ -137,31 +169,20 @@ void Tracker::extend(OpenFinding& open, const Crossing& crossing, const TickCont
     open.waits_for.reset();
   }
 
-  // A severity rises at once, and falls only after `hold`.
-  const Severity met = severity(open, context, server);
-  if (met >= episode.severity) open.severity_met_at = now;
-  if (met > episode.severity || now - open.severity_met_at > open.hold) {
-    episode.severity = met;
-    open.highest_severity = std::max(open.highest_severity, met);
-    context.log.on_change();
-  }
+  open.grade(severity(open, context, server), now, open.hold, context.log);
 }
 
 Severity Tracker::severity(const OpenFinding& open, const TickContext& context,
                            const ServerState& server) const {
   const Nanos now = context.tick.now;
-  constexpr double kMinLatencyRise = 0.001;
   const ReasonInfo& reason = open.episode.info();
   if (reason.method == Method::kShare) return Severity::kInfo;
-  if (reason.method == Method::kRate && open.over_until - open.over_since < kSustained)
-    return Severity::kInfo;
+  if (reason.method == Method::kRate && !open.is_sustained()) return Severity::kInfo;
   // On a busy server, a key may run over the rate all day and be a small part of the load.
   const double accesses = rate(Measure::kAccesses, now);
-  if (reason.id == Reason::kQps && accesses < server.command_rate / 10 &&
-      accesses < kBurstFactor * baseline_rate_)
+  if (reason.id == Reason::kQps && accesses < server.command_rate / 10 && !baseline_.is_burst(accesses))
     return Severity::kInfo;
-  const double before = open.latency_before;
-  const bool has_slowed = before > 0 && server.latency >= std::max(2 * before, before + kMinLatencyRise);
+  const bool has_slowed = has_doubled(open.latency_before, server.latency);
   // Its load explains that only if it is most of the server's, and nothing else is known to keep the server
   // busy.
   const bool is_most_load =
@@ -210,13 +231,11 @@ void Tracker::on_second(Nanos now) {
   recent_.fade(std::pow(kRecentFade, to_seconds(now - std::exchange(second_start_, now))));
   recent_.add(this_second_);
   this_second_.fade(0);
+  for (auto& [tag, accesses] : scripts_) accesses /= 2;
+  scripted_.forget_old(step_of(now - 1));
 
-  // A burst must not soon become the baseline, so it is averaged as if the baseline were ten minutes old.
   const double accesses = rate(Measure::kAccesses, now);
-  const bool is_burst =
-      was_over && baseline_seconds_ >= kMinBaselineSeconds && accesses >= kBurstFactor * baseline_rate_;
-  baseline_seconds_ = is_burst ? kMaxBaselineSeconds : std::min(baseline_seconds_ + 1, kMaxBaselineSeconds);
-  baseline_rate_ += (accesses - baseline_rate_) / baseline_seconds_;
+  baseline_.add(accesses, was_over);
   if (now - weighted_at_ > kSustained) weight_ = 1;
 
   // The silence of a long hold takes one point, or it would push the incident out of the history.
@@ -231,22 +250,24 @@ void Tracker::on_second(Nanos now) {
   for (SlidingSum& sum : sums_) sum.forget_old(step_of(now - 1));
 }
 
-// A finding that is not live tells of its whole episode, so it has its highest severity.
+Attribution Tracker::current_attribution() const {
+  Attribution current = recent_;
+  current.add(this_second_);
+  return current;
+}
+
 Finding Tracker::finding(Reason reason, const ServerState& server, bool is_live) const {
   const OpenFinding& open = *open_[static_cast<size_t>(reason)];
   const Measure measure = open.episode.info().measure;
-  Finding made = server.finding(open.episode, subject_, name_, id_);
+  Finding made = server.finding(open.listed(is_live), Subject::kKey, name_, id_);
   made.rule = open.rule;
   made.waits_for = open.waits_for;
-  if (!is_live) made.severity = open.highest_severity;
+  made.usage = usage_.describe(hints_, id_);
   Attribution whole = open.attribution;
   if (open.over_until > second_start_) whole.add(this_second_);
   whole.describe(made);
-  if (is_live && open.over_until >= second_start_) {
-    Attribution current = recent_;
-    current.add(this_second_);
-    made.current_clients = current.clients(measure);
-  }
+  if (is_live && open.over_until >= second_start_)
+    made.current_clients = current_attribution().clients(measure);
   for (const Second& second : history_) made.history.push_back({second.end, second.load[measure]});
   if (made.history.empty() && reason != Reason::kShare) made.history.push_back({made.last_seen, made.value});
   return made;

@@ -1,17 +1,17 @@
-// One subject that is busy enough to follow closely: its windowed load, and its hot findings.
+// One key that is busy enough to follow closely: its windowed load, and its hot findings.
 #pragma once
 
 #include <cmath>
 
-#include "detect/attribution.h"
-#include "detect/finding_log.h"
+#include "detect/key_usage.h"
+#include "detect/open_episode.h"
 #include "detect/rule_counters.h"
 #include "detect/server_state.h"
 #include "detect/tick.h"
 
 namespace keyheat {
 
-// What an evaluation depends on, besides the subject's own counts.
+// What an evaluation depends on, besides the key's own counts.
 struct TickContext {
   Tick tick;
   bool has_shares = true;  // The server's total load is known, so a share of it means something.
@@ -22,7 +22,7 @@ struct TickContext {
 // All amounts are weighted, so they estimate the whole even where only a sample is seen.
 class Tracker {
  public:
-  Tracker(Subject subject, std::string_view name, uint64_t id, const ServerState& server, Nanos now);
+  Tracker(std::string_view name, uint64_t id, const ServerState& server, const RoleHints& hints, Nanos now);
 
   [[gnu::always_inline]] void prefetch_counts() const {
     sums_[Measure::kAccesses].prefetch_end();
@@ -30,24 +30,18 @@ class Tracker {
     prefetch(&kept_until_);
   }
 
-  // Call once for each batch that has the subject, before adding `load`. Returns whether it is then near
+  // Call once for each batch that has the key, before adding `load`. Returns whether it is then near
   // enough to a threshold for its clients and commands to be counted, which takes add_event().
   bool begin_batch(const Batch& batch, const Load& load, const ServerState& server, bool is_near_rule);
   // Adds load that came from `since` on. Putting all of it at `since` can only understate a later window.
   void add_load(Nanos since, const Load& load);
   // Adds an event that stands for `weight` of them.
-  void add_event(const Batch& batch, const Batch::KeyEvent& event, double weight) {
-    Load load;
-    load.add(event.load(), weight);
-    load[Measure::kBytes] /= event.seconds;  // A slow transfer counts at its average rate.
-    add_load(batch.time(event.time), load);
-    if (is_attributed_) this_second_.add(batch, event, weight);
-  }
+  void add_event(const Batch& batch, const Batch::KeyEvent& event, double weight);
 
   void keep_until(Nanos time) { kept_until_ = std::max(kept_until_, time); }
-  // Starts, extends and ends findings. Returns whether the subject is still worth following.
+  // Starts, extends and ends findings. Returns whether the key is still worth following.
   bool evaluate(const TickContext& context, const ServerState& server, RuleCounters& counters);
-  // Ends the findings that new rules would not have made. Returns whether the subject may still be followed.
+  // Ends the findings that new rules would not have made. Returns whether the key may still be followed.
   bool apply_rules(FindingLog& log, const ServerState& server);
   void end_all(std::string_view cause, FindingLog& log, const ServerState& server);
 
@@ -60,23 +54,34 @@ class Tracker {
   }
   Finding finding(Reason reason, const ServerState& server, bool is_live) const;
 
+  // For the scripts that declare several keys. Each has its tag and its recent accesses of this one.
+  using Scripts = absl::InlinedVector<std::pair<uint32_t, double>, 2>;
+  const Scripts& scripts() const { return scripts_; }
+  double scripted_rate(Nanos now) const { return scripted_.sum(step_of(now - 1)); }
+  // Until the next evaluation, a script's finding stands for the accesses that come through scripts.
+  void absorb() { is_absorbed_ = true; }
+
+  double rate(Measure measure, Nanos now) const { return sums_[measure].sum(step_of(now - 1)); }
+  bool is_over(Reason reason, Nanos now) const {
+    const auto& open = open_[static_cast<size_t>(reason)];
+    return open && now - open->over_until <= kSecond;
+  }
+  bool is_sampled() const { return weight_ > 1; }
+  const Baseline& baseline() const { return baseline_; }
+  // Of the last second or two.
+  Attribution current_attribution() const;
   uint16_t server() const { return server_; }
   const std::string& name() const { return name_; }
 
  private:
   static constexpr size_t kMaxClients = 32;
 
-  struct OpenFinding {
-    Episode episode;
+  struct OpenFinding : OpenEpisode {
     std::string rule;
     Nanos hold = 0;
-    Nanos over_until = 0;       // The last moment at which its window was over the threshold.
-    Nanos over_since = 0;       // It has been over from then on, with no long pause.
-    double latency_before = 0;  // The server's baseline at that time.
+    double latency_before = 0;  // The server's baseline at `over_since`.
     double smoothed_value = 0;
     std::optional<Wait> waits_for;
-    Severity highest_severity = Severity::kInfo;
-    Nanos severity_met_at = 0;             // When the conditions of its severity last held.
     Attribution attribution{kMaxClients};  // Of the whole seconds in which it was over.
   };
   struct Second {
@@ -104,14 +109,14 @@ class Tracker {
   bool has_findings() const {
     return std::ranges::any_of(open_, [](const auto& each) { return each != nullptr; });
   }
-  double rate(Measure measure, Nanos now) const { return sums_[measure].sum(step_of(now - 1)); }
-  bool is_sampled() const { return weight_ > 1; }
+  void add_script(uint32_t tag, SlidingSum::Step step, double accesses);
+  bool is_hot_only_by_script(Reason reason, const ServerState& server, Nanos now) const;
   // Two standard deviations of a sampled sum whose events are of size `unit`.
   double sampling_error(double sum, double unit) const { return 2 * std::sqrt(sum * unit * (weight_ - 1)); }
 
   PerMeasure<SlidingSum> sums_;
   bool is_attributed_ = false;
-  Subject subject_;
+  bool is_absorbed_ = false;
   uint16_t server_;
   double weight_ = 1;  // Of its latest sampled batch, for a while after it.
   Nanos weighted_at_ = 0;
@@ -121,8 +126,11 @@ class Tracker {
   Nanos second_start_ = 0;
   std::string name_;
   uint64_t id_;
-  double baseline_rate_ = 0;     // Its mean accesses a second,
-  double baseline_seconds_ = 0;  // over this long.
+  Baseline baseline_;  // Of its accesses a second.
+  const RoleHints& hints_;
+  KeyUsage usage_;
+  SlidingSum scripted_;  // Its accesses by scripts that declare several keys,
+  Scripts scripts_;      // and those scripts.
   std::vector<Second> history_;
   std::array<std::unique_ptr<OpenFinding>, kHotReasons.size()> open_;
 };

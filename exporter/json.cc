@@ -36,6 +36,7 @@ Json client_json(const Address& address, const ClientInfo& info, const NamePolic
   if (info.via_proxy) json["via_proxy"] = true;
   if (!info.name.empty()) json["name"] = names.show_client(info.name);
   if (!info.library.empty()) json["library"] = names.show_library(info.library);
+  if (!info.user.empty()) json["user"] = names.show_client(info.user);
   return json;
 }
 
@@ -115,8 +116,36 @@ void add_cause(Json& json, const Cause& cause, const View& view) {
   json["key"] = cause.key ? view.names.show(*cause.key) : "";
 }
 
+void add_subject(Json& json, const Finding& finding, const View& view) {
+  if (finding.slow) return add_cause(json, finding.slow->cause, view);
+  json["key"] = finding.is_of_key() ? view.names.show(finding.name) : "";
+  if (finding.subject == Subject::kSlot) json["tag"] = view.names.show_tag(finding.name);
+  if (finding.subject == Subject::kPattern) json["miss_share"] = rounded(finding.miss_share);
+  if (finding.subject == Subject::kChannel) {
+    json["channel"] = view.names.show(finding.name);
+    if (finding.fan_out > 0) json["fan_out"] = rounded(finding.fan_out, 10);
+  }
+  if (finding.error != 0) json["error_class"] = kErrorClasses[finding.error];
+  if ((finding.error != 0 || finding.subject == Subject::kScript) && !finding.commands.empty())
+    json["command"] = finding.commands.front().command;
+  if (finding.subject != Subject::kScript) return;
+  if (!finding.script.empty()) json["script"] = view.names.show_script(finding.script);
+  for (const std::string& key : finding.keys) json["keys"].push_back(view.names.show(key));
+}
+
+void add_usage(Json& json, const Finding& finding, const View& view) {
+  const Finding::Usage& usage = finding.usage;
+  json["role"] = role_name(usage.role);
+  if (usage.role == KeyRole::kLock && usage.tries > 0) json["failed_share"] = rounded(usage.failed_tries);
+  if (!usage.queue) return;
+  json["queue"] = {{"in_per_second", number(usage.queue->in)},
+                   {"out_per_second", number(usage.queue->out)},
+                   {"producers", shares_json(usage.queue->producers, finding, view)},
+                   {"consumers", shares_json(usage.queue->consumers, finding, view)}};
+}
+
 Json server_json(const Report::ServerReport& server, Side side, const View& view) {
-  Json json = object(18);
+  Json json = object(20);
   json["server"] = server.label;
   json["side"] = side_name(side);
   add_pod(json, "server_", server.pod);
@@ -148,11 +177,21 @@ Json server_json(const Report::ServerReport& server, Side side, const View& view
   for (const auto& [client, counts] : server.clients) {
     Json& entry = clients.emplace_back(
         client_json(client.address, client.info, view.names, view.known_pod_of(server, client)));
-    entry["share"] = rounded(static_cast<double>(counts.commands) / static_cast<double>(server.commands));
+    entry["share"] =
+        rounded(static_cast<double>(counts.commands) / std::max(static_cast<double>(server.commands), 1.0));
     entry["commands"] = counts.commands;
     entry["bytes_in"] = counts.bytes_in;
     entry["bytes_out"] = counts.bytes_out;
     entry["server_seconds"] = server_seconds(TimeSummary::of(server.time.clients, client.id));
+    entry["connections_opened"] = counts.connections;
+  }
+  Json& channels = json["channels"] = Json::array();
+  for (const auto& [name, counts] : server.channels) {
+    channels.push_back({{"channel", view.names.show(name)},
+                        {"messages", counts.messages},
+                        {"deliveries", counts.deliveries()},
+                        {"bytes_in", counts.bytes_in},
+                        {"bytes_out", counts.bytes_out()}});
   }
   return json;
 }
@@ -182,16 +221,17 @@ Json capture_json(const Report& report, const View& view) {
 }  // namespace
 
 Json finding_json(const Finding& finding, const View& view) {
-  Json json = object(36);
+  Json json = object(40);
   json["kind"] = kind_name(finding.info().kind());
   json["reason"] = finding.info().name;
   json["subject"] = subject_name(finding.subject);
   json["severity"] = severity_name(finding.severity);
   json["server"] = finding.server;
   add_pod(json, "server_", finding.server_pod);
-  finding.slow ? add_cause(json, finding.slow->cause, view)
-               : void(json["key"] = view.names.show(finding.name));
-  json["pattern"] = finding.has_key() ? view.names.show_pattern(finding.pattern) : "";
+  add_subject(json, finding, view);
+  json["pattern"] =
+      finding.has_key() || !finding.pattern.empty() ? view.names.show_pattern(finding.pattern) : "";
+  add_usage(json, finding, view);
   if (const std::optional<SlowSums>& slow = finding.slow) {
     json["calls"] = slow->calls;
     json["server_seconds"] = rounded(slow->seconds, 1e6);
@@ -222,9 +262,8 @@ Json finding_json(const Finding& finding, const View& view) {
   for (const auto& [time, value] : finding.history)
     history.push_back(Json::array({view.unix_seconds(time), number(value)}));
   if (finding.bytes_per_access > 0) json["bytes_per_access"] = number(finding.bytes_per_access);
-  const Advice advice = advice_for(finding);
-  json["advice"] = advice.text();
-  json["advice_code"] = advice.code;
+  json["advice"] = advice_text(finding, view);
+  json["advice_code"] = advice_for(finding).code;
   return json;
 }
 

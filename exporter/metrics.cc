@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/key_name.h"
+#include "exporter/subject_labels.h"
 #include "parser/commands.h"
 
 namespace keyheat {
@@ -21,6 +22,8 @@ constexpr double kClientSideFloor = 5;
 constexpr double kPatternFloor = 1;
 constexpr size_t kBriefPatterns = 5;
 constexpr size_t kTimeSeries = 5;  // Of each kind.
+constexpr size_t kChannelSeries = 5;
+constexpr double kChannelFloor = 10 << 10;
 constexpr double kTimeFloor = 0.001;
 
 struct Definition {
@@ -74,6 +77,16 @@ constexpr Definition kSlowFinding{
     "slow_finding", kGauge, "A slow finding's peak: a share of the server's time, or seconds of a stall."};
 constexpr Definition kSlowInfo{"slow_finding_info", kGauge,
                                "A slow finding's key, leading client and advice."};
+constexpr Definition kFindingPeak{"finding_peak", kGauge,
+                                  "A hot finding's peak, in the unit of its threshold."};
+constexpr Definition kQueueFlow{"queue_elements_per_second", kGauge,
+                                "What goes into and out of a big queue."};
+constexpr Definition kLoadFinding{"load_finding", kGauge,
+                                  "The peak of a storm, or of a hot pattern, slot, script or channel."};
+constexpr Definition kLoadInfo{"load_finding_info", kGauge, "Such a finding's leading client and advice."};
+constexpr Definition kChannelBytes{"channel_bytes_per_second", kGauge,
+                                   "Bytes of a leading channel, averaged over the last minute."};
+constexpr Definition kOpened{"connections_opened_total", kCounter, "New connections that sent a command."};
 constexpr Definition kUnreadable{"unreadable_bytes_total", kCounter, "TLS bytes on a Redis port."};
 constexpr Definition kPackets{"capture_packets_total", kCounter, "Packets read."};
 constexpr Definition kDropped{"capture_dropped_total", kCounter, "What the agent had no room for."};
@@ -121,6 +134,8 @@ class Scrape {
       add_key_rates(server, add_findings(by_server[server.label]));
       add_big_patterns(server.label, by_server[server.label]);
       add_patterns(server);
+      add_channels(server);
+      add(kOpened, {{"server", server.label}}, server.connections_in_all);
       by_server.erase(server.label);
       serialize();
     }
@@ -254,19 +269,26 @@ class Scrape {
     }
   }
 
-  void add_slow(const Finding& finding, const Cause& cause) {
-    // EVAL and EVALSHA of one script are one series.
-    const Labels labels{{"server", finding.server},
-                        {"reason", std::string(finding.info().name)},
-                        {"command", cause.script.empty() ? std::string(cause.command) : "script"},
-                        {"script", cause.script.empty() ? "" : view_.names.show_script(cause.script)}};
-    add(kSlowFinding, with(labels, "severity", severity_name(finding.severity)), finding.value);
-    const Advice advice = advice_for(finding);
-    Labels info = with(labels, "key", cause.key ? view_.names.show(*cause.key) : "");
-    add(kSlowInfo,
-        with(with(with_client(std::move(info), finding), "advice", advice.text()), "advice_code",
-             advice.code),
+  void add_other(const Finding& finding) {
+    Labels labels{{"server", finding.server}, {"reason", std::string(finding.info().name)}};
+    for (const auto& [name, value] : subject_labels(finding, view_.names)) labels.push_back({name, value});
+    // Two clients may differ only in what no label shows.
+    if (!others_.insert(labels).second) return;
+    add(finding.slow ? kSlowFinding : kLoadFinding, with(labels, "severity", severity_name(finding.severity)),
+        finding.value);
+    if (finding.slow) labels.push_back({"key", finding.has_key() ? view_.names.show(finding.name) : ""});
+    if (const std::optional<int> slot = view_.slot_of(finding); slot && !finding.slow)
+      labels.push_back({"slot", std::to_string(*slot)});
+    add(finding.slow ? kSlowInfo : kLoadInfo, with_advice(with_client(std::move(labels), finding), finding),
         1);
+  }
+
+  static Labels with_advice(Labels labels, const Finding& finding) {
+    const Advice advice = advice_for(finding);
+    labels.insert(labels.end(), {{"advice", advice.text()},
+                                 {"advice_code", std::string(advice.code)},
+                                 {"first_step", advice.first_step()}});
+    return labels;
   }
 
   Labels with_client(Labels labels, const Finding& finding) const {
@@ -288,8 +310,8 @@ class Scrape {
     std::set<uint64_t> big;
     for (const Finding* finding : findings) {
       if (!named_.admits(*finding)) continue;
-      if (finding->slow) {
-        add_slow(*finding, finding->slow->cause);
+      if (!finding->is_of_key()) {
+        add_other(*finding);
         continue;
       }
       const bool is_first = (finding->is_hot() ? hot : big).insert(finding->id).second;
@@ -297,20 +319,23 @@ class Scrape {
       const Labels reason = with(key, "reason", finding->info().name);
       if (finding->is_hot()) {
         add(kHotKey, reason, finding->excess());
+        add(kFindingPeak, reason, finding->value);
         add(kSeverity, reason, static_cast<int>(finding->severity));
       }
       if (finding->size && is_first) {
         const Labels typed = with(key, "type", type_name(finding->size->type));
         if (finding->size->bytes > 0) add(kBigBytes, typed, finding->size->bytes);
         if (finding->size->elements > 0) add(kBigElements, typed, finding->size->elements);
+        if (const std::optional<Finding::Queue>& queue = finding->usage.queue) {
+          add(kQueueFlow, with(key, "direction", "in"), queue->in);
+          add(kQueueFlow, with(key, "direction", "out"), queue->out);
+        }
       }
-      const Advice advice = advice_for(*finding);
-      add(kFindingInfo,
-          with(with(with(with(reason, "pattern", view_.names.show_pattern(finding->pattern)), "severity",
-                         severity_name(finding->severity)),
-                    "advice", advice.text()),
-               "advice_code", advice.code),
-          1);
+      Labels info = with_advice(reason, *finding);
+      info.insert(info.end(), {{"pattern", view_.names.show_pattern(finding->pattern)},
+                               {"severity", std::string(severity_name(finding->severity))},
+                               {"role", std::string(role_name(finding->usage.role))}});
+      add(kFindingInfo, std::move(info), 1);
       if (const Finding::ClientShare* leader = finding->leading_client())
         add(kClientShare, with_client(reason, *finding), leader->share);
     }
@@ -363,6 +388,17 @@ class Scrape {
     }
   }
 
+  void add_channels(const ServerSummary& server) {
+    for (size_t shown = 0; const auto& [name, counts] : server.channels) {
+      if (shown++ == (is_brief_ ? 1 : kChannelSeries) ||
+          rate(counts.bytes()) * server.scale() < kChannelFloor)
+        break;
+      const Labels labels{{"server", server.label}, {"channel", view_.names.show(name)}};
+      add(kChannelBytes, with(labels, "direction", "in"), rate(counts.bytes_in) * server.scale());
+      add(kChannelBytes, with(labels, "direction", "out"), rate(counts.bytes_out()) * server.scale());
+    }
+  }
+
   void add_big_patterns(const std::string& server, const std::vector<const Finding*>& findings) {
     std::map<std::string_view, std::set<uint64_t>> keys;
     for (const Finding* finding : findings) {
@@ -378,6 +414,7 @@ class Scrape {
   double per_second_;
   bool is_brief_;
   NamedKeys named_;
+  std::set<Labels> others_;                         // Of the findings about anything but a key.
   std::vector<prometheus::MetricFamily> families_;  // With the series that are not serialized yet.
   std::vector<std::string> texts_;                  // By family.
   std::map<std::string, size_t, std::less<>> places_;

@@ -27,7 +27,8 @@ std::string origin_text(const Address& address, const ClientInfo& info, const Po
 std::string client_text(const Address& address, const ClientInfo& info, const NamePolicy& names,
                         const Pod& pod) {
   std::vector<std::string> details{pod ? address.text() : "", names.show_client(info.name),
-                                   names.show_library(info.library)};
+                                   names.show_library(info.library),
+                                   info.user.empty() ? "" : "user " + names.show_client(info.user)};
   std::erase(details, "");
   const std::string text = origin_text(address, info, pod);
   return details.empty() ? text : fmt::format("{} ({})", text, fmt::join(details, ", "));
@@ -46,7 +47,54 @@ std::string cause_text(const Cause& cause, const NamePolicy& names) {
 }
 
 std::string subject_text(const Finding& finding, const NamePolicy& names) {
-  return finding.slow ? cause_text(finding.slow->cause, names) : names.show(finding.name);
+  if (finding.slow) return cause_text(finding.slow->cause, names);
+  const std::string label = subject_label(finding, names);
+  if (finding.is_of_key()) return label;
+  if (finding.subject == Subject::kSlot) return fmt::format("hash tag {{{}}}", label);
+  if (finding.subject != Subject::kClient) return fmt::format("{} {}", subject_name(finding.subject), label);
+  return fmt::format("{} from {}", finding.error == 0 ? "connections" : kErrorClasses[finding.error], label);
+}
+
+std::string subject_label(const Finding& finding, const NamePolicy& names) {
+  switch (finding.subject) {
+    case Subject::kPattern:
+      return names.show_pattern(finding.pattern);
+    case Subject::kSlot:
+      return names.show_tag(finding.name);
+    case Subject::kScript:
+      return finding.script.empty() ? "unknown" : names.show_script(finding.script);
+    case Subject::kClient: {
+      if (finding.episode_clients.empty()) return "unknown";
+      const Finding::ClientShare& client = finding.episode_clients.front();
+      const std::string origin = origin_text(client.address, client.info);
+      const std::string& name = client.info.name.empty() ? client.info.user : client.info.name;
+      return finding.error == 0 || name.empty() ? origin
+                                                : fmt::format("{} ({})", origin, names.show_client(name));
+    }
+    default:
+      return names.show(finding.name);
+  }
+}
+
+std::string usage_text(const Finding& finding, const View& view) {
+  const Finding::Usage& usage = finding.usage;
+  if (usage.role == KeyRole::kLock && usage.tries > 0)
+    return fmt::format("{} of the tries for it fail.", percent_text(usage.failed_tries));
+  if (!usage.queue) return {};
+  const auto end_text = [&](double rate, const std::vector<Finding::ClientShare>& clients) {
+    if (clients.empty()) return std::string("nothing");
+    const Finding::ClientShare& first = clients.front();
+    return fmt::format("{}/s by {}{}", count_text(rate),
+                       client_text(first.address, first.info, view.names, view.pod_of(finding, first)),
+                       clients.size() > 1 ? " and others" : "");
+  };
+  return fmt::format("In: {}. Out: {}.", end_text(usage.queue->in, usage.queue->producers),
+                     end_text(usage.queue->out, usage.queue->consumers));
+}
+
+std::string advice_text(const Finding& finding, const View& view) {
+  const std::string usage = usage_text(finding, view);
+  return advice_for(finding).text() + (usage.empty() ? "" : " " + usage);
 }
 
 std::string waiting_text(const Finding& finding, const NamePolicy& names) {
@@ -92,6 +140,12 @@ std::string threshold_text(const Finding& finding) {
 }
 
 std::string details_text(const Finding& finding) {
+  if (finding.subject == Subject::kPattern)
+    return fmt::format(", {} of its reads", percent_text(finding.miss_share));
+  if (finding.subject == Subject::kScript && !finding.slow)
+    return fmt::format(", on the busiest of its {} hot keys", finding.keys.size());
+  if (finding.subject == Subject::kChannel)
+    return finding.fan_out == 0 ? "" : fmt::format(", {} subscribers a message", count_text(finding.fan_out));
   if (finding.reason == Reason::kBandwidth && finding.bytes_per_access > 0)
     return fmt::format(", {} each", size_text(finding.bytes_per_access));
   if (finding.slow && finding.reason == Reason::kStall && finding.slow->calls > 1)
@@ -100,8 +154,10 @@ std::string details_text(const Finding& finding) {
   std::string text = ", " + (finding.module_type.empty() ? std::string(type_name(finding.size->type))
                                                          : escape(finding.module_type));
   if (finding.database > 0) text += fmt::format(" in db {}", finding.database);
+  if (finding.usage.role == KeyRole::kQueue) text += ", a queue";
   if (finding.growing) text += ", growing";
-  if (finding.expiry == SizeObservation::Expiry::kNone) text += ", no expiry";
+  if (finding.expiry == SizeObservation::Expiry::kNone && finding.usage.role != KeyRole::kQueue)
+    text += ", no expiry";
   return text;
 }
 

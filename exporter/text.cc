@@ -22,6 +22,8 @@ std::string why_text(const Finding& finding, const View& view) {
   std::string text = fmt::format("{}: {}{}{}", finding.info().name, peak_text(finding),
                                  threshold_text(finding), details_text(finding));
   if (finding.size) return text;
+  if (const std::optional<int> slot = view.slot_of(finding); slot && finding.subject == Subject::kSlot)
+    text += fmt::format(", slot {}", *slot);
   return fmt::format("{}, from {} for {:.1f} s", text, clock_text(view.unix_seconds(finding.first_seen)),
                      to_seconds(finding.last_seen - finding.first_seen));
 }
@@ -31,10 +33,11 @@ std::string who_text(const Finding& finding, const View& view) {
   for (const auto& client : std::span(finding.clients()).first(std::min<size_t>(3, finding.clients().size())))
     clients.push_back(fmt::format("{} {}", client_text(client.address, client.info, view.names),
                                   percent_text(client.share)));
-  return fmt::format("{}; with {}", fmt::join(clients, ", "), commands_text(finding, 3));
+  return fmt::format("{}{}{}", fmt::join(clients, ", "), finding.commands.empty() ? "" : "; with ",
+                     commands_text(finding, 3));
 }
 
-// The findings of one key and kind, worst first.
+// The findings of one subject and kind, worst first.
 std::string key_text(const std::vector<const Finding*>& findings, const View& view) {
   const Finding& worst = *findings.front();
   std::string text = fmt::format(
@@ -45,7 +48,7 @@ std::string key_text(const std::vector<const Finding*>& findings, const View& vi
   if (!worst.clients().empty()) text += labelled("who", who_text(worst, view));
   if (const std::string waiting = waiting_text(worst, view.names); !waiting.empty())
     text += labelled("wait", waiting);
-  return text + labelled("do", advice_for(worst).text());
+  return text + labelled("do", advice_text(worst, view));
 }
 
 std::string counts_text(const ServerSummary& server) {
@@ -94,7 +97,13 @@ std::string server_text(const Report::ServerReport& server, const View& view) {
     clients.add({count(counts.commands), size(counts.bytes_in), size(counts.bytes_out),
                  client_text(client.address, client.info, view.names)});
   }
-  return counts_text(server) + keys.text() + patterns.text() + clients.text() + time_table(server, view);
+  TextTable channels({"MESSAGES", "DELIVERIES", "OUT", "CHANNEL"});
+  for (const auto& [name, counts] :
+       std::span(server.channels).first(std::min(kShownClients, server.channels.size())))
+    channels.add({count(counts.messages), count(counts.deliveries()), size(counts.bytes_out()),
+                  view.names.show(name)});
+  return counts_text(server) + keys.text() + patterns.text() + channels.text() + clients.text() +
+         time_table(server, view);
 }
 
 }  // namespace

@@ -18,6 +18,8 @@ Pod View::known_pod_of(const ServerSummary& server, const Client& client) const 
 }
 
 std::optional<int> View::slot_of(const Finding& finding) const {
+  if (finding.subject == Subject::kSlot && names.show_tag(finding.name) == escape(hash_tag(finding.name)))
+    return cluster_slot(finding.name);
   return !finding.has_key() || names.hides(finding.name) ? std::nullopt
                                                          : std::optional<int>(cluster_slot(finding.name));
 }

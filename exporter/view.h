@@ -36,8 +36,14 @@ std::string client_text(const Address& address, const ClientInfo& info, const Na
 std::string place_text(const Finding& finding);
 // Such as "SORT feed:all", "EVALSHA 5f3c… jobs:due" or "the server itself".
 std::string cause_text(const Cause& cause, const NamePolicy& names);
-// A finding's key, or what is slow.
+// What a finding is about: a key, what is slow, or else such as "channel news" or "READONLY from web".
 std::string subject_text(const Finding& finding, const NamePolicy& names);
+// The name that stays the same while a finding about load lasts, for labels.
+std::string subject_label(const Finding& finding, const NamePolicy& names);
+// The evidence for a key's role, such as a queue's rates and who is at its ends. It may be empty.
+std::string usage_text(const Finding& finding, const View& view);
+// The advice, after that evidence.
+std::string advice_text(const Finding& finding, const View& view);
 // Who waited for a slow finding, or whom a hot key waits for. It may be empty.
 std::string waiting_text(const Finding& finding, const NamePolicy& names);
 // Why a server's time is measured only in part. It may be empty.

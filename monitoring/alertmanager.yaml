@@ -14,13 +14,19 @@ route:
     - matchers: ['alertname=~"Keyheat.*"', 'keyspace=""']
       receiver: redis-owners
       group_by: [instance, server]
-    # Every key, reason and replica of one Redis goes into one message.
+      routes: &at_once
+        # A critical alert has a group of its own, or it would wait for the next message about a warning.
+        - matchers: ['severity="critical"']
+          group_wait: 5s
+          group_interval: 30s
+    # Every key, reason and replica of one Redis goes into one message for each severity.
     - matchers: ['alertname=~"Keyheat.*"']
       receiver: redis-owners
       group_by: [keyspace]
       group_wait: 30s
       group_interval: 5m
       repeat_interval: 4h
+      routes: *at_once
 
 # Alertmanager takes two absent labels for equal, so each source must have those that are compared.
 inhibit_rules:

@@ -7,7 +7,8 @@ tests:
     input_series:
       - {series: 'keyheat_server_info{instance="a", server="s:1", side="server", server_namespace="shop", server_workload="redis", server_pod="redis-0"}', values: 1x5}
       - {series: 'keyheat_hot_key{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps"}', values: 2x5}
-      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", severity="warning", advice="Cache it."}', values: 1 1 stale}
+      - {series: 'keyheat_finding_peak{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps"}', values: 6000x5}
+      - {series: 'keyheat_finding_info{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", severity="warning", advice="Cache it.", first_step="Cache"}', values: 1 1 stale}
       - {series: 'keyheat_finding_info{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", severity="warning", advice="Shard it."}', values: _ _ 1 1 stale}
       - {series: 'keyheat_finding_client_share{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", client="10.0.0.7", client_namespace="shop", client_pod="web-1", client_name="checkout"}', values: 0.9 0.9 stale}
       - {series: 'keyheat_finding_client_share{instance="a", server="s:1", key="p\"}{{ 1 }}\\xff", reason="qps", client="10.0.0.8"}', values: _ _ 0.5 0.5 stale}
@@ -19,16 +20,19 @@ tests:
               {instance: a, server: "s:1", side: server, keyspace: shop/redis, server_namespace: shop, server_workload: redis,
                server_pod: redis-0, key: 'p"}{{ 1 }}\xff', reason: qps, severity: warning, kind: hot}
             exp_annotations:
-              summary: &summary 'Hot key p"}{{ 1 }}\xff on shop/redis-0: qps peaked at 2.0 times its threshold'
+              summary: 'Hot key p"}{{ 1 }}\xff on shop/redis-0: 6k accesses/s, from web-1'
               key: 'p"}{{ 1 }}\xff'
               client: shop/web-1 (checkout), 90%
               advice: Cache it.
+              first_step: Cache
+              page_url: http://a/#?on=s%3A1&key=p%22%7D%7B%7B+1+%7D%7D%5Cxff&at=60
               runbook_url: &hot_runbook file:///usr/share/doc/keyheat/runbooks.md#keyheathotkey
       - eval_time: 3m
         alertname: KeyheatHotKey
         exp_alerts:
           - exp_labels: *hot
-            exp_annotations: {summary: *summary, key: 'p"}{{ 1 }}\xff', client: "10.0.0.8, 50%", advice: Shard it., runbook_url: *hot_runbook}
+            exp_annotations: {summary: 'Hot key p"}{{ 1 }}\xff on shop/redis-0: 6k accesses/s, from 10.0.0.8', key: 'p"}{{ 1 }}\xff', client: "10.0.0.8, 50%", advice: Shard it.,
+                              first_step: Shard it., page_url: "http://a/#?on=s%3A1&key=p%22%7D%7B%7B+1+%7D%7D%5Cxff&at=180", runbook_url: *hot_runbook}
       - {eval_time: 4m, alertname: KeyheatHotKey}
 
   - name: each reason has its own alert, and share pages nobody
@@ -38,6 +42,9 @@ tests:
       - {series: 'keyheat_hot_key{instance="a", server="s:1", key="k", reason="share"}', values: "3"}
       - {series: 'keyheat_hot_key{instance="a", server="s:1", key="k", reason="bandwidth"}', values: "4"}
       - {series: 'keyheat_hot_key{instance="a", server="s:1", key="k", reason="misses"}', values: "5"}
+      - {series: 'keyheat_finding_peak{instance="a", server="s:1", key="k", reason="share"}', values: "0.9"}
+      - {series: 'keyheat_finding_peak{instance="a", server="s:1", key="k", reason="bandwidth"}', values: "41943040"}
+      - {series: 'keyheat_finding_peak{instance="a", server="s:1", key="k", reason="misses"}', values: "2500"}
       - {series: 'keyheat_finding_info{instance="a", server="s:1", key="k", reason="share", severity="info", advice="A"}', values: "1"}
       - {series: 'keyheat_finding_info{instance="a", server="s:1", key="k", reason="bandwidth", severity="critical", advice="B"}', values: "1"}
       - {series: 'keyheat_finding_info{instance="a", server="s:1", key="k", reason="misses", severity="warning", advice="C"}', values: "1"}
@@ -47,16 +54,17 @@ tests:
       - alertname: KeyheatHotKey
         exp_alerts:
           - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", key: k, kind: hot, reason: share, severity: info}
-            exp_annotations: {summary: "Hot key k on s:1: share peaked at 3.0 times its threshold", key: k, client: unknown, advice: A, runbook_url: *hot_runbook}
+            exp_annotations: {summary: "Hot key k on s:1: 90% of its commands", key: k, client: unknown, advice: A, first_step: A,
+                              page_url: &page_k "http://a/#?on=s%3A1&key=k&at=0", runbook_url: *hot_runbook}
       - alertname: KeyheatKeyBandwidth
         exp_alerts:
           - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", key: k, kind: hot, reason: bandwidth, severity: critical}
-            exp_annotations: {summary: "Hot key k on s:1: bandwidth peaked at 4.0 times its threshold", key: k, client: unknown, advice: B,
+            exp_annotations: {summary: "Hot key k on s:1: 40MiB/s", key: k, client: unknown, advice: B, first_step: B, page_url: *page_k,
                               runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatkeybandwidth"}
       - alertname: KeyheatMissStorm
         exp_alerts:
           - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", key: k, kind: hot, reason: misses, severity: warning}
-            exp_annotations: {summary: "Hot key k on s:1: misses peaked at 5.0 times its threshold", key: k, client: "10.0.0.9 (jedis), 100%", advice: C,
+            exp_annotations: {summary: "Hot key k on s:1: 2.5k misses/s, from 10.0.0.9", key: k, client: "10.0.0.9 (jedis), 100%", advice: C, first_step: C, page_url: *page_k,
                               runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatmissstorm"}
 
   - name: a slow command names its key and client, and a stall of the server names nobody
@@ -72,12 +80,85 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: slow, reason: server_time, command: sort, severity: critical}
             exp_annotations: {summary: "Slow SORT on s:1: up to 32% of the server's time", key: "feed:all", client: 10.0.0.9 (report-cron), advice: A,
+                              first_step: A, page_url: "http://a/#?on=s%3A1&key=SORT&at=0",
                               runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatslowcommand"}
       - alertname: KeyheatStall
         exp_alerts:
           - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: slow, reason: stall, severity: warning}
             exp_annotations: {summary: "s:1 answered nobody for up to 1.5s, and no command explains it", key: no one key, client: none, advice: B,
+                              first_step: B, page_url: "http://a/#?on=s%3A1&key=the+server+itself&at=0",
                               runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatstall"}
+
+  - name: each storm and each load that no key explains has its alert, with its real rate
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server"}', values: "1"}
+      - {series: 'keyheat_load_finding{instance="a", server="s:1", reason="errors", subject="client", name="10.0.0.9 (web)", error_class="READONLY", severity="warning"}', values: "1200"}
+      - {series: 'keyheat_load_finding_info{instance="a", server="s:1", reason="errors", subject="client", name="10.0.0.9 (web)", error_class="READONLY", client="10.0.0.9", client_name="web", advice="A", first_step="S"}', values: "1"}
+      - {series: 'keyheat_load_finding{instance="a", server="s:1", reason="connections", subject="client", name="10.0.0.9", severity="warning"}', values: "900"}
+      - {series: 'keyheat_load_finding_info{instance="a", server="s:1", reason="connections", subject="client", name="10.0.0.9", client="10.0.0.9", client_name="web", advice="A", first_step="S"}', values: "1"}
+      - {series: 'keyheat_load_finding{instance="a", server="s:1", reason="misses", subject="pattern", name="item:*", severity="warning"}', values: "3000"}
+      - {series: 'keyheat_load_finding_info{instance="a", server="s:1", reason="misses", subject="pattern", name="item:*", client="10.0.0.9", client_name="web", advice="A", first_step="S"}', values: "1"}
+      - {series: 'keyheat_load_finding{instance="a", server="s:1", reason="share", subject="slot", name="shop", severity="warning"}', values: "0.85"}
+      - {series: 'keyheat_load_finding_info{instance="a", server="s:1", reason="share", subject="slot", name="shop", client="10.0.0.9", client_name="web", advice="A", first_step="S"}', values: "1"}
+      - {series: 'keyheat_load_finding{instance="a", server="s:1", reason="qps", subject="script", name="5f3c", severity="warning"}', values: "3400"}
+      - {series: 'keyheat_load_finding_info{instance="a", server="s:1", reason="qps", subject="script", name="5f3c", client="10.0.0.9", client_name="web", advice="A", first_step="S"}', values: "1"}
+      - {series: 'keyheat_load_finding{instance="a", server="s:1", reason="bandwidth", subject="channel", name="news", severity="warning"}', values: "24117248"}
+      - {series: 'keyheat_load_finding_info{instance="a", server="s:1", reason="bandwidth", subject="channel", name="news", client="10.0.0.9", client_name="web", advice="A", first_step="S"}', values: "1"}
+    alert_rule_test:
+      - alertname: KeyheatErrorStorm
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: storm, reason: errors, subject: client, name: "10.0.0.9 (web)", error_class: READONLY, severity: warning}
+            exp_annotations: {summary: "10.0.0.9 (web) gets 1.2k READONLY errors/s from s:1", client: 10.0.0.9 (web), advice: A, first_step: S,
+                              page_url: "http://a/#?on=s%3A1&key=10.0.0.9+%28web%29&at=0", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheaterrorstorm"}
+      - alertname: KeyheatConnectionStorm
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: storm, reason: connections, subject: client, name: "10.0.0.9", severity: warning}
+            exp_annotations: {summary: "10.0.0.9 opens 900 connections/s to s:1", client: 10.0.0.9 (web), advice: A, first_step: S,
+                              page_url: "http://a/#?on=s%3A1&key=10.0.0.9&at=0", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatconnectionstorm"}
+      - alertname: KeyheatPatternMisses
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: hot, reason: misses, subject: pattern, name: "item:*", severity: warning}
+            exp_annotations: {summary: "3k misses/s of item:* on s:1", client: 10.0.0.9 (web), advice: A, first_step: S,
+                              page_url: "http://a/#?on=s%3A1&key=item%3A%2A&at=0", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatpatternmisses"}
+      - alertname: KeyheatHotSlot
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: hot, reason: share, subject: slot, name: "shop", severity: warning}
+            exp_annotations: {summary: "The hash tag shop has 85% of the commands of s:1", client: 10.0.0.9 (web), advice: A, first_step: S,
+                              page_url: "http://a/#?on=s%3A1&key=shop&at=0", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheathotslot"}
+      - alertname: KeyheatHotScript
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: hot, reason: qps, subject: script, name: "5f3c", severity: warning}
+            exp_annotations: {summary: "The keys of script 5f3c get up to 3.4k accesses/s on s:1", client: 10.0.0.9 (web), advice: A, first_step: S,
+                              page_url: "http://a/#?on=s%3A1&key=5f3c&at=0", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheathotscript"}
+      - alertname: KeyheatHotChannel
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: hot, reason: bandwidth, subject: channel, name: "news", severity: warning}
+            exp_annotations: {summary: "The channel news moves 23MiB/s on s:1", client: 10.0.0.9 (web), advice: A, first_step: S,
+                              page_url: "http://a/#?on=s%3A1&key=news&at=0", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheathotchannel"}
+
+  - name: a queue that keeps backing up fires; one that is worked off, or whose producers have stopped, does not
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_server_info{instance="a", server="s:1", side="server"}', values: 1x9}
+      - {series: 'keyheat_queue_elements_per_second{instance="a", server="s:1", key="jobs", direction="in"}', values: 400x9}
+      - {series: 'keyheat_queue_elements_per_second{instance="a", server="s:1", key="jobs", direction="out"}', values: 100x9}
+      - {series: 'keyheat_big_key_elements{instance="a", server="s:1", key="jobs", type="list"}', values: 4000+18000x9}
+      - {series: 'keyheat_queue_elements_per_second{instance="a", server="s:1", key="batch", direction="in"}', values: 0x9}
+      - {series: 'keyheat_queue_elements_per_second{instance="a", server="s:1", key="batch", direction="out"}', values: 100x9}
+      - {series: 'keyheat_big_key_elements{instance="a", server="s:1", key="batch", type="list"}', values: 90000-6000x9}
+      - {series: 'keyheat_queue_elements_per_second{instance="a", server="s:1", key="idle", direction="in"}', values: 400x9}
+      - {series: 'keyheat_queue_elements_per_second{instance="a", server="s:1", key="idle", direction="out"}', values: 100x9}
+      - {series: 'keyheat_big_key_elements{instance="a", server="s:1", key="idle", type="list"}', values: 4000x9}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: KeyheatQueueBacklog}
+      - eval_time: 7m
+        alertname: KeyheatQueueBacklog
+        exp_alerts:
+          - exp_labels: {instance: a, server: "s:1", side: server, keyspace: "a/s:1", kind: big, key: jobs, severity: warning}
+            exp_annotations: {summary: "The queue jobs on s:1 is backing up: 400/s in, 100/s out", key: jobs, first_step: Add consumers,
+                              advice: "Its consumers are behind. Add some, or find why they are slow or stopped. The page names them.",
+                              page_url: "http://a/#?on=s%3A1&key=jobs&at=420", runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatqueuebacklog"}
 
   - name: a fleet's finding is one alert
     interval: 1m
@@ -91,7 +172,8 @@ tests:
       - alertname: KeyheatHotKey
         exp_alerts:
           - exp_labels: {server: fleet, keyspace: fleet, key: k, kind: hot, reason: rule, severity: warning}
-            exp_annotations: {summary: "Hot key k on fleet: rule peaked at 2.0 times its threshold", key: k, client: "10.0.0.9, 50%", advice: A, runbook_url: *hot_runbook}
+            exp_annotations: {summary: "Hot key k on fleet: rule peaked at 2.0 times its threshold, from 10.0.0.9", key: k, client: "10.0.0.9, 50%", advice: A,
+                              first_step: A, page_url: /alerts, runbook_url: *hot_runbook}
 
   - name: big keys are one alert for each pattern over all replicas, and page nobody
     interval: 1m
@@ -144,7 +226,7 @@ tests:
               summary: "Hot key spread in shop/redis: qps adds up to 3.5k a second over its servers"
               key: spread
               client: spread out; most to redis-0/s:1, 2k a second
-              advice: &spread Cache the key in the clients if it is mostly read, or shard it if it is mostly written.
+              advice: &spread If it is a cached value, cache it in the clients too. The runbook has the other cases.
               runbook_url: &summed_runbook file:///usr/share/doc/keyheat/runbooks.md#keyheatsummedhotkey
           - exp_labels: {keyspace: shop/redis, side: server, key: wide, reason: bandwidth, kind: hot, severity: warning}
             exp_annotations: {summary: "Hot key wide in shop/redis: bandwidth adds up to 11M a second over its servers", key: wide,

@@ -80,6 +80,7 @@ enum class Role : uint8_t {
   kExpire,
   kExpireAt,
   kPersist,
+  kPublish,
   kProbe,
   // From here on, a command can change its connection.
   kSelect,
@@ -87,6 +88,7 @@ enum class Role : uint8_t {
   kExec,
   kDiscard,
   kReset,
+  kAuth,
   kHello,
   kClient,
   kSubscription,

@@ -234,8 +234,10 @@ void Connection::on_tick(Nanos now) {
   const bool must_make_room = is_quiet && context_.pool.is_full() && inflight.session.queue().empty();
   if (sample_window_ended || must_make_room) inflight.session.settle_pairing();
   if (!has_seen_reply_ && inflight.session.is_reply_overdue(now)) context_.sink.on_missing_reply(state_.peer);
-  if (!inflight.replies.is_idle()) inflight.session.on_long_reply(inflight.reply_began);
+  if (!inflight.replies.is_idle())
+    inflight.session.on_long_reply(inflight.replies.reply(), inflight.reply_began);
   inflight.session.on_tick(now);
+  report_if_new();
   context_.pool.account(inflight);
   release_inflight_if_idle();
 }
@@ -264,6 +266,12 @@ void Connection::finish() {
   inflight_->session.on_replies_lost(was_idle ? kAfterIdleGap : start);
 }
 
+// This waits for a tick or the connection's end, by when its client has given its name.
+void Connection::report_if_new() {
+  if (is_redis() && std::exchange(is_new_, false))
+    context_.sink.on_activity(state_.peer, {.kind = Activity::Kind::kConnection});
+}
+
 [[gnu::noinline]] void Connection::release_inflight_if_idle() {
   if (inflight_ == nullptr) return;
   if (!state_.is_synced_and_paired() || context_.pool.is_full()) [[unlikely]] {
@@ -271,6 +279,7 @@ void Connection::finish() {
   }
   if (inflight_->session.is_idle() && inflight_->requests.is_idle() && inflight_->replies.is_idle() &&
       state_.framing != Framing::kResyncing) {
+    report_if_new();
     context_.pool.release(*std::exchange(inflight_, nullptr));
   }
 }

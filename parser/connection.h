@@ -58,6 +58,7 @@ class Connection final : public StreamReader {
     }
   }
   void acquire_inflight(Nanos now);
+  void report_if_new();
   void release_inflight_if_idle();
   void shed_if_over_limit();
 
@@ -96,6 +97,7 @@ class Connection final : public StreamReader {
   Nanos last_seen_ = 0;
   ConnectionState state_;
   bool has_protocol_error_ = false;  // Since requests were last accepted.
+  bool is_new_ = false;              // It was seen from its first byte, and that has not been reported.
   uint8_t searches_left_ = 64;       // Chunks to search throughout, where nothing suggests Redis.
   Endpoint client_end_;              // As on the wire. A PROXY header changes only the peer's address.
   uint64_t flow_;

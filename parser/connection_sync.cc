@@ -54,6 +54,7 @@ void Connection::start_at_first_byte() {
   state_.framing = Framing::kDetecting;
   state_.pairing = Pairing::kTrusted;
   state_.database = 0;
+  is_new_ = true;
 }
 
 // Swaps the ends if the presumed server sends a command. A reply can read like one too, so requests that are
@@ -128,7 +129,8 @@ bool Connection::validate_request(const Request& request) {
 // Mail servers too answer a line such as AUTH with "+OK" or "-ERR", so an unknown server must answer as only
 // Redis would.
 void Connection::validate_reply(const Request& request, const Reply& reply) {
-  const bool is_distinctive = request.keys > 0 || request.command->role == Role::kProbe || !request.is_inline;
+  const bool is_distinctive = (request.keys > 0 && request.command->role != Role::kAuth) ||
+                              request.command->role == Role::kProbe || !request.is_inline;
   const bool is_plain_error = reply.kind == kErrorReply && reply.error <= kGenericError;
   if (!context_.is_likely_redis(server()) && (!is_distinctive || is_plain_error)) return;
   state_.protocol = Protocol::kResp;

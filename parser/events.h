@@ -1,6 +1,7 @@
 // The events that the parser emits. No value or credential has a place in it.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <span>
@@ -8,6 +9,7 @@
 #include <string_view>
 
 #include "core/address.h"
+#include "core/hash.h"
 #include "core/time.h"
 
 namespace keyheat {
@@ -34,6 +36,23 @@ inline constexpr std::array<std::string_view, 28> kErrorClasses{
     "MISCONF",   "MASTERDOWN",  "NOREPLICAS", "NOPROTO",   "UNBLOCKED", "DENIED",   "REDIRECT"};
 inline constexpr ErrorClass kOtherError = 1;
 inline constexpr ErrorClass kGenericError = 2;
+constexpr ErrorClass error_class_of(std::string_view word) {
+  const auto* found = std::find(kErrorClasses.begin() + 1, kErrorClasses.end(), word);
+  return found == kErrorClasses.end() ? kOtherError : static_cast<ErrorClass>(found - kErrorClasses.begin());
+}
+
+// What a reply says of a command's use of one key.
+enum class Outcome : uint8_t {
+  kNone,
+  kHit,       // A read found the key.
+  kMiss,      // The key is absent.
+  kAcquired,  // SET NX made the key.
+  kHeld,      // SET NX found it there.
+  kFailed,    // A script ran, and ended in an error.
+  kRefused,   // The server answered with an error, and did nothing.
+};
+
+inline constexpr Nanos kUntimed = -1;
 
 // What one command proves about what a key holds.
 struct SizeObservation {
@@ -58,7 +77,7 @@ struct SizeObservation {
   uint32_t bytes = 0;
   uint32_t elements = 0;
   uint16_t ttl_seconds = 0;  // With Expiry::kSet, or 0 if it is not known. kLongTtl means that or more.
-  uint16_t written = 0;
+  uint16_t written = 0;      // With no change, the entries of a stream that were read or acknowledged.
   Change change = Change::kNone;
   KeyType type = KeyType::kUnknown;
   Expiry expiry = Expiry::kUnknown;
@@ -87,14 +106,17 @@ struct Access {
   Database database = kUnknownDatabase;
   uint16_t seconds = 1;  // How long the bytes took, rounded up.
   Op op = Op::kNone;
-  bool miss = false;              // The reply says that the key is absent.
-  bool hit = false;               // The reply to a read was seen, and is neither a miss nor an error.
+  Outcome outcome = Outcome::kNone;
   bool may_have_written = false;  // The server has run a write on the key, or its reply will never be known.
+  uint32_t script = 0;            // The script_tag() of a script that declares several keys.
+  Nanos latency = kUntimed;       // on_exchanges() leaves it out.
 };
+
+// Stands for a script's SHA-1 or a function's name, and is never 0.
+inline uint32_t script_tag(std::string_view name) { return static_cast<uint32_t>(hash_bytes(name)) | 1U; }
 
 // The reply to one command.
 struct Answer {
-  static constexpr Nanos kUntimed = -1;
   enum class Flush : uint8_t { kNone, kDatabase, kAll };
 
   Nanos time = 0;
@@ -104,6 +126,23 @@ struct Answer {
   Database database = kUnknownDatabase;
   ErrorClass error = 0;
   Flush flush = Flush::kNone;
+  bool has_keys = false;
+};
+
+// What a connection does that is neither a command's use of a key nor its reply.
+struct Activity {
+  enum class Kind : uint8_t {
+    kConnection,  // It was opened.
+    kPublish,
+    kDelivery,  // The server sent it a message of a channel.
+    kPush,      // The server sent it anything else that answers no request.
+  };
+
+  Kind kind = Kind::kConnection;
+  CommandId command = 0;
+  uint32_t receivers = 0;  // By the reply to a publish.
+  uint64_t bytes = 0;
+  std::string_view channel;  // A stored name.
 };
 
 // When one command reached the server and when its reply began, for measuring the server's time.
@@ -129,6 +168,7 @@ struct ClientInfo {
   static constexpr size_t kMaxBytes = 64;
   std::string name;
   std::string library;
+  std::string user;        // The ACL user that the server accepted, unless that is `default`.
   bool via_proxy = false;  // Its address is a mesh sidecar's, so only what it has said tells it from others.
 };
 
@@ -148,20 +188,21 @@ struct Peer {
   bool via_proxy = false;
 };
 
-// One of several commands that were sent together.
 struct SentCommand {
-  uint32_t bytes = 0;
+  uint64_t bytes = 0;
   CommandId command = 0;
+  bool has_keys = true;
 };
 
 class EventSink {
  public:
   virtual ~EventSink() = default;
-  virtual void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) = 0;
+  virtual void on_commands(Peer& peer, std::span<const SentCommand> commands) = 0;
   virtual void on_answer(Peer& peer, const Answer& answer) = 0;
   virtual void on_access(Peer& peer, const Access& access) = 0;
   // Beside on_answer(), but not beside on_exchanges(), which stands for both.
   virtual void on_call(Peer& /*peer*/, const Call& /*call*/) {}
+  virtual void on_activity(Peer& /*peer*/, const Activity& /*activity*/) {}
   virtual void on_encrypted(Peer& /*peer*/, uint64_t /*bytes*/) {}
   // The server's direction of this connection has never been seen, though it owes a reply or has sent one.
   virtual void on_missing_reply(Peer& /*peer*/) {}
@@ -170,16 +211,17 @@ class EventSink {
   // Comes before the access of a key whose stored name is cut, unless the name is past kMaxLongNameBytes.
   virtual void on_long_name(std::string_view /*stored*/, std::string_view /*whole*/) {}
 
-  // The same events several at a time, for a sink that can count them faster that way.
-  virtual void on_commands(Peer& peer, Nanos time, std::span<const SentCommand> commands) {
-    for (const SentCommand& sent : commands) on_command(peer, time, sent.command, sent.bytes);
-  }
   // Commands of one key each, with one time and database, that were all answered at once and without error.
   virtual void on_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at) {
-    for (const Access& access : accesses) {
+    for (Access access : accesses) {
+      access.latency = std::max<Nanos>(answered_at - access.time, 0);
       on_access(peer, access);
-      on_answer(peer, {answered_at, std::max<Nanos>(answered_at - access.time, 0), access.bytes_out,
-                       access.command, access.database});
+      on_answer(peer, {.time = answered_at,
+                       .latency = access.latency,
+                       .bytes = access.bytes_out,
+                       .command = access.command,
+                       .database = access.database,
+                       .has_keys = true});
     }
   }
 };

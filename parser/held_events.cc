@@ -3,9 +3,16 @@
 
 namespace keyheat {
 
-void HeldEvents::on_command(Peer& /*peer*/, Nanos time, CommandId command, uint64_t bytes) {
-  events_.emplace_back(HeldCommand{time, bytes, command});
-  command_bytes_ += bytes;
+void HeldEvents::on_commands(Peer& /*peer*/, std::span<const SentCommand> commands) {
+  for (const SentCommand& sent : commands) {
+    events_.emplace_back(sent);
+    command_bytes_ += sent.bytes;
+  }
+}
+
+void HeldEvents::on_activity(Peer& /*peer*/, const Activity& activity) {
+  events_.emplace_back(activity);
+  names_.append(activity.channel);
 }
 
 void HeldEvents::on_answer(Peer& /*peer*/, const Answer& answer) { events_.emplace_back(answer); }
@@ -29,11 +36,13 @@ void HeldEvents::set_fallback(const SizeObservation& observation) {
 template <typename Visit>
 void HeldEvents::drain(Visit visit) {
   size_t name_at = 0;
+  const auto restore = [&](std::string_view& name) {
+    name = std::string_view(names_).substr(name_at, name.size());
+    name_at += name.size();
+  };
   for (Event& event : events_) {
-    if (auto* held = std::get_if<HeldAccess>(&event)) {
-      held->access.key = std::string_view(names_).substr(name_at, held->access.key.size());
-      name_at += held->access.key.size();
-    }
+    if (auto* held = std::get_if<HeldAccess>(&event)) restore(held->access.key);
+    if (auto* activity = std::get_if<Activity>(&event)) restore(activity->channel);
     visit(event);
   }
   events_ = std::vector<Event>();
@@ -43,8 +52,8 @@ void HeldEvents::drain(Visit visit) {
 
 void HeldEvents::emit(Peer& peer, EventSink& sink) {
   drain([&](const Event& event) {
-    if (const auto* sent = std::get_if<HeldCommand>(&event))
-      sink.on_command(peer, sent->time, sent->command, sent->bytes);
+    if (const auto* sent = std::get_if<SentCommand>(&event)) sink.on_commands(peer, {sent, 1});
+    if (const auto* activity = std::get_if<Activity>(&event)) sink.on_activity(peer, *activity);
     if (const auto* answer = std::get_if<Answer>(&event)) sink.on_answer(peer, *answer);
     if (const auto* held = std::get_if<HeldAccess>(&event)) sink.on_access(peer, held->access);
     if (const auto* held = std::get_if<HeldCall>(&event)) {

@@ -10,10 +10,11 @@ namespace keyheat {
 
 class HeldEvents final : public EventSink {
  public:
-  void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
+  void on_commands(Peer& peer, std::span<const SentCommand> commands) override;
   void on_answer(Peer& peer, const Answer& answer) override;
   void on_access(Peer& peer, const Access& access) override;
   void on_call(Peer& peer, const Call& call) override;
+  void on_activity(Peer& peer, const Activity& activity) override;
 
   // What still holds of the latest access if its reply turns out to be another's.
   void set_fallback(const SizeObservation& observation);
@@ -27,20 +28,15 @@ class HeldEvents final : public EventSink {
   size_t memory_bytes() const { return events_.capacity() * sizeof(Event) + names_.capacity() + call_bytes_; }
 
  private:
-  struct HeldCommand {
-    Nanos time;
-    uint64_t bytes;
-    CommandId command;
-  };
   struct HeldAccess {
-    Access access;  // Its key has a length only; the names follow each other in `names_`.
+    Access access;  // Its key has a length only; keys and channels follow each other in `names_`.
     SizeObservation fallback;
   };
   struct HeldCall {
     Call call;
     std::vector<std::string> names;  // Its script, and then its keys.
   };
-  using Event = std::variant<HeldCommand, Answer, HeldAccess, HeldCall>;
+  using Event = std::variant<SentCommand, Answer, HeldAccess, HeldCall, Activity>;
 
   template <typename Visit>
   void drain(Visit visit);

@@ -26,7 +26,7 @@ class ReplyConsistency {
     Read& last_of_key = recent_[key % recent_.size()];
     if (op == Op::kWrite) return void(last_of_key = {});
     const Size size = access.bytes_out < kLargeReplyBytes ? Size::kSmall : Size::kLarge;
-    const Read read{key, access.command, access.miss ? Size::kMiss : size};
+    const Read read{key, access.command, access.outcome == Outcome::kMiss ? Size::kMiss : size};
     if (last_of_key.key == key && last_of_key.command == read.command) same_key_.add(last_of_key, read);
     if (last_.key != key && last_.command == read.command) other_key_.add(last_, read);
     last_ = last_of_key = read;

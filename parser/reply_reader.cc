@@ -9,11 +9,7 @@ namespace {
 constexpr uint64_t kNothingIgnored = UINT64_MAX;
 constexpr int64_t kMaxLength = INT32_MAX;
 
-ErrorClass error_class(std::string_view text) {
-  const auto* found =
-      std::find(kErrorClasses.begin() + 1, kErrorClasses.end(), text.substr(0, text.find(' ')));
-  return found == kErrorClasses.end() ? kOtherError : static_cast<ErrorClass>(found - kErrorClasses.begin());
-}
+ErrorClass error_class(std::string_view text) { return error_class_of(text.substr(0, text.find(' '))); }
 
 Reply::Word status_word(std::string_view text) {
   if (text.size() <= 2) return Reply::Word::kOther;
@@ -149,6 +145,7 @@ bool ReplyReader::on_string(const Line& line, bool counts) {
     name_state_ = Name::kReading;
     name_.clear();
   }
+  if (counts && name_state_ == Name::kAfterPattern) name_state_ = Name::kNextString;
   return true;
 }
 
@@ -194,8 +191,9 @@ bool ReplyReader::on_aggregate(const Line& line, bool counts, ExpectedReply expe
                        elements == expected.parts && elements > 0;
     if (expected.layout == ReplyLayout::kNamesEachKey) top_elements_left_ = elements;
     is_map_ = line.type == '%';
-  } else if (counts && reply_.inner_elements == 0) {
-    reply_.inner_elements = elements;
+  } else if (counts) {
+    if (reply_.inner_elements == 0) reply_.inner_elements = elements;
+    if (reply_.payload > 0 && reply_.entries == 0) reply_.entries = elements;
   }
   if (!reply_.is_header) owed_ += elements;
   return true;
@@ -256,7 +254,9 @@ bool ReplyReader::read_body(const char*& at, const char* end) {
 void ReplyReader::finish_body() {
   if (name_state_ == Name::kReading) {
     name_state_ = Name::kUnwanted;
-    parts_.back().name_hash = hash_bytes(name_.finish());
+    last_name_ = name_.finish();
+    reply_.has_channel = parts_.empty();
+    if (!parts_.empty()) parts_.back().name_hash = hash_bytes(last_name_);
   }
   if (!keeps_word_) return;
   const std::string_view text(word_.data(), word_bytes_);
@@ -264,11 +264,14 @@ void ReplyReader::finish_body() {
     reply_.error = error_class(text);
   } else {
     reply_.word = element_word(text);
+    if (reply_.word == Reply::Word::kMessage && parts_.empty())
+      name_state_ = text.starts_with('p') ? Name::kAfterPattern : Name::kNextString;
   }
 }
 
 Read ReplyReader::skip(uint32_t bytes) {
   if (!started_ || bytes > body_left_ || (keeps_word_ && body_left_ > 2)) return Read::kError;
+  if (name_state_ == Name::kReading && body_left_ > 2) name_state_ = Name::kUnwanted;
   body_left_ -= bytes;
   reply_.bytes += bytes;
   if (body_left_ == 0) finish_body();

@@ -20,11 +20,13 @@ struct Reply {
   uint32_t largest = 0;         // Its longest string.
   uint32_t elements = 0;        // Of an aggregate; a map's pair is two.
   uint32_t inner_elements = 0;  // Of the first aggregate inside it.
+  uint32_t entries = 0;         // Of the first aggregate after a string, such as a stream's after its name.
   uint8_t kind = 0;             // A ReplyKind.
   Word word = Word::kOther;
   ErrorClass error = 0;
   bool is_truncated = false;  // Its end was not captured, so only its declared lengths are whole.
   bool is_header = false;     // Only an array's header: each element follows as a reply of its own.
+  bool has_channel = false;   // It reads as a pub/sub message, and ReplyReader::channel() has its name.
 };
 
 // What the awaited request needs of its reply, besides the shape.
@@ -81,6 +83,7 @@ class ReplyReader {
   std::span<const NamedPart> named_parts() const {
     return std::span(parts_).first(reply_.kind == kAggregateReply ? parts_.size() : 0);
   }
+  std::string_view channel() const { return last_name_; }
   bool is_idle() const { return !started_; }
 
   void clear() {
@@ -117,12 +120,13 @@ class ReplyReader {
   bool pieces_count_ = false;  // That string is outside any attribute.
   bool streamed_ = false;      // The reply itself is a streamed aggregate.
 
-  // For a reply that names keys.
-  enum class Name : uint8_t { kUnwanted, kNextString, kReading };
+  // For a reply that names keys, or a message that names its channel.
+  enum class Name : uint8_t { kUnwanted, kAfterPattern, kNextString, kReading };
   Name name_state_ = Name::kUnwanted;
   bool is_map_ = false;
   uint32_t top_elements_left_ = 0;
   NameBuilder name_;
+  std::string_view last_name_;  // In `name_`.
   std::vector<NamedPart> parts_;
 };
 

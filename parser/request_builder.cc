@@ -1,4 +1,4 @@
-// Options. A word is compared and forgotten; only a client's name and library are kept.
+// Options. A word is compared and forgotten; only the names of clients, users and channels are kept.
 #include "parser/request_builder.h"
 
 namespace keyheat {
@@ -100,6 +100,14 @@ void RequestBuilder::on_word(uint32_t index, std::string_view word) {
     case Role::kStreamAdd:
       on_stream_add_word(word);
       break;
+    case Role::kPublish:
+      if (index == name_index_) queue_.add_key(*request_, word, Op::kNone);
+      words_from_ = kNoIndex;
+      return;
+    case Role::kAuth:
+      if (index == name_index_) add_user(word);
+      words_from_ = kNoIndex;
+      return;
     case Role::kHello:
     case Role::kClient:
       return on_client_word(index, word);
@@ -133,21 +141,32 @@ void RequestBuilder::on_replication_word(uint32_t index, std::string_view word) 
     request_->action = Request::Action::kMigrateSlots;
 }
 
+void RequestBuilder::add_user(std::string_view name) {
+  if (request_->has(Request::kUserFirst | Request::kUserLast)) return;
+  request_->options |= request_->keys == 0 ? Request::kUserFirst : Request::kUserLast;
+  queue_.add_key(*request_, name.substr(0, ClientInfo::kMaxBytes), Op::kNone);
+}
+
 void RequestBuilder::on_client_word(uint32_t index, std::string_view word) {
   using enum Request::Action;
   const bool is_hello = request_->command->role == Role::kHello;
   const auto expect_name = [&](Request::Action action) {
     request_->action = action;
     name_index_ = index + 1;
+    expects_user_ = false;
   };
-  if (index == name_index_) {
-    if (request_->keys == 0) queue_.add_key(*request_, word.substr(0, ClientInfo::kMaxBytes), Op::kNone);
+  if (index == name_index_ && std::exchange(expects_user_, false)) {
+    add_user(word);
+    operands_until_ = index + 1;
+  } else if (index == name_index_) {
+    if (request_->keys == (request_->has(Request::kUserFirst) ? 1 : 0))
+      queue_.add_key(*request_, word.substr(0, ClientInfo::kMaxBytes), Op::kNone);
   } else if ((is_hello || index == 1) && is_word(word, "setname")) {
     expect_name(kSetName);
   } else if (is_hello) {
     // Past a word that the server would refuse, a password could be anywhere.
-    if (!is_word(word, "auth")) words_from_ = kNoIndex;
-    operands_until_ = index + 2;
+    expects_user_ = is_word(word, "auth") && index + 2 < request_->arguments;
+    (expects_user_ ? name_index_ : words_from_) = expects_user_ ? index + 1 : kNoIndex;
   } else if (index == 1) {
     is_client_reply_ = is_word(word, "reply");
     if (!is_client_reply_ && !is_word(word, "setinfo")) words_from_ = kNoIndex;

@@ -118,6 +118,8 @@ class RequestBuilder {
     request_->command = &command;
     finder_.begin(command, request_->arguments);
     expect_words(command);
+    if (command.role == Role::kPublish || (command.role == Role::kAuth && request_->arguments == 3))
+      name_index_ = 1;
     keys_own_bytes_ =
         command.role == Role::kMget || command.role == Role::kMset || command.role == Role::kMsetNx;
   }
@@ -145,6 +147,7 @@ class RequestBuilder {
   void on_word(uint32_t index, std::string_view word);
   void on_stream_add_word(std::string_view word);
   void on_replication_word(uint32_t index, std::string_view word);
+  void add_user(std::string_view name);
   void on_client_word(uint32_t index, std::string_view word);
 
   RequestQueue& queue_;
@@ -155,10 +158,11 @@ class RequestBuilder {
   KeyFinder finder_;
   uint32_t words_from_ = kNoIndex;
   uint32_t value_index_ = kNoIndex;
-  uint32_t name_index_ = kNoIndex;  // Where the client's name or library is.
+  uint32_t name_index_ = kNoIndex;  // Where a name that is no key's is.
   uint32_t operands_until_ = 0;     // Arguments up to this one belong to an option.
   uint32_t key_wire_bytes_ = 0;
   bool is_client_reply_ = false;  // The subcommand of CLIENT is REPLY, and not SETINFO.
+  bool expects_user_ = false;     // At `name_index_`, in HELLO.
   bool keys_own_bytes_ = false;   // Each key has bytes of its own.
   uint32_t script_bytes_ = 0;
   std::string script_text_;  // Only while a script that spans chunks is being read.

@@ -30,7 +30,9 @@ struct Request {
     kCountsChanges = 1024,  // ZADD ... CH
     kIncomplete = 2048,     // A key or an option was not captured.
     kIfEqual = 4096,
-    kByLength = 8192,  // XADD ... MAXLEN
+    kByLength = 8192,    // XADD ... MAXLEN
+    kUserFirst = 16384,  // Of its names, the first is an ACL user's,
+    kUserLast = 32768,   // or the last is.
   };
   // What a subcommand does to the connection.
   enum class Action : uint8_t {
@@ -83,7 +85,7 @@ struct RequestKey {
   uint32_t own_bytes = 0;    // Of the request, where each key has arguments of its own.
   uint32_t value_bytes = 0;  // Of the argument that would be a string's value.
   uint16_t name_bytes = 0;
-  Op op = Op::kNone;        // kNone marks a client's name or library.
+  Op op = Op::kNone;        // kNone marks a name that is no key's: a client's, a user's or a channel's.
   bool is_counted = false;  // Its access has been emitted.
 };
 
@@ -102,6 +104,9 @@ class RequestQueue {
 
   bool is_write(const Request& request) {
     return request.command->flushes() || std::ranges::count(keys(request), Op::kWrite, &RequestKey::op) > 0;
+  }
+  bool has_keys(const Request& request) {
+    return std::ranges::any_of(keys(request), [](const RequestKey& key) { return key.op != Op::kNone; });
   }
   bool has_write() {
     return std::ranges::any_of(requests(), [&](const Request& request) { return is_write(request); });

@@ -17,9 +17,9 @@ inline constexpr uint8_t kValueReply = kBulkReply | kNilReply;
 inline constexpr uint8_t kListReply = kAggregateReply | kNilReply;
 
 inline constexpr auto kRoles = std::to_array<RoleRow>({
-    {"auth watch unwatch asking readonly quit lset", Role::kNoSize, kStatusReply},
-    {"incr incrby decr decrby hexists sismember publish dbsize zcount getbit pfcount touch bitop",
-     Role::kNoSize, kIntegerReply | kScalarReply},
+    {"watch unwatch asking readonly quit lset", Role::kNoSize, kStatusReply},
+    {"incr incrby decr decrby hexists sismember dbsize zcount getbit pfcount touch bitop", Role::kNoSize,
+     kIntegerReply | kScalarReply},
 
     {"get", Role::kGet, kValueReply, KeyType::kString},
     {"getex", Role::kGetEx, kValueReply, KeyType::kString, 2},
@@ -107,12 +107,14 @@ inline constexpr auto kRoles = std::to_array<RoleRow>({
     {"expire pexpire", Role::kExpire, kIntegerReply, KeyType::kUnknown, 2},
     {"persist", Role::kPersist, kIntegerReply},
 
+    {"publish spublish", Role::kPublish, kIntegerReply, KeyType::kUnknown, 1},
     {"ping echo info", Role::kProbe, kStatusReply | kBulkReply | kAggregateReply},
     {"select", Role::kSelect, kStatusReply, KeyType::kUnknown, 1},
     {"multi", Role::kMulti, kStatusReply},
     {"exec", Role::kExec, kListReply},
     {"discard", Role::kDiscard, kStatusReply},
     {"reset", Role::kReset, kStatusReply},
+    {"auth", Role::kAuth, kStatusReply, KeyType::kUnknown, 1},
     {"hello", Role::kHello, kAggregateReply, KeyType::kUnknown, 2},
     {"client", Role::kClient, kAnyReply, KeyType::kUnknown, 1},
     {"subscribe psubscribe ssubscribe unsubscribe punsubscribe sunsubscribe", Role::kSubscription, kAnyReply},

@@ -28,22 +28,24 @@ class ScriptNames {
     if (id != 0) return id;
     id = ++last_id_;
     names_.resize(kMaxScripts);
-    std::string& name = names_[id % kMaxScripts];
+    auto& [name, tag] = names_[id % kMaxScripts];
     name = kind == Command::Script::kText ? sha1_text(argument) : argument;
     if (kind == Command::Script::kSha1) absl::AsciiStrToLower(&name);
+    tag = script_tag(name);
     return id;
   }
 
   // A SHA-1 or a function's name. Empty if too many others have come since.
-  std::string_view name(Id id) const {
-    return id == 0 || last_id_ - id >= kMaxScripts ? std::string_view() : names_[id % kMaxScripts];
-  }
+  std::string_view name(Id id) const { return has(id) ? names_[id % kMaxScripts].first : std::string_view(); }
+  uint32_t tag(Id id) const { return has(id) ? names_[id % kMaxScripts].second : script_tag(""); }
 
  private:
   static constexpr size_t kMaxScripts = 4096;
 
+  bool has(Id id) const { return id != 0 && last_id_ - id < kMaxScripts; }
+
   absl::flat_hash_map<uint64_t, Id, Prehashed> ids_;
-  std::vector<std::string> names_;
+  std::vector<std::pair<std::string, uint32_t>> names_;  // With their tags.
   Id last_id_ = 0;
 };
 

@@ -19,7 +19,7 @@ void Session::on_request(Request& request) {
   const bool gives_name =
       request.action == Request::Action::kSetName || request.action == Request::Action::kSetLibrary;
   if (gives_name && state_->is_synced()) apply_to_connection(queue_, request);
-  request_sink(request).on_command(state_->peer, request.time, request.command->id, request.bytes);
+  emit_command(request);
   // It gets no reply, unless it is refused, which would shift those that follow.
   if (request.action == Request::Action::kReplicaAck) distrust(Start::kMidStream);
   request.is_silent = !gets_reply(request);
@@ -39,9 +39,14 @@ void Session::on_unfinished_request(Request& request) {
   request.options |= Request::kIncomplete;
   request.shared_bytes = request.bytes;
   for (RequestKey& key : queue_.keys(request)) key.own_bytes = 0;
-  request_sink(request).on_command(state_->peer, request.time, request.command->id, request.bytes);
+  emit_command(request);
   emit_unanswered(request);
   if (state_->is_synced()) ++health_[Stat::kUnpairedCommands];
+}
+
+void Session::emit_command(const Request& request) {
+  const SentCommand sent{request.bytes, request.command->id, queue_.has_keys(request)};
+  request_sink(request).on_commands(state_->peer, {&sent, 1});
 }
 
 // Follows CLIENT REPLY, which takes effect at the request itself.
@@ -98,13 +103,30 @@ bool Session::is_out_of_band(const Reply& reply) {
   return awaited != Role::kSubscription;
 }
 
+// A list can hold the same words as a message, and then its "channel" is a value. So the name is taken only
+// where the reply can be nothing else.
+void Session::emit_push(const ReplyReader& reader) {
+  if (!state_->is_synced()) return;
+  const Reply& reply = reader.reply();
+  Activity push{.kind = Activity::Kind::kPush, .bytes = reply.bytes};
+  if (reply.has_channel && state_->pairing == Pairing::kTrusted &&
+      (reply.kind == kPushReply || state_->is_subscribed)) {
+    push.kind = Activity::Kind::kDelivery;
+    push.channel = reader.channel();
+  }
+  sink_.on_activity(state_->peer, push);
+}
+
 const Request* Session::on_reply(const ReplyReader& reader, const Arrival& arrival) {
   const Reply& reply = reader.reply();
   if (mget_.is_open || exec_.is_open) [[unlikely]] {
-    if (reply.kind != kPushReply) on_element(reader, arrival);
+    reply.kind == kPushReply ? emit_push(reader) : on_element(reader, arrival);
     return nullptr;
   }
-  if (is_out_of_band(reply)) return nullptr;
+  if (is_out_of_band(reply)) {
+    emit_push(reader);
+    return nullptr;
+  }
   if (replies_to_skip_ > 0) [[unlikely]] {
     --replies_to_skip_;
     return nullptr;
@@ -193,6 +215,7 @@ void Session::finish_front(const Reply& reply, const Arrival& arrival) {
     if (request.command->role == Role::kExec && reply.elements > 0) report_lost_write();
     if (reply.kind != kErrorReply || request.command->role == Role::kExec)
       apply_to_connection(queue_, request);
+    if (reply.kind != kErrorReply && request.is_trusted) apply_user(request);
   }
   queue_.pop();
   pop_silent_requests();
@@ -201,11 +224,12 @@ void Session::finish_front(const Reply& reply, const Arrival& arrival) {
 void Session::emit_answer(const Request& request, const Reply& reply, const Arrival& arrival, bool is_timed) {
   Answer answer{
       .time = arrival.ended,
-      .latency = is_timed ? std::max<Nanos>(arrival.began - request.time, 0) : Answer::kUntimed,
+      .latency = is_timed ? std::max<Nanos>(arrival.began - request.time, 0) : kUntimed,
       .bytes = reply.bytes,
       .command = request.command->id,
       .database = state_->database,
-      .error = reply.kind == kErrorReply ? std::max<ErrorClass>(reply.error, kOtherError) : ErrorClass{0}};
+      .error = reply.kind == kErrorReply ? std::max<ErrorClass>(reply.error, kOtherError) : ErrorClass{0},
+      .has_keys = (exec_.is_open ? transaction_ : queue_).has_keys(request)};
   if (request.command->flushes() && reply.kind == kStatusReply && reply.word != Reply::Word::kQueued) {
     answer.flush = request.command->role == Role::kFlushAll ? Answer::Flush::kAll : Answer::Flush::kDatabase;
   }
@@ -225,7 +249,7 @@ void Session::apply_to_connection(RequestQueue& queue, const Request& request) {
     case Role::kReset:
       state_->database = 0;
       state_->is_subscribed = false;
-      if (peer.info) peer.info->name.clear();
+      if (peer.info) peer.info->name = peer.info->user = "";
       peer.cursor = {};
       [[fallthrough]];
     case Role::kMulti:
@@ -235,15 +259,28 @@ void Session::apply_to_connection(RequestQueue& queue, const Request& request) {
       break;
     case Role::kHello:
     case Role::kClient:
-      if (request.keys == 0) break;
+      if (request.keys <= (request.has(Request::kUserFirst) ? 1 : 0)) break;
       if (!peer.info) peer.info = std::make_unique<ClientInfo>();
       (request.action == Request::Action::kSetName ? peer.info->name : peer.info->library) =
-          queue.name(queue.keys(request)[0]);
+          queue.name(queue.keys(request)[request.has(Request::kUserFirst) ? 1 : 0]);
       peer.cursor = {};
       break;
     default:
       break;
   }
+}
+
+// Only once the server has accepted it: a refused one may be a password in the wrong place.
+void Session::apply_user(const Request& request) {
+  const bool has_user = request.has(Request::kUserFirst | Request::kUserLast);
+  if (!has_user && request.command->role != Role::kAuth) return;
+  const std::span<const RequestKey> names = queue_.keys(request);
+  const std::string_view user =
+      has_user ? queue_.name(request.has(Request::kUserFirst) ? names.front() : names.back()) : "";
+  Peer& peer = state_->peer;
+  if (!peer.info) peer.info = std::make_unique<ClientInfo>();
+  peer.info->user = user == "default" ? "" : user;
+  peer.cursor = {};
 }
 
 }  // namespace keyheat

@@ -68,7 +68,7 @@ class Session {
   void on_reply_boundary(const Arrival& arrival);
   void on_tick(Nanos now);
   // The reply that began then is still being read, and its time should not wait for its end.
-  void on_long_reply(Nanos began);
+  void on_long_reply(const Reply& so_far, Nanos began);
 
   // Changes of the framing.
   void on_requests_accepted();
@@ -114,14 +114,17 @@ class Session {
   bool awaits_reply(uint32_t received) const { return !queue_.empty() && queue_.front().is_within(received); }
 
   // In session.cc: the protocol.
+  void emit_command(const Request& request);
   bool gets_reply(const Request& request);
   bool is_out_of_band(const Reply& reply);
+  void emit_push(const ReplyReader& reader);
   void on_element(const ReplyReader& reader, const Arrival& arrival);
   void on_queued(const Reply& reply, const Arrival& arrival);
   void finish_front(const Reply& reply, const Arrival& arrival);
   void finish_executed(const Reply& reply, const Arrival& arrival);
   void emit_answer(const Request& request, const Reply& reply, const Arrival& arrival, bool is_timed);
   void apply_to_connection(RequestQueue& queue, const Request& request);
+  void apply_user(const Request& request);
   void pop_silent_requests() {
     while (!queue_.empty() && queue_.front().is_silent) finish_silent();
   }
@@ -131,6 +134,7 @@ class Session {
   Access access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time);
   void emit_accesses_early(const Request& request);
   void emit_unanswered(const Request& request);
+  void emit_publish(RequestQueue& queue, const Request& request, int64_t receivers, EventSink& sink);
   void emit_key(RequestQueue& queue, const Request& request, size_t index, const Reply& reply, uint64_t bytes,
                 const Arrival& arrival);
   void emit_keys(RequestQueue& queue, const Request& request, const Reply& reply,

@@ -4,17 +4,21 @@
 namespace keyheat {
 namespace {
 
-constexpr auto kBusyError =
-    static_cast<ErrorClass>(std::ranges::find(kErrorClasses, "BUSY") - kErrorClasses.begin());
+constexpr ErrorClass kBusyError = error_class_of("BUSY");
 constexpr size_t kMaxTimedInTransaction = 1024;
-constexpr uint64_t kLongReplyBytes = uint64_t{1} << 32;  // For one whose end has not been seen.
-constexpr uint64_t kElementBytes = 32;                   // For each element of one whose header alone has.
+constexpr uint64_t kElementBytes = 32;  // For each element that has been declared but not seen.
 
 }  // namespace
 
-void Session::on_long_reply(Nanos began) {
-  if (!queue_.empty() && replies_to_skip_ == 0 && !state_->is_subscribed && queue_.front().time <= began)
-    emit_calls({.bytes = kLongReplyBytes}, began);
+// Its size is judged by what it has declared: its elements are taken to be as long as the longest so far.
+void Session::on_long_reply(const Reply& so_far, Nanos began) {
+  if (queue_.empty() || replies_to_skip_ > 0 || state_->is_subscribed || queue_.front().time > began ||
+      (so_far.kind & (kBulkReply | kAggregateReply)) == 0)
+    return;
+  const uint64_t elements = uint64_t{so_far.elements} + so_far.inner_elements;
+  const uint64_t declared = elements * std::max<uint64_t>(so_far.largest, kElementBytes);
+  emit_calls({.bytes = std::min<uint64_t>(std::max({so_far.bytes, so_far.payload, declared}), UINT32_MAX)},
+             began);
 }
 
 // For the request at the front. An EXEC is also a call of each command that it runs.

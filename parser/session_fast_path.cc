@@ -34,10 +34,10 @@ namespace keyheat {
     request->end = end_position - static_cast<uint32_t>(end - next);
     request->is_trusted = request->is_fast = true;
     queue_.close();
-    *sent++ = {static_cast<uint32_t>(next - at), command.id};
+    *sent++ = {static_cast<uint64_t>(next - at), command.id};
     at = next;
   } while (at < end && sent < first + FastPathBuffers::kMaxCommands);
-  if (sent > first) sink_.on_commands(state_->peer, time, {first, sent});
+  if (sent > first) sink_.on_commands(state_->peer, {first, sent});
   return at;
 }
 

@@ -8,6 +8,9 @@ namespace keyheat {
 inline Access Session::access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time) {
   RequestKey& key = queue.keys(request)[index];
   Access access{.key = queue.name(key), .time = time, .command = request.command->id};
+  if (request.keys > 1 && request.command->script != Command::Script::kNone) [[unlikely]] {
+    access.script = buffers_.scripts.tag(request.script);
+  }
   if (!std::exchange(key.is_counted, true)) {
     access.time = request.time;
     access.bytes_in = saturated(key.own_bytes + share_of(request.shared_bytes, request.keys, index));
@@ -27,6 +30,7 @@ void Session::emit_accesses_early(const Request& request) {
 
 // For a request whose reply will never be known.
 void Session::emit_unanswered(const Request& request) {
+  if (request.command->role == Role::kPublish) emit_publish(queue_, request, 0, request_sink(request));
   for (size_t index = 0; index < request.keys; ++index) {
     const RequestKey& key = queue_.keys(request)[index];
     Access access = access_of(queue_, request, index, request.time);
@@ -38,20 +42,33 @@ void Session::emit_unanswered(const Request& request) {
   }
 }
 
+void Session::emit_publish(RequestQueue& queue, const Request& request, int64_t receivers, EventSink& sink) {
+  if (request.keys == 0) return;
+  sink.on_activity(state_->peer, {Activity::Kind::kPublish, request.command->id, saturated(receivers),
+                                  request.bytes, queue.name(queue.keys(request)[0])});
+}
+
 void Session::emit_key(RequestQueue& queue, const Request& request, size_t index, const Reply& reply,
                        uint64_t bytes, const Arrival& arrival) {
   const RequestKey& key = queue.keys(request)[index];
-  if (key.op == Op::kNone) return;
+  if (key.op == Op::kNone) {
+    if (request.command->role == Role::kPublish && reply.kind == kIntegerReply)
+      emit_publish(queue, request, reply.number, front_is_trusted() ? sink_ : held_replies_);
+    return;
+  }
   const uint16_t seconds = whole_seconds(arrival.ended - arrival.began);
   Access access = access_of(queue, request, index, seconds > 1 ? arrival.ended : arrival.began);
   access.bytes_out = saturated(bytes);
   access.database = state_->database;
   access.seconds = std::max(access.seconds, seconds);
+  if (!request.command->blocks && !exec_.is_open)
+    access.latency = std::max<Nanos>(arrival.began - request.time, 0);
   infer(request, key, index, reply, access);
   if (front_is_trusted()) [[likely]] {
     return sink_.on_access(state_->peer, access);
   }
-  const bool is_whole_read = (access.hit || access.miss) && (request.arguments == 2 || mget_.is_open);
+  const bool is_whole_read = (access.outcome == Outcome::kHit || access.outcome == Outcome::kMiss) &&
+                             (request.arguments == 2 || mget_.is_open);
   if (is_whole_read || key.op == Op::kWrite) validator_.consistency().add(access, key.op);
   holds_write_reply_ = holds_write_reply_ || key.op == Op::kWrite;
   // That the key may have been written is true enough to emit at once, whichever request this reply answers.

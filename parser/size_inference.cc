@@ -244,9 +244,10 @@ SizeObservation observe(const Request& request, const RequestKey& key, size_t in
       return after_trim(request);
     case Role::kStore:
       return index == 0 ? length_of(request, reply, Change::kReplaced) : kNothing;
-    case Role::kKeepsSize:
+    case Role::kKeepsSize:  // XACK's reply counts the entries that it settled.
+      return {.written = static_cast<uint16_t>(std::clamp<int64_t>(reply.number, 0, UINT16_MAX))};
     case Role::kReadStreams:
-      return kNothing;
+      return {.written = static_cast<uint16_t>(request.keys == 1 ? std::min(reply.entries, 0xffffU) : 0)};
 
     case Role::kGetDel:
     case Role::kDelete:
@@ -293,12 +294,29 @@ bool is_miss(Role role, const Reply& reply) {
   }
 }
 
+Outcome outcome_of(const Request& request, const RequestKey& key, const Reply& reply) {
+  const Role role = request.command->role;
+  if (is_miss(role, reply)) return Outcome::kMiss;
+  if (key.op == Op::kRead || role == Role::kGetDel || role == Role::kGetEx) return Outcome::kHit;
+  if (role == Role::kSetNx) return reply.number > 0 ? Outcome::kAcquired : Outcome::kHeld;
+  if (role != Role::kSet || !request.has(Request::kIfAbsent)) return Outcome::kNone;
+  return (reply.kind == kNilReply) == request.has(Request::kGets) ? Outcome::kAcquired : Outcome::kHeld;
+}
+
+// A script's own errors can have any text, so only the server's classes say that it did not run.
+Outcome outcome_of_error(const Request& request, const Reply& reply) {
+  const bool may_be_own = reply.error <= kGenericError || reply.error == error_class_of("WRONGTYPE");
+  return request.command->script != Command::Script::kNone && may_be_own ? Outcome::kFailed
+                                                                         : Outcome::kRefused;
+}
+
 }  // namespace
 
 [[gnu::flatten, gnu::noinline]] void infer_any(const Request& request, const RequestKey& key, size_t index,
                                                const Reply& reply, Access& access) {
   const Role role = request.command->role;
   const bool is_error = reply.kind == kErrorReply;
+  if (is_error) access.outcome = outcome_of_error(request, reply);
   // An error means that nothing was done, but a script, which has no role, may have written before it failed.
   if (reply.word == Reply::Word::kQueued || (is_error && role != Role::kPlain)) return;
   access.may_have_written = key.op == Op::kWrite;
@@ -308,11 +326,11 @@ bool is_miss(Role role, const Reply& reply) {
     access.observation = infer_without_reply(request, key);
     return;
   }
-  access.miss = is_miss(role, reply);
-  access.hit = !access.miss && (key.op == Op::kRead || role == Role::kGetDel || role == Role::kGetEx);
-  access.observation = access.miss ? kDeleted : observe(request, key, index, reply);
+  access.outcome = outcome_of(request, key, reply);
+  const bool is_absent = access.outcome == Outcome::kMiss;
+  access.observation = is_absent ? kDeleted : observe(request, key, index, reply);
   // MGET also gives nil for a key that is no string.
-  if (access.miss && role == Role::kMget) access.observation.type = KeyType::kString;
+  if (is_absent && role == Role::kMget) access.observation.type = KeyType::kString;
   if (is_cut_aggregate) access.observation.exact_bytes = access.observation.exact_elements = false;
 }
 

@@ -21,15 +21,16 @@ constexpr SizeObservation string_of(uint32_t bytes, SizeObservation::Change chan
 void infer_any(const Request& request, const RequestKey& key, size_t index, const Reply& reply,
                Access& access);
 
-// Sets the access's observation, hit, miss and may_have_written. `index` is the key's place in the request.
+// Sets the access's observation, outcome and may_have_written. `index` is the key's place in the request.
 inline void infer(const Request& request, const RequestKey& key, size_t index, const Reply& reply,
                   Access& access) {
   // A plain GET or SET needs no call.
   const Role role = request.options == 0 ? request.command->role : Role::kPlain;
-  access.hit = access.miss = access.may_have_written = false;
+  access.outcome = Outcome::kNone;
+  access.may_have_written = false;
   if ((role == Role::kGet || role == Role::kMget) && reply.kind == kBulkReply) [[likely]] {
     access.observation = string_of(saturated(reply.payload), SizeObservation::Change::kSeen);
-    access.hit = true;
+    access.outcome = Outcome::kHit;
   } else if (role == Role::kSet && reply.kind == kStatusReply && reply.word == Reply::Word::kOther)
       [[likely]] {
     access.observation =

@@ -124,6 +124,10 @@ def overview() -> Json:
         "keyheat_slow_finding_info * on (instance, job, server, reason, command, script) group_left ()"
         " keyheat_slow_finding"
     )
+    loads = (
+        "keyheat_load_finding_info * on (instance, job, server, reason, subject, name, error_class)"
+        " group_left (severity) keyheat_load_finding"
+    )
     lost = f"sum by (instance) ({rate(LOSSES)})"
     packets = f"sum by (instance) ({rate('keyheat_capture_packets_total')})"
     patterns = f"topk(10, sum by (pattern) {chosen('keyheat_pattern_ops_per_second')})"
@@ -255,6 +259,52 @@ def overview() -> Json:
                     "{{command}}": f"topk(10, sum by (command) {chosen(rate('keyheat_server_time_seconds_total'))})",
                     "no command": f"sum{chosen(rate('keyheat_unattributed_seconds_total'))}",
                 },
+            ),
+        ],
+        "Storms, patterns, slots, scripts and channels",
+        [
+            table(
+                "Findings that no one key explains",
+                "The peak is a rate a second, or for a slot its share of the server's commands.",
+                "short",
+                "max by (subject, name, reason, error_class, severity, client, client_name, first_step, where)"
+                f" {placed(loads)}",
+                {
+                    "subject": "Kind",
+                    "name": "Name",
+                    "reason": "Reason",
+                    "error_class": "Error",
+                    "severity": "Severity",
+                    "client": "Client",
+                    "client_name": "Client's name",
+                    "first_step": "First step",
+                    "where": "Server",
+                    "Value": "Peak",
+                },
+                severity=SEVERITY,
+            )
+        ],
+        [
+            graph(
+                "Errors and new connections",
+                "Error replies by class, and connections that were opened.",
+                "ops",
+                {
+                    "{{class}}": f"sum by (class) {chosen(rate('keyheat_errors_total'))} > 0",
+                    "new connections": f"sum{chosen(rate('keyheat_connections_opened_total'))}",
+                },
+            ),
+            graph(
+                "Channels",
+                "What is published, and what goes out to subscribers.",
+                "binBps",
+                {"{{channel}}": f"topk(10, sum by (channel) {chosen('keyheat_channel_bytes_per_second')})"},
+            ),
+            graph(
+                "Big queues",
+                "Elements into and out of each. Where more go in, its consumers are behind.",
+                "ops",
+                {"{{key}} {{direction}}": f"sum by (key, direction) {chosen('keyheat_queue_elements_per_second')}"},
             ),
         ],
         "Big keys",

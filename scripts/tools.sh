@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
 
-need_packages ccache libgtest-dev libclang-rt-dev libdpdk-dev python3-pytest python3-redis python3-yaml redis-tools \
+need_packages ccache libgtest-dev libclang-rt-dev libdpdk-dev python3-pytest python3-redis python3-rq python3-yaml redis-tools \
   tcpdump wireshark-common iproute2 nftables openssl libyaml-0-2 tmux python3-selenium dpkg-dev file man-db \
   zstd xz-utils bzip2 lz4
 # On Ubuntu, Chromium is only a snap, and the page's tests are skipped.

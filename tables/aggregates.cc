@@ -31,6 +31,12 @@ const Merged& Aggregates::merge(const Batch& batch) {
   for (const Batch::ClientRow& row : batch.clients) {
     if (Server* server = merged_.servers[row.server]) server->add(row, bucket_, room);
   }
+  const size_t channel_room =
+      std::min(Server::kMaxChannels, kMaxChannelsInAll / std::max<size_t>(indexes_.size(), 1));
+  for (const Batch::ChannelRow& row : batch.channels) {
+    if (Server* server = merged_.servers[row.server])
+      server->add(row, batch.name(row.name), bucket_, channel_room);
+  }
   if (!batch.keys.empty()) merge_keys(batch);
   return merged_;
 }
@@ -86,7 +92,7 @@ inline void Aggregates::merge_key(const Batch& batch, size_t index, uint32_t tic
   TickLoad in_tick;
   in_tick.add(entry.in_tick, std::exchange(entry.tick, tick) == tick ? 1 : 0);
   in_tick.add(row.load(), batch.weight);
-  merged_.keys[index] = {entry.in_tick = in_tick, entry.replaced_at};
+  merged_.keys[index] = {entry.in_tick = in_tick, entry.pattern, entry.replaced_at};
   const Nanos replaced_at = batch.time(row.replaced_at) * (row.replaced_at == Batch::kNever ? 0 : 1);
   entry.replaced_at = std::max(entry.replaced_at, replaced_at);
 }

@@ -10,8 +10,9 @@ namespace keyheat {
 // What merging a batch tells the detectors, by the batch's rows.
 struct Merged {
   struct Key {
-    TickLoad in_tick;       // From all batches of this tick, this one included.
-    Nanos replaced_before;  // When its value was last replaced, in earlier batches.
+    TickLoad in_tick;        // From all batches of this tick, this one included.
+    Patterns::Memo pattern;  // A server's keys that have the same one are of one pattern.
+    Nanos replaced_before;   // When its value was last replaced, in earlier batches.
   };
 
   // What earlier batches of this tick had of a key.
@@ -32,6 +33,8 @@ class Aggregates {
   static constexpr size_t kMaxServers = Batch::kMaxServers;
   static constexpr size_t kMaxPatternsInAll = 16 << 10;
   static constexpr size_t kMaxClientsInAll = 16 << 10;
+
+  static constexpr size_t kMaxChannelsInAll = 4 << 10;
 
   using ServerHook = std::function<void(Server&)>;
 

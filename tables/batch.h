@@ -16,6 +16,7 @@ struct Batch {
   static constexpr size_t kMaxEvents = 16384;
   static constexpr size_t kMaxClients = 4096;
   static constexpr size_t kMaxServers = 1024;
+  static constexpr size_t kMaxOtherRows = 4096;  // Of errors, of channels and of scripts.
   static constexpr size_t kMaxTimings = 8192;
   static constexpr uint16_t kNoKey = UINT16_MAX;
 
@@ -84,13 +85,26 @@ struct Batch {
   struct ErrorRow {
     uint64_t count = 0;
     uint16_t server = 0;
+    uint16_t client = 0;
+    CommandId command = 0;
     ErrorClass error = 0;
+  };
+
+  // One client's messages to a channel, or all that the channel's subscribers got.
+  struct ChannelRow {
+    ChannelCounts counts;
+    uint64_t hash = 0;  // Of the server and the name.
+    Name name;
+    uint16_t server = 0;
+    uint16_t client = 0;
+    CommandId command = 0;
   };
 
   struct ClientRow {
     ClientCounts counts;
     uint16_t server = 0;
     Client client;
+    Latency latency;
   };
 
   struct KeyRow {
@@ -122,18 +136,22 @@ struct Batch {
     Offset time = 0;
     uint32_t bytes = 0;
     SizeObservation observation;
+    uint32_t script = 0;    // As in Access.
     uint16_t key = kNoKey;  // kNoKey is a flush; an unknown `database` then means all.
     uint16_t client = 0;
     CommandId command = 0;
     Database database = kUnknownDatabase;
     uint16_t seconds = 1;
     Op op = Op::kNone;
-    bool miss = false;
+    Outcome outcome = Outcome::kNone;
 
-    PerMeasure<uint32_t> load() const { return {{op != Op::kNone ? 1U : 0U, bytes, miss ? 1U : 0U}}; }
+    bool is_miss() const { return outcome == Outcome::kMiss; }
+    PerMeasure<uint32_t> load() const { return {{op != Op::kNone ? 1U : 0U, bytes, is_miss() ? 1U : 0U}}; }
   };
 
   std::string_view name(const KeyRow& key) const { return names.at(key.name_at, key.name_bytes); }
+  std::string_view name(Name of) const { return names.at(of.at, of.bytes); }
+  bool has(Outcome outcome) const { return (outcomes >> static_cast<unsigned>(outcome) & 1) != 0; }
   // Of a key's row, weighted.
   Load load(size_t row) const {
     Load weighted;
@@ -146,6 +164,8 @@ struct Batch {
     servers.clear();
     commands.clear();
     errors.clear();
+    channels.clear();
+    scripts.clear();
     clients.clear();
     keys.clear();
     events.clear();
@@ -157,18 +177,23 @@ struct Batch {
     health = {};
     earliest = INT32_MAX;
     latest = kNever;
-    has_flush = has_additions = false;
+    outcomes = 0;
+    has_flush = has_additions = has_script_keys = false;
   }
 
   Nanos base = 0;     // The start of the tick.
   double weight = 1;  // How many events each stands for, under --sample or in the sample windows of TLS.
   Offset earliest = INT32_MAX;  // Of the events, or of when their bytes began.
   Offset latest = kNever;
+  unsigned outcomes = 0;  // A bit for each that an event has.
+  bool has_script_keys = false;
   bool has_flush = false;
   bool has_additions = false;  // To collections.
   std::vector<ServerRow> servers;
   std::vector<CommandRow> commands;
   std::vector<ErrorRow> errors;
+  std::vector<ChannelRow> channels;
+  std::vector<Name> scripts;  // Those that ran.
   std::vector<ClientRow> clients;
   std::vector<Burst> bursts;
   std::vector<Suspect> suspects;

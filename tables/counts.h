@@ -51,11 +51,38 @@ struct ClientCounts {
   uint64_t commands = 0;
   uint64_t bytes_in = 0;
   uint64_t bytes_out = 0;
+  uint64_t connections = 0;  // That it opened.
 
   ClientCounts& operator+=(const ClientCounts& other) {
     commands += other.commands;
     bytes_in += other.bytes_in;
     bytes_out += other.bytes_out;
+    connections += other.connections;
+    return *this;
+  }
+};
+
+// What goes out to subscribers is known in two ways, and either can miss some: a subscriber may be older than
+// the capture, and a message may come from a script or from another node.
+struct ChannelCounts {
+  uint64_t messages = 0;
+  uint64_t bytes_in = 0;
+  uint64_t receivers = 0;  // By the replies to PUBLISH,
+  uint64_t receivers_bytes = 0;
+  uint64_t seen = 0;  // and on the subscribers' connections.
+  uint64_t seen_bytes = 0;
+
+  uint64_t deliveries() const { return std::max(receivers, seen); }
+  uint64_t bytes_out() const { return std::max(receivers_bytes, seen_bytes); }
+  uint64_t bytes() const { return bytes_in + bytes_out(); }
+
+  ChannelCounts& operator+=(const ChannelCounts& other) {
+    messages += other.messages;
+    bytes_in += other.bytes_in;
+    receivers += other.receivers;
+    receivers_bytes += other.receivers_bytes;
+    seen += other.seen;
+    seen_bytes += other.seen_bytes;
     return *this;
   }
 };
@@ -118,8 +145,13 @@ class Databases {
   Database high_ = 0;
 };
 
-// An address and a name. Behind a sidecar, the library tells clients apart too.
+// What `keyheat scan` calls its connections.
+inline constexpr std::string_view kScanClientName = "keyheat-scan";
+
+// An address, a name and an ACL user. Behind a sidecar, the library tells clients apart too.
 struct Client {
+  // Its commands are counted, but it is never to blame.
+  bool is_scan() const { return info.name == kScanClientName; }
   // Where connections disagree on the library, the heaviest wins, by Boyer and Moore's majority vote.
   void vote_for_library(const Client& other, double weight) {
     library_votes += other.library_hash == library_hash ? weight : -weight;

@@ -1,15 +1,7 @@
 // Finding, making and adding to the rows.
 #include "tables/key_rows.h"
 
-#include "core/key_name.h"
-
 namespace keyheat {
-
-[[gnu::noinline]] uint64_t KeyRows::copy_and_hash(std::string_view name, char* to, uint64_t seed) {
-  static_assert(sizeof names_[0] >= kStoredNameBytes);
-  name.copy(to, name.size());
-  return hash_bytes(name, seed);
-}
 
 // Whether a key is new cannot be predicted. So each one starts a row, which is kept only if it is.
 void KeyRows::find_rows(Batch& batch) {
@@ -41,13 +33,15 @@ void KeyRows::find_rows(Batch& batch) {
   find_rows(batch);
   Batch::KeyRow* const keys = batch.keys.begin();
   unsigned additions = 0;
+  unsigned outcomes = 0;
   for (const Pending& pending : pending_) {
     const Batch::KeyEvent& event = *pending.event;
     Batch::KeyRow& row = keys[event.key];
     row.accesses += event.op != Op::kNone ? 1 : 0;
     row.writes += event.op == Op::kWrite ? 1 : 0;
-    row.hits += pending.hit ? 1 : 0;
-    row.misses += event.miss ? 1 : 0;
+    row.hits += event.outcome == Outcome::kHit ? 1 : 0;
+    row.misses += event.is_miss() ? 1 : 0;
+    outcomes |= 1U << static_cast<unsigned>(event.outcome);
     row.bytes_in += pending.bytes_in;
     row.bytes_out += pending.bytes_out;
     row.databases.add(event.database);
@@ -55,11 +49,12 @@ void KeyRows::find_rows(Batch& batch) {
     row.max_elements = std::max(row.max_elements, event.observation.elements);
     additions |= event.observation.adds() ? 1U : 0U;
     const std::array replaced_at{Batch::kNever, event.time};  // A choice that takes no branch.
-    row.replaced_at = std::max(
-        row.replaced_at,
-        replaced_at[static_cast<size_t>(event.observation.replaces()) & static_cast<size_t>(!event.miss)]);
+    row.replaced_at =
+        std::max(row.replaced_at, replaced_at[static_cast<size_t>(event.observation.replaces()) &
+                                              static_cast<size_t>(!event.is_miss())]);
   }
   batch.has_additions = batch.has_additions || additions != 0;
+  batch.outcomes |= outcomes;
   pending_.clear();
 }
 

@@ -2,6 +2,7 @@
 // branch to mispredict, so that the cache misses overlap.
 #pragma once
 
+#include "core/key_name.h"
 #include "core/prefetch.h"
 #include "tables/batch.h"
 
@@ -24,17 +25,15 @@ class KeyRows {
   void add(const Access& access, uint16_t server, uint64_t seed, Batch::KeyEvent& event) {
     const std::string_view name = access.key;
     char* const place = names_[pending_.size()].data();
-    uint64_t hash = 0;
+    const uint64_t hash = hash_of(name, seed);
     if (NameWords::fit(name)) [[likely]] {
-      const NameWords words(name);
-      words.copy_to(place);
-      hash = words.hash(seed);
+      NameWords(name).copy_to(place);
     } else {
-      hash = copy_and_hash(name, place, seed);
+      name.copy(place, name.size());
     }
     prefetch(&rows_[hash % kSlots]);
-    pending_.push_back({hash, &event, access.bytes_in, access.bytes_out, static_cast<uint16_t>(name.size()),
-                        server, access.hit});
+    pending_.push_back(
+        {hash, &event, access.bytes_in, access.bytes_out, static_cast<uint16_t>(name.size()), server});
   }
 
   // The batch must have room for as many keys as are pending.
@@ -52,15 +51,14 @@ class KeyRows {
     uint32_t bytes_out;
     uint16_t name_bytes;
     uint16_t server;
-    bool hit;
   };
 
-  static uint64_t copy_and_hash(std::string_view name, char* to, uint64_t seed);
   void find_rows(Batch& batch);
 
   FixedRows<Pending, kMaxPending> pending_;
   // An odd number of cache lines each, which spreads their first lines over the cache.
   alignas(64) std::array<std::array<char, 320>, kMaxPending> names_{};
+  static_assert(sizeof names_[0] >= kStoredNameBytes);
   std::array<uint16_t, kSlots> rows_{};  // Each holds a row's index, or kNoKey.
 };
 

@@ -5,18 +5,20 @@
 #include <bit>
 
 #include "core/ascii.h"
+#include "core/key_name.h"
 #include "core/name_words.h"
 
 namespace keyheat {
 namespace {
 
-enum Kind : uint8_t { kPlain = 0, kSeparator = 1, kJoiner = 2, kDigit = 4, kOpaque = 8 };
+enum Kind : uint8_t { kPlain = 0, kSeparator = 1, kJoiner = 2, kDigit = 4, kOpaque = 8, kNotAscii = 16 };
 
 constexpr auto kKinds = [] {
   std::array<uint8_t, 256> kinds{};
   for (size_t byte = 0; byte < kinds.size(); ++byte) {
     const auto c = static_cast<char>(byte);
-    if (byte < ' ' || byte > '~' || c == '@') kinds[byte] = kOpaque;
+    if (byte < ' ' || byte == 0x7f || c == '@') kinds[byte] = kOpaque;
+    if (byte > 0x7f) kinds[byte] = kNotAscii;
     if (std::string_view(":/|{}#=, ").find(c) != std::string_view::npos) kinds[byte] = kSeparator;
     if (c == '_' || c == '-' || c == '.') kinds[byte] = kJoiner;
     if (is_digit(c)) kinds[byte] = kDigit;
@@ -25,17 +27,31 @@ constexpr auto kKinds = [] {
 }();
 
 constexpr size_t kMaxFields = 16;
-constexpr size_t kMaxWordBytes = 24;
+constexpr size_t kMaxWordLength = 24;
 
 uint8_t kind_of(char c) { return kKinds[static_cast<uint8_t>(c)]; }
+
+// In characters.
+size_t length_of(std::string_view text) {
+  return static_cast<size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; }));
+}
+
+bool is_text(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const size_t length = printable_prefix(bytes);
+    if (length == 0) return false;
+    bytes.remove_prefix(length);
+  }
+  return true;
+}
 
 // Hexadecimal ids, UUIDs and base64 tokens have parts with no digit.
 bool is_plain_word(std::string_view word) {
   const auto capitals = static_cast<size_t>(std::ranges::count_if(word, is_upper));
   const bool is_cased_as_words = capitals * 3 <= word.size() || capitals == word.size();
-  return word.size() <= kMaxWordBytes && is_cased_as_words &&
+  return length_of(word) <= kMaxWordLength && is_cased_as_words &&
          !(word.size() >= 4 && std::ranges::all_of(word, is_hex)) &&
-         std::ranges::all_of(word, [](char c) { return kind_of(c) == kPlain; });
+         std::ranges::all_of(word, [](char c) { return (kind_of(c) & ~kNotAscii) == kPlain; });
 }
 
 // The length of the plain words, each with its joiner, that the range starts with.
@@ -59,7 +75,7 @@ void append_shape(std::string_view field, uint8_t kinds, std::string& shape) {
   const bool has_words = (kinds & kJoiner) != 0;
   const std::string_view head = field.substr(0, has_words ? plain_words(field.begin(), field.end()) : 0);
   const std::string_view rest = field.substr(head.size());
-  if ((kinds & kDigit) == 0 && rest.size() <= kMaxWordBytes) {
+  if ((kinds & kDigit) == 0 && (rest.size() <= kMaxWordLength || length_of(rest) <= kMaxWordLength)) {
     shape += field;
     return;
   }
@@ -67,7 +83,7 @@ void append_shape(std::string_view field, uint8_t kinds, std::string& shape) {
       rest.substr(rest.size() - (has_words ? plain_words(rest.rbegin(), rest.rend()) : 0));
   const std::string_view id = rest.substr(0, rest.size() - tail.size());
   // "order123" keeps its word.
-  const std::string_view word(id.begin(), id.size() > kMaxWordBytes
+  const std::string_view word(id.begin(), length_of(id) > kMaxWordLength
                                               ? id.begin()
                                               : std::find_if_not(id.rbegin(), id.rend(), is_digit).base());
   const bool keeps_word = !word.empty() && is_plain_word(word) && !std::ranges::all_of(word, is_hex);
@@ -84,11 +100,16 @@ size_t field_length(std::string_view name) {
 
 void shape_of(std::string_view name, std::string& shape) {
   shape.clear();
+  if (name.starts_with(kJavaString) && name.size() > kJavaString.size() + 2) {
+    shape.append(kJavaString) += '*';
+    name.remove_prefix(kJavaString.size() + 2);
+  }
   for (size_t fields = 0; !name.empty(); ++fields) {
     size_t length = 0;
     uint8_t kinds = 0;
     for (; length < name.size() && kind_of(name[length]) != kSeparator; ++length)
       kinds |= kind_of(name[length]);
+    if ((kinds & kNotAscii) != 0 && !is_text(name.substr(0, length))) kinds |= kOpaque;
     // In a binary id, a separator is chance.
     const bool is_binary = (kinds & kOpaque) != 0 && std::ranges::any_of(name, [](char c) {
                              return static_cast<unsigned char>(c) < ' ';

@@ -32,7 +32,8 @@ size_t latency_bucket(Nanos latency) {
   const uint64_t library_hash = hash_bytes(peer.info ? std::string_view(peer.info->library) : "");
   const uint64_t name_hash = hash_bytes(peer.info ? std::string_view(peer.info->name) : "",
                                         peer.via_proxy ? library_hash : kHashSeed);
-  const uint64_t id = hash_words(peer.client.hash(), name_hash);
+  const uint64_t id = hash_words(peer.client.hash(),
+                                 hash_bytes(peer.info ? std::string_view(peer.info->user) : "", name_hash));
   uint32_t& client_row = other_rows_[hash_words(server_hash ^ library_hash, id)];
   if (client_row == 0) {
     batch_->clients.push_back(
@@ -62,27 +63,60 @@ Batch::Offset Recorder::offset_of(Nanos time) const {
       std::clamp<Nanos>((time - batch_->base) / kMicrosecond, Batch::kNever + 1, INT32_MAX));
 }
 
-void Recorder::on_command(Peer& peer, Nanos /*time*/, CommandId command, uint64_t bytes) {
+template <typename Row, typename Make>
+Row& Recorder::row_of(std::vector<Row>& rows, uint64_t hash, Make make) {
+  uint32_t& row = other_rows_[hash];
+  if (row == 0) {
+    rows.push_back(make());
+    row = static_cast<uint32_t>(rows.size());
+  }
+  return rows[row - 1];
+}
+
+[[gnu::noinline]] void Recorder::count_error(Peer& peer, const Answer& answer) {
+  if (batch_->errors.size() == Batch::kMaxOtherRows) submit();
   locate(peer);
-  ++command_row(peer.cursor.server, command).counts.calls;
-  ClientCounts& client = batch_->clients[peer.cursor.client].counts;
-  ++client.commands;
-  client.bytes_in += bytes;
+  const Peer::Cursor at = peer.cursor;
+  const uint64_t what = uint64_t{at.client} << 32 | uint64_t{answer.command} << 8 | answer.error;
+  ++row_of(batch_->errors, hash_words(batch_->servers[at.server].hash, what), [&] {
+      return Batch::ErrorRow{0, at.server, at.client, answer.command, answer.error};
+    }).count;
+}
+
+void Recorder::on_activity(Peer& peer, const Activity& activity) {
+  using enum Activity::Kind;
+  if (batch_->channels.size() == Batch::kMaxOtherRows) submit();
+  locate(peer);
+  const Peer::Cursor at = peer.cursor;
+  ClientCounts& client = batch_->clients[at.client].counts;
+  if (activity.kind == kConnection) ++client.connections;
+  if (activity.kind == kDelivery || activity.kind == kPush) client.bytes_out += activity.bytes;
+  if (activity.kind != kDelivery && activity.kind != kPublish) return;
+
+  const uint64_t hash = hash_bytes(activity.channel, ~batch_->servers[at.server].hash);
+  const uint64_t who = activity.kind == kPublish ? uint64_t{at.client} << 16 | activity.command : 0;
+  // A message goes out in a frame as long as the one that it came in.
+  row_of(batch_->channels, hash_words(hash, who),
+         [&] {
+           return Batch::ChannelRow{{},        hash,      add_name(activity.channel),
+                                    at.server, at.client, activity.command};
+         })
+      .counts += activity.kind == kPublish ? ChannelCounts{1, activity.bytes, activity.receivers,
+                                                           activity.receivers * activity.bytes}
+                                           : ChannelCounts{.seen = 1, .seen_bytes = activity.bytes};
 }
 
 void Recorder::on_answer(Peer& peer, const Answer& answer) {
+  if (answer.error != 0) [[unlikely]] {
+    count_error(peer, answer);
+  }
   locate(peer);
   Batch& batch = *batch_;
-  batch.clients[peer.cursor.client].counts.bytes_out += answer.bytes;
-  if (answer.latency != Answer::kUntimed)
+  Batch::ClientRow& client = batch.clients[peer.cursor.client];
+  client.counts.bytes_out += answer.bytes;
+  if (answer.latency != kUntimed) {
     command_row(peer.cursor.server, answer.command).add(answer.latency, latency_bucket(answer.latency));
-  if (answer.error != 0) [[unlikely]] {
-    uint32_t& row = other_rows_[hash_words(batch.servers[peer.cursor.server].hash, answer.error)];
-    if (row == 0) {
-      batch.errors.push_back({0, peer.cursor.server, answer.error});
-      row = static_cast<uint32_t>(batch.errors.size());
-    }
-    ++batch.errors[row - 1].count;
+    client.latency += {answer.latency, 1};
   }
   if (answer.flush != Answer::Flush::kNone) [[unlikely]] {
     const Database database = answer.flush == Answer::Flush::kAll ? kUnknownDatabase : answer.database;
@@ -118,14 +152,17 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
     event->database = access.database;
     event->seconds = access.seconds;
     event->op = access.op;
-    event++->miss = access.miss;
+    event->script = access.script;
+    event++->outcome = access.outcome;
   }
 }
 
-[[gnu::flatten]] void Recorder::on_access(Peer& peer, const Access& access) { count(peer, {&access, 1}); }
+[[gnu::flatten]] void Recorder::on_access(Peer& peer, const Access& access) {
+  count(peer, {&access, 1});
+  batch_->has_script_keys |= access.script != 0;
+}
 
-[[gnu::flatten]] void Recorder::on_commands(Peer& peer, Nanos /*time*/,
-                                            std::span<const SentCommand> commands) {
+[[gnu::flatten]] void Recorder::on_commands(Peer& peer, std::span<const SentCommand> commands) {
   locate(peer);
   const uint16_t server = peer.cursor.server;
   uint64_t bytes = 0;
@@ -155,7 +192,9 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
     max_costs += std::min(max_cost, kMinSilence);
     has_costly |= max_cost >= kMinSilence;
   }
-  batch_->clients[peer.cursor.client].counts.bytes_out += bytes;
+  Batch::ClientRow& client = batch_->clients[peer.cursor.client];
+  client.counts.bytes_out += bytes;
+  client.latency += {latency * std::ssize(accesses), accesses.size()};
   if (weight_ > 1) return;
   if (has_costly) [[unlikely]] {
     return time_exchanges(peer, accesses, answered_at);
@@ -175,8 +214,13 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
   }
 }
 
-// A sample has silences of its own making, so it is not timed.
 void Recorder::on_call(Peer& peer, const Call& call) {
+  if (call.script != last_script_ && !call.script.empty()) {
+    if (batch_->scripts.size() == Batch::kMaxOtherRows) submit();
+    row_of(batch_->scripts, hash_bytes(call.script), [&] { return add_name(call.script); });
+    last_script_ = call.script;
+  }
+  // A sample has silences of its own making, so it is not timed.
   if (weight_ > 1) return;
   if (!ReplyTimes::has_room(*batch_, 1)) submit();
   locate(peer);
@@ -209,6 +253,7 @@ void Recorder::start_tick(Nanos start, Health& health) {
     command_rows_[row.server * kMaxCommands + row.command] = 0;
   keys_.finish(*batch_);
   times_.clear();
+  last_script_.clear();
   other_rows_.erase(other_rows_.begin(), other_rows_.end());
   epoch_ = std::max(epoch_ + 1, 1U);
   const Nanos base = batch_->base;

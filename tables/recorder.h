@@ -20,13 +20,13 @@ class Recorder final : public EventSink {
     batch_->weight = weight;
   }
 
-  void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override;
+  void on_commands(Peer& peer, std::span<const SentCommand> commands) override;
   void on_answer(Peer& peer, const Answer& answer) override;
   void on_access(Peer& peer, const Access& access) override;
   void on_call(Peer& peer, const Call& call) override;
+  void on_activity(Peer& peer, const Activity& activity) override;
   void on_encrypted(Peer& peer, uint64_t bytes) override;
   void on_missing_reply(Peer& peer) override;
-  void on_commands(Peer& peer, Nanos time, std::span<const SentCommand> commands) override;
   void on_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at) override;
 
   // Submits what there is, with the worker's counters, which it resets.
@@ -43,6 +43,13 @@ class Recorder final : public EventSink {
     }
   }
   void add_peer(Peer& peer);
+  // The row with this hash in one of the batch's lists. `make` gives it if there is none.
+  template <typename Row, typename Make>
+  Row& row_of(std::vector<Row>& rows, uint64_t hash, Make make);
+  Batch::Name add_name(std::string_view name) {
+    return {batch_->names.add(name), static_cast<uint16_t>(name.size())};
+  }
+  void count_error(Peer& peer, const Answer& answer);
   void time_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at);
   void fold();
   void count(Peer& peer, std::span<const Access> accesses);
@@ -60,6 +67,7 @@ class Recorder final : public EventSink {
   // Each holds a row's index plus one.
   std::vector<uint32_t> command_rows_;  // By server and command.
   absl::flat_hash_map<uint64_t, uint32_t, Prehashed> other_rows_;
+  std::string last_script_;  // It is among the batch's.
   ReplyTimes times_;
   KeyRows keys_;
 };

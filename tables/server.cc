@@ -2,8 +2,23 @@
 #include "tables/server.h"
 
 #include "parser/commands.h"
+#include "tables/lighter_half.h"
 
 namespace keyheat {
+namespace {
+
+// A subscriber sends no commands, so what it receives counts for some.
+uint64_t weight_of(const ClientCounts& counts) {
+  constexpr uint64_t kBytesPerCommand = 4096;
+  return std::max(counts.commands, counts.bytes_out / kBytesPerCommand);
+}
+
+bool is_cluster_command(CommandId command) {
+  const std::string_view name = all_commands()[command].name;
+  return name == "cluster" || name == "asking" || name == "readonly";
+}
+
+}  // namespace
 
 void Server::add(const Batch::ServerRow& row, TimeBucket bucket) {
   active_in_ = bucket;
@@ -15,23 +30,31 @@ void Server::add(const Batch::ServerRow& row, TimeBucket bucket) {
 void Server::add(const Batch::CommandRow& row, TimeBucket bucket, double weight) {
   unseen_commands_.add(static_cast<double>(row.counts.calls) * (weight - 1), bucket);
   calls_ += row.counts.calls;
+  if (is_cluster_command(row.command)) cluster_signs_ += static_cast<int64_t>(row.counts.latency.count);
   CommandTally& tally = commands_[row.command];
   tally.counts.add(row.counts, bucket);
   std::ranges::transform(tally.buckets, row.buckets, tally.buckets.begin(), std::plus());
 }
 
-void Server::add(const Batch::ErrorRow& row, TimeBucket bucket) { errors_[row.error].add(row.count, bucket); }
+void Server::add(const Batch::ErrorRow& row, TimeBucket bucket) {
+  errors_[row.error].add(row.count, bucket);
+  // A server that is no cluster refuses the commands of one.
+  if (is_cluster_command(row.command)) cluster_signs_ -= static_cast<int64_t>(row.count);
+  if (row.error == error_class_of("MOVED") || row.error == error_class_of("ASK")) has_redirected_ = true;
+}
+
+void Server::add(const Batch::ChannelRow& row, std::string_view name, TimeBucket bucket, size_t room) {
+  ChannelTally& tally = bounded_entry(
+      channels_, row.hash, room, [&](const ChannelTally& each) { return each.counts.sum(bucket).bytes(); });
+  if (tally.name.empty()) tally.name = name;
+  tally.counts.at(bucket) += row.counts;
+}
 
 void Server::add(const Batch::ClientRow& row, TimeBucket bucket, size_t room) {
-  if (clients_.size() >= room && !clients_.contains(row.client.id)) {
-    std::vector<std::pair<uint64_t, uint64_t>> by_commands;
-    for (const auto& [hash, tally] : clients_)
-      by_commands.emplace_back(tally.counts.sum(bucket).commands, hash);
-    std::ranges::sort(by_commands);
-    by_commands.resize(by_commands.size() - room / 2);
-    for (const auto& [commands, hash] : by_commands) clients_.erase(hash);
-  }
-  ClientTally& tally = clients_[row.client.id];
+  connections_ += row.counts.connections;
+  ClientTally& tally = bounded_entry(clients_, row.client.id, room, [&](const ClientTally& each) {
+    return weight_of(each.counts.sum(bucket));
+  });
   if (tally.client.id == 0) tally.client = row.client;
   tally.client.vote_for_library(row.client, static_cast<double>(row.counts.commands));
   tally.counts.at(bucket) += row.counts;
@@ -48,7 +71,21 @@ void Server::forget_idle(TimeBucket now) {
   time_.forget_idle(now);
   patterns_.forget_idle(now);
   absl::erase_if(clients_, [&](const auto& entry) { return entry.second.counts.is_over(now); });
+  absl::erase_if(channels_, [&](const auto& entry) { return entry.second.counts.is_over(now); });
   for (auto& [hash, tally] : clients_) tally.client.library_votes /= 2;
+}
+
+std::vector<ServerSummary::Channel> Server::leading_channels(TimeBucket now, size_t top) const {
+  std::vector<ServerSummary::Channel> channels;
+  for (const auto& [hash, tally] : channels_) {
+    if (const ChannelCounts counts = tally.counts.sum(now); counts.bytes() > 0)
+      channels.push_back({tally.name, counts});
+  }
+  std::ranges::sort(channels, [](const auto& a, const auto& b) {
+    return a.counts.bytes() != b.counts.bytes() ? a.counts.bytes() > b.counts.bytes() : a.name < b.name;
+  });
+  channels.resize(std::min(top, channels.size()));
+  return channels;
 }
 
 ServerSummary Server::summary(TimeBucket now, size_t top) const {
@@ -57,10 +94,12 @@ ServerSummary Server::summary(TimeBucket now, size_t top) const {
                         .pod = pod_,
                         .unseen_commands_in_span = unseen_commands_.in_span.sum(now),
                         .unseen_commands_in_all = unseen_commands_.in_all,
+                        .connections_in_all = connections_,
                         .encrypted_bytes_in_span = encrypted_bytes_.in_span.sum(now),
                         .encrypted_bytes_in_all = encrypted_bytes_.in_all,
                         .has_no_replies = missing_replies_.sum(now) > 0,
                         .patterns = patterns_.leaders(now, top),
+                        .channels = leading_channels(now, top),
                         .time = time_.summary(patterns_, now)};
   for (const auto& [id, tally] : commands_) {
     summary.by_command.push_back(
@@ -75,13 +114,15 @@ ServerSummary Server::summary(TimeBucket now, size_t top) const {
 
   std::vector<std::pair<ClientCounts, const Client*>> clients;
   for (const auto& [hash, tally] : clients_) {
-    if (const ClientCounts counts = tally.counts.sum(now); counts.commands > 0)
+    if (const ClientCounts counts = tally.counts.sum(now); counts.commands + counts.bytes_out > 0)
       clients.emplace_back(counts, &tally.client);
   }
   const auto shown = clients.begin() + static_cast<ptrdiff_t>(std::min(top, clients.size()));
   std::partial_sort(clients.begin(), shown, clients.end(), [](const auto& a, const auto& b) {
-    return std::tie(b.first.commands, a.second->address, a.second->info.name) <
-           std::tie(a.first.commands, b.second->address, b.second->info.name);
+    const uint64_t of_a = weight_of(a.first);
+    const uint64_t of_b = weight_of(b.first);
+    return std::tie(of_b, a.second->address, a.second->info.name) <
+           std::tie(of_a, b.second->address, b.second->info.name);
   });
   for (auto client = clients.begin(); client != shown; ++client)
     summary.clients.push_back({*client->second, client->first});

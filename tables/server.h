@@ -1,4 +1,4 @@
-// One server's commands, errors, clients and patterns.
+// One server's commands, errors, clients, channels and patterns.
 #pragma once
 
 #include <map>
@@ -27,6 +27,10 @@ struct ServerSummary {
     Client client;
     ClientCounts counts;
   };
+  struct Channel {
+    std::string name;  // A stored name.
+    ChannelCounts counts;
+  };
 
   // What turns a count of the span into an estimate of the whole.
   double scale() const {
@@ -39,6 +43,7 @@ struct ServerSummary {
   double unseen_commands_in_span = 0;  // An estimate of those outside the sample windows.
   double unseen_commands_in_all = 0;
   uint64_t commands = 0;
+  uint64_t connections_in_all = 0;  // That were opened.
   uint64_t encrypted_bytes_in_span = 0;
   uint64_t encrypted_bytes_in_all = 0;
   bool has_no_replies = false;             // Replies were due in the span, and none was seen.
@@ -47,12 +52,14 @@ struct ServerSummary {
   std::vector<ClientSummary> clients;
   std::vector<Patterns::Summary> patterns;
   std::vector<KeySummary> keys;
+  std::vector<Channel> channels;  // Most bytes first.
   TimeSummary time;
 };
 
 class Server {
  public:
   static constexpr size_t kMaxClients = 4096;
+  static constexpr size_t kMaxChannels = 1024;
 
   Server(uint16_t index, const ServerId& id, std::string label)
       : index_(index), id_(id), label_(std::move(label)) {}
@@ -67,12 +74,15 @@ class Server {
   ServerTime& time() { return time_; }
   // Of all its commands so far.
   double share_of(CommandId command) const;
+  // Whether it has redirected a client, or accepted a command that only a cluster does.
+  bool is_cluster() const { return has_redirected_ || cluster_signs_ > 0; }
   TimeBucket active_in() const { return active_in_; }
 
   void add(const Batch::ServerRow& row, TimeBucket bucket);
   void add(const Batch::CommandRow& row, TimeBucket bucket, double weight);
   void add(const Batch::ErrorRow& row, TimeBucket bucket);
-  // Past `room` clients, the lighter half is forgotten.
+  // Past `room` channels or clients, the lighter half is forgotten.
+  void add(const Batch::ChannelRow& row, std::string_view name, TimeBucket bucket, size_t room);
   void add(const Batch::ClientRow& row, TimeBucket bucket, size_t room);
   void forget_idle(TimeBucket now);
 
@@ -98,6 +108,12 @@ class Server {
     Client client;
     Windowed<ClientCounts> counts;
   };
+  struct ChannelTally {
+    std::string name;
+    Windowed<ChannelCounts> counts;
+  };
+
+  std::vector<ServerSummary::Channel> leading_channels(TimeBucket now, size_t top) const;
 
   uint16_t index_;
   TimeBucket active_in_ = 0;
@@ -107,9 +123,13 @@ class Server {
   Patterns patterns_;
   ServerTime time_;
   uint64_t calls_ = 0;
+  uint64_t connections_ = 0;
+  int64_t cluster_signs_ = 0;
+  bool has_redirected_ = false;
   std::map<CommandId, CommandTally> commands_;
   std::map<ErrorClass, Tally<uint64_t>> errors_;
   absl::node_hash_map<uint64_t, ClientTally, Prehashed> clients_;
+  absl::node_hash_map<uint64_t, ChannelTally, Prehashed> channels_;
   Tally<uint64_t> encrypted_bytes_;
   Tally<double> unseen_commands_;
   Windowed<uint64_t> missing_replies_;

@@ -2,6 +2,7 @@
 #include "tables/server_time.h"
 
 #include "parser/commands.h"
+#include "tables/lighter_half.h"
 
 namespace keyheat {
 namespace {
@@ -15,16 +16,9 @@ void sort_rows(TimeSummary::Rows& rows) {
 }  // namespace
 
 void ServerTime::add(List& list, TimeSummary::Row row, TimeBucket bucket, size_t room) {
-  if (list.size() >= room && !list.contains(row.id)) {
-    const TimeSummary::Rows rows = rows_of(list, bucket);
-    List kept;
-    for (size_t index = 0; index < std::min(room / 2, rows.size()); ++index)
-      kept.insert(list.extract(rows[index].id));
-    list = std::move(kept);
-  }
-  const auto [tally, is_new] = list.try_emplace(row.id);
-  tally->second.time.at(bucket) += row.time;
-  if (is_new) tally->second.row = std::move(row);
+  Tally& tally = bounded_entry(list, row.id, room, [&](const Tally& each) { return each.time.sum(bucket); });
+  tally.time.at(bucket) += row.time;
+  if (tally.row.id != row.id) tally.row = std::move(row);
 }
 
 void ServerTime::add(const CallNames& call, Nanos time, const Patterns& patterns, TimeBucket bucket,

@@ -32,8 +32,11 @@ std::string when_text(const Finding& finding, Nanos now, const View& view) {
 
 ViewModel::Chart chart_of(const Finding& finding, size_t max_points, const View& view) {
   const ReasonInfo& reason = finding.info();
-  if (finding.slow) {
-    ViewModel::Chart chart{std::string(reason.name), finding.threshold};
+  if (!finding.is_of_key()) {
+    ViewModel::Chart chart{
+        std::string(finding.is_hot() && reason.unit != Unit::kFraction ? info_of(reason.measure).name
+                                                                       : reason.name),
+        finding.threshold};
     for (const auto& [time, value] : finding.history)
       chart.points.emplace_back(view.unix_seconds(time), std::round(value * 1000) / 1000);
     return chart;
@@ -89,7 +92,9 @@ ViewModel::Incident incident_of(std::vector<const Finding*> group, size_t max_po
     const Advice advice = advice_for(*finding);
     if ((finding == &first || finding->reason != Reason::kShare) &&
         std::ranges::count(incident.advice, advice.remedy, &ViewModel::Advice::remedy) == 0)
-      incident.advice.push_back({advice.lead, advice.remedy, advice.rest});
+      incident.advice.push_back(
+          {advice.lead, advice.remedy,
+           advice_text(*finding, view).substr(advice.lead.size() + advice.remedy.size())});
     incident.charts.push_back(chart_of(*finding, max_points, view));
   }
   return incident;
@@ -105,8 +110,12 @@ std::string pod_text(const Pod& pod) {
 
 ViewModel::Client client_of(const Address& address, const ClientInfo& info, const Pod& pod,
                             const View& view) {
-  std::vector<std::string> parts{pod_text(pod), view.names.show_client(info.name), address.text(),
-                                 view.names.show_library(info.library), info.via_proxy ? "via a proxy" : ""};
+  std::vector<std::string> parts{pod_text(pod),
+                                 view.names.show_client(info.name),
+                                 address.text(),
+                                 view.names.show_library(info.library),
+                                 info.user.empty() ? "" : "user " + view.names.show_client(info.user),
+                                 info.via_proxy ? "via a proxy" : ""};
   std::erase(parts, "");
   return {parts.front(), fmt::format("{}", fmt::join(parts.begin() + 1, parts.end(), ", "))};
 }

@@ -106,10 +106,11 @@ class Builder {
     for (const auto& [client, counts] : server.clients) {
       const ViewModel::Client named =
           client_of(client.address, client.info, view_.known_pod_of(server, client), view_);
-      model_.clients.push_back({named.name, named.about,
-                                static_cast<double>(counts.commands) / static_cast<double>(server.commands),
-                                server.label, mark, rate(counts.commands, server.scale()),
-                                rate(counts.bytes_in + counts.bytes_out, server.scale())});
+      model_.clients.push_back(
+          {named.name, named.about,
+           static_cast<double>(counts.commands) / std::max(static_cast<double>(server.commands), 1.0),
+           server.label, mark, rate(counts.commands, server.scale()),
+           rate(counts.bytes_in + counts.bytes_out, server.scale())});
     }
   }
 

@@ -21,11 +21,11 @@ class WriteTap final : public EventSink {
   WriteTap(EventSink& next, Shared shared, bool is_sampled)
       : next_(next), shared_(shared), is_sampled_(is_sampled) {}
 
-  void on_command(Peer& peer, Nanos time, CommandId command, uint64_t bytes) override {
-    if (!is_store_traffic(peer)) next_.on_command(peer, time, command, bytes);
+  void on_commands(Peer& peer, std::span<const SentCommand> commands) override {
+    if (!is_store_traffic(peer)) next_.on_commands(peer, commands);
   }
-  void on_commands(Peer& peer, Nanos time, std::span<const SentCommand> commands) override {
-    if (!is_store_traffic(peer)) next_.on_commands(peer, time, commands);
+  void on_activity(Peer& peer, const Activity& activity) override {
+    if (!is_store_traffic(peer)) next_.on_activity(peer, activity);
   }
   void on_answer(Peer& peer, const Answer& answer) override {
     if (answer.flush != Answer::Flush::kNone && may_be_member(peer)) shared_.buffer.flush();

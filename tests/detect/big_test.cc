@@ -199,7 +199,7 @@ TEST(Big, AFloodGivesTheWorstOneAlertAndACount) {
   const Findings findings = traffic.report().findings;
   EXPECT_EQ(findings.current.size() + findings.omitted, kKeys + 1);
   EXPECT_EQ(findings.current.back().value, 20'000 + kKeys - 999);
-  EXPECT_EQ(alerts_of(findings.current, "host", {}).size(), 2);
+  EXPECT_EQ(alerts_of(findings.current, "host", "", {}).size(), 2);
   EXPECT_LT(traffic.analysis.take_events().size(), 50 * BigKeys::kMaxEventsPerTick);
 }
 

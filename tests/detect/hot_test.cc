@@ -178,7 +178,7 @@ TEST(Hot, TheCulpritIsNamedAmongManyClients) {
   EXPECT_EQ(finding.clients().at(0).address.text(), "1.0.0.0");
   EXPECT_NEAR(finding.clients().at(0).share, 0.6, 0.01);
   EXPECT_EQ(finding.commands.at(0).command, "incr");
-  EXPECT_EQ(advice_for(finding).code, "shard_key");
+  EXPECT_EQ(advice_for(finding).code, "batch_increments");
 }
 
 TEST(Hot, ASlowTransferIsNoBandwidthBurst) {

@@ -29,7 +29,7 @@ class Recording {
 
   void get(std::string_view key, int times = 1, uint32_t bytes = 10) {
     for (; times > 0; --times) {
-      recorder_.on_command(peer_, now_, get_, 0);
+      recorder_.on_commands(peer_, std::array{SentCommand{0, get_}});
       recorder_.on_access(peer_,
                           {.key = key, .time = now_, .bytes_out = bytes, .command = get_, .op = Op::kRead});
     }

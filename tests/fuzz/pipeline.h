@@ -12,8 +12,12 @@ struct FuzzedPipeline final : EventSink {
     if (!holds) std::abort();
   }
 
-  void on_command(Peer& /*peer*/, Nanos /*time*/, CommandId command, uint64_t /*bytes*/) override {
-    require(command < all_commands().size());
+  void on_commands(Peer& /*peer*/, std::span<const SentCommand> commands) override {
+    for (const SentCommand& sent : commands) require(sent.command < all_commands().size());
+  }
+  void on_activity(Peer& /*peer*/, const Activity& activity) override {
+    require(activity.channel.size() <= kStoredNameBytes);
+    key = activity.channel;
   }
   void on_answer(Peer& /*peer*/, const Answer& answer) override {
     require(answer.error < kErrorClasses.size());

@@ -24,15 +24,15 @@ struct Decoded final : EventSink {
   }
   explicit Decoded(const Wire& wire) : Decoded(wire.packets) {}
 
-  void on_command(Peer& peer, Nanos /*time*/, CommandId command, uint64_t /*bytes*/) override {
-    ++commands[std::string(all_commands()[command].name)];
+  void on_commands(Peer& peer, std::span<const SentCommand> sent) override {
+    for (const SentCommand& each : sent) ++commands[std::string(all_commands()[each.command].name)];
     server = peer.server.endpoint.text();
-    ++by_route[peer.client.text() + " > " + server];
+    by_route[peer.client.text() + " > " + server] += sent.size();
   }
 
   void on_answer(Peer& peer, const Answer& answer) override {
     if (answer.error != 0) ++errors[std::string(kErrorClasses[answer.error])];
-    if (answer.latency != Answer::kUntimed)
+    if (answer.latency != kUntimed)
       latency[std::string(all_commands()[answer.command].name)] = answer.latency;
     if (peer.info) client = *peer.info;
   }
@@ -40,8 +40,8 @@ struct Decoded final : EventSink {
   void on_access(Peer& /*peer*/, const Access& access) override {
     const std::string key(access.key);
     if (access.op != Op::kNone) ++accesses[key];
-    if (access.miss) ++misses[key];
-    if (access.hit) ++hits[key];
+    if (access.outcome == Outcome::kMiss) ++misses[key];
+    if (access.outcome == Outcome::kHit) ++hits[key];
     if (access.observation.is_informative()) observations[key].push_back(access.observation);
     if (access.database != kUnknownDatabase) databases[key] = static_cast<uint64_t>(access.database);
     bytes_in[key] += access.bytes_in;

@@ -31,13 +31,13 @@ class Traffic {
   // One command, at the present time unless the access has its own.
   void add(Access access) {
     if (access.time == 0) access.time = now;
-    recorder_.on_command(peer_, now, access.command, access.bytes_in);
+    send(access.command, access.bytes_in);
     recorder_.on_access(peer_, access);
     recorder_.on_answer(peer_, {.time = now, .latency = latency, .command = access.command});
   }
   // One that is answered now. An empty key is none.
   void call(const Command& command, std::string_view key, Nanos sent_at) {
-    recorder_.on_command(peer_, now, command.id, 20);
+    send(command.id, 20);
     if (!key.empty())
       recorder_.on_access(peer_, {.key = key, .time = now, .command = command.id, .op = Op::kRead});
     recorder_.on_answer(peer_, {.time = now, .latency = now - sent_at, .command = command.id});
@@ -45,7 +45,11 @@ class Traffic {
         peer_, {sent_at, now, command.max_cost(40), command.id, false, true, {&key, key.empty() ? 0U : 1U}});
   }
   void get(std::string_view key, uint32_t bytes = 10, bool miss = false) {
-    add({.key = key, .bytes_out = bytes, .command = get_, .op = Op::kRead, .miss = miss, .hit = !miss});
+    add({.key = key,
+         .bytes_out = bytes,
+         .command = get_,
+         .op = Op::kRead,
+         .outcome = miss ? Outcome::kMiss : Outcome::kHit});
   }
   void observe(std::string_view key, const SizeObservation& observation, Database database = 0,
                Nanos time = 0) {
@@ -109,6 +113,11 @@ class Traffic {
   Nanos latency = 100 * kMicrosecond;
 
  private:
+  void send(CommandId command, uint64_t bytes) {
+    const SentCommand sent{bytes, command};
+    recorder_.on_commands(peer_, {&sent, 1});
+  }
+
   CommandId get_ = find_command("get").id;
   Peer peer_;
   Recorder recorder_;

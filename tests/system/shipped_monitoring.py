@@ -1,14 +1,18 @@
 """The shipped rules and dashboards, and a real Prometheus to try them on."""
 import json
+import os
 import re
 import urllib.parse
 from contextlib import contextmanager
+from types import SimpleNamespace
 
+import pytest
+from stand_in import stand_in
 from test_monitoring import service
 
 from scripts import generate_dashboards
 from testbed.kubernetes import CHART
-from testbed.machine import free_port
+from testbed.machine import ROOT, free_port
 from testbed.servers import fetch
 
 RULES = CHART / "files/prometheus-rules.yaml"
@@ -23,6 +27,20 @@ def filled(query, **chosen):
         return re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", chosen[found[1]]) if found[1] in chosen else ".*"
 
     return re.sub(r"\$\{(\w+):regex\}", value, query.replace("$__rate_interval", "1m"))
+
+
+@contextmanager
+def example_alertmanager(folder):
+    """The example, with short waits, and a webhook as its receiver."""
+    if os.geteuid() != 0:
+        pytest.skip("the unpacked Alertmanager needs a mount namespace")
+    messages = []
+    with stand_in(lambda request: messages.append(json.loads(request.body)) or "") as webhook:
+        example = (ROOT / "monitoring/alertmanager.yaml").read_text().replace(":5001", f":{webhook.port}")
+        (folder / "am.yml").write_text(re.sub(r"(group_wait|group_interval): \w+", r"\1: 3s", example))
+        flags = [f"--config.file={folder}/am.yml", f"--storage.path={folder}", "--cluster.listen-address="]
+        with service("prometheus-alertmanager", free_port(), *flags) as url:
+            yield SimpleNamespace(url=url, messages=messages)
 
 
 @contextmanager

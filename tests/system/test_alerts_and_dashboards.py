@@ -1,6 +1,5 @@
 """The shipped rules, Alertmanager example and dashboards, with a real agent, Prometheus and Alertmanager."""
 import json
-import os
 import re
 import urllib.request
 from types import SimpleNamespace
@@ -9,13 +8,11 @@ import pytest
 import yaml
 from helpers import sh
 from published_types import type_errors
-from shipped_monitoring import BOARDS, PANELS, RULES, filled, prometheus
-from stand_in import stand_in
-from test_monitoring import service
+from shipped_monitoring import BOARDS, PANELS, RULES, example_alertmanager, filled, prometheus
 
 from scripts import generate_dashboards
 from testbed import drill, slow_mix
-from testbed.machine import ROOT, free_port, wait_for
+from testbed.machine import ROOT, wait_for
 from testbed.servers import agent, fetch
 
 UNIT_TESTS = ROOT / "monitoring/prometheus-rules.test.yaml"
@@ -74,16 +71,8 @@ def test_rules_and_dashboards_name_only_metrics_that_the_manual_has():
 
 @pytest.fixture
 def alertmanager(tmp_path):
-    """The example, with short waits, and a webhook as its receiver."""
-    if os.geteuid() != 0:
-        pytest.skip("the unpacked Alertmanager needs a mount namespace")
-    messages = []
-    with stand_in(lambda request: messages.append(json.loads(request.body)) or "") as webhook:
-        example = (ROOT / "monitoring/alertmanager.yaml").read_text().replace(":5001", f":{webhook.port}")
-        (tmp_path / "am.yml").write_text(re.sub(r"(group_wait|group_interval): \w+", r"\1: 3s", example))
-        flags = [f"--config.file={tmp_path}/am.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="]
-        with service("prometheus-alertmanager", free_port(), *flags) as url:
-            yield SimpleNamespace(url=url, messages=messages)
+    with example_alertmanager(tmp_path) as started:
+        yield started
 
 
 def post(alertmanager, alerts):
@@ -121,7 +110,7 @@ def test_one_incident_is_one_notification(alertmanager):
             }
         }
 
-    told = [alert("HotKey", "critical", key="a"), alert("MissStorm", key="b")]
+    told = [alert("HotKey", "critical", key="a"), alert("MissStorm", key="b"), alert("ErrorStorm", name="web")]
     down = [alert("AgentDown", kind="agent", instance=name, keyspace="") for name in "xy"]
     untold = [
         alert("KeyBandwidth", key="a"),
@@ -134,12 +123,12 @@ def test_one_incident_is_one_notification(alertmanager):
 
     def is_settled():
         audible = json.loads(fetch(f"{alertmanager.url}/api/v2/alerts?inhibited=false&receiver=redis-owners"))
-        return len(alertmanager.messages) >= 2 and len(audible) == 4
+        return len(alertmanager.messages) >= 3 and len(audible) == 5
 
     wait_for(is_settled, "the notifications", 60)
     assert sorted(
         sorted(each["labels"]["alertname"][7:] for each in message["alerts"]) for message in alertmanager.messages
-    ) == [["AgentDown", "AgentDown"], ["HotKey", "MissStorm"]]
+    ) == [["AgentDown", "AgentDown"], ["ErrorStorm", "MissStorm"], ["HotKey"]]
 
 
 @pytest.fixture
@@ -184,14 +173,16 @@ def test_every_dashboard_query_returns_data(site, server):
     with server.client() as client:
         client("CLIENT", "SETNAME", "cron")
         client("EVAL", slow_mix.LOOP, 1, "rank:top", 30_000_000)
+        client.pipeline([("RPUSH", "jobs", *range(3100)), ("LPOP", "jobs")])
         client.pipeline([("RPUSH", ODD_KEY, *["x" * 400] * 3100), ("LRANGE", ODD_KEY, 0, -1)])
 
         def answer(query):
-            client.pipeline([("LINDEX", ODD_KEY, 0)] * 20 + [("GET", "user:1:profile")])
+            client.pipeline([("LINDEX", ODD_KEY, 0)] * 20 + [("GET", "user:1:profile")] + [("NOPE",)] * 150)
+            client("PUBLISH", "news", "x" * 100_000)
             found = site.ask("query", query=filled(query, **chosen))["result"]
             return found if all(each["value"][1] != "NaN" for each in found) else None
 
-        may_lack = {"Value", "client_name", "command", "script", "key", "client"}
+        may_lack = {"Value", "client_name", "command", "script", "key", "client", "error_class"}
         for panel in PANELS:
             for target in panel["targets"]:
                 labels = set(wait_for(lambda: answer(target["expr"]), panel["title"], 60)[0]["metric"])

@@ -68,7 +68,7 @@ const list = (id, title, incidents, empty, note) =>
         make(
           "li.card.heading",
           { "aria-hidden": "true" },
-          ["Key or command", "Why, at its peak", "Who", "What to do"].map((text) => tag("div", text)),
+          ["What", "Why, at its peak", "Who", "What to do"].map((text) => tag("div", text)),
         ),
         rows.map((incident) => row(incident, id)),
       ),

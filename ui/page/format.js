@@ -47,5 +47,8 @@ export const MEASURES = {
   size: { title: "Size", text: size },
   elements: { title: "Elements", text: count },
   server_time: { title: "Share of the server's time", text: percent },
+  share: { title: "Share of the server's commands", text: percent },
+  errors: { title: "Errors", text: (value) => `${count(value)}/s` },
+  connections: { title: "New connections", text: (value) => `${count(value)}/s` },
   stall: { title: "Stalls", text: shortTime },
 };

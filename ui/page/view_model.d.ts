@@ -5,7 +5,7 @@ type Mark = "~" | "≥" | "";
 type Measure = "accesses" | "bytes" | "misses";
 
 interface Chart {
-  measure: Measure | "size" | "elements" | "server_time" | "stall";
+  measure: Measure | "size" | "elements" | "server_time" | "stall" | "share" | "errors" | "connections";
   /** 0 if there is none in this unit. */
   threshold: number;
   points: [time: number, value: number][];
@@ -28,7 +28,7 @@ interface Incident extends KeyName {
   pattern: string;
   slot: number | null;
   severity: "info" | "warning" | "critical";
-  kinds: ("hot" | "slow" | "big")[];
+  kinds: ("hot" | "slow" | "storm" | "big")[];
   why: { peak: string; rest: string }[];
   when: string;
   clients: ClientName[];

@@ -27,7 +27,7 @@ groups:
       - record: keyheat:finding:peak
         expr: |
           topk by (instance, server, key, reason) (1,
-            max by (instance, server, key, reason, severity, pattern, advice) (
+            max by (instance, server, key, reason, severity, pattern, advice, first_step) (
               keyheat_finding_info * on (job, instance, server, key, reason) group_left () keyheat_hot_key
               or keyheat_finding_info))
       # A fleet's finding is of no one server, and counts once however many agents report it.
@@ -41,12 +41,21 @@ groups:
 
       # The agent judges severity: `info` until a rate has lasted 10 s, and always for share.
       - alert: KeyheatHotKey
-        expr: max without (pattern, advice) (keyheat:finding:info{reason=~"qps|share|rule"})
+        expr: max without (pattern, advice, first_step) (keyheat:finding:info{reason=~"qps|share|rule"})
         labels: {kind: hot}
         annotations:
           summary: &summary >-
             Hot key {{ $labels.key }} on {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}:
-            {{ $labels.reason }} peaked at {{ printf "%.1f" $value }} times its threshold
+            {{ $agent := and $labels.instance (printf "instance=%q," $labels.instance) -}}
+            {{ $of := printf "{%s server=%q, key=%q, reason=%q}" $agent $labels.server $labels.key $labels.reason -}}
+            {{ range printf "topk(1, keyheat_finding_peak%s)" $of | query -}}
+            {{ if eq .Labels.reason "share" }}{{ .Value | humanizePercentage }} of its commands
+            {{- else if eq .Labels.reason "bandwidth" }}{{ .Value | humanize1024 }}B/s
+            {{- else if eq .Labels.reason "rule" }}{{ .Value | humanize }} accesses in its rule's window
+            {{- else }}{{ .Value | humanize }} {{ if eq .Labels.reason "qps" }}accesses{{ else }}misses{{ end }}/s{{ end }}
+            {{- else }}{{ $labels.reason }} peaked at {{ printf "%.1f" $value }} times its threshold{{ end }}
+            {{- range printf "topk(1, keyheat_finding_client_share%s)" $of | query }}, from
+            {{ or .Labels.client_pod .Labels.client_name .Labels.client }}{{ end }}
           key: &key "{{ $labels.key }}"
           client: &client >-
             {{ $agent := and $labels.instance (printf "instance=%q," $labels.instance) -}}
@@ -56,24 +65,34 @@ groups:
           advice: &advice >-
             {{ range printf "keyheat:finding:info{instance=%q, server=%q, key=%q, reason=%q}" $labels.instance $labels.server $labels.key $labels.reason | query -}}
             {{ .Labels.advice }}{{ end }}
+          first_step: &first_step >-
+            {{ range printf "keyheat:finding:info{instance=%q, server=%q, key=%q, reason=%q}" $labels.instance $labels.server $labels.key $labels.reason | query -}}
+            {{ or .Labels.first_step .Labels.advice }}{{ end }}
+          page_url: &page >-
+            {{ if $labels.instance }}http://{{ $labels.instance }}/#?on={{ $labels.server | urlquery }}&key={{ or $labels.key $labels.name $labels.script ($labels.command | toUpper) $labels.pattern "the server itself" | urlquery }}&at={{ query "time()" | first | value | printf "%.0f" }}
+            {{- else }}{{ $externalURL }}/alerts{{ end }}
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheathotkey
       - alert: KeyheatKeyBandwidth
-        expr: max without (pattern, advice) (keyheat:finding:info{reason="bandwidth"})
+        expr: max without (pattern, advice, first_step) (keyheat:finding:info{reason="bandwidth"})
         labels: {kind: hot}
         annotations:
           summary: *summary
           key: *key
           client: *client
           advice: *advice
+          first_step: *first_step
+          page_url: *page
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatkeybandwidth
       - alert: KeyheatMissStorm
-        expr: max without (pattern, advice) (keyheat:finding:info{reason="misses"})
+        expr: max without (pattern, advice, first_step) (keyheat:finding:info{reason="misses"})
         labels: {kind: hot}
         annotations:
           summary: *summary
           key: *key
           client: *client
           advice: *advice
+          first_step: *first_step
+          page_url: *page
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatmissstorm
 
       # A slow finding's value is its peak: a share of the server's time, or the seconds of a stall.
@@ -98,6 +117,10 @@ groups:
           advice: &slow_advice >-
             {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
             {{ .Labels.advice }}{{ end }}
+          first_step: &slow_step >-
+            {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
+            {{ or .Labels.first_step .Labels.advice }}{{ end }}
+          page_url: *page
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatslowcommand
       - alert: KeyheatStall
         expr: keyheat:slow_finding:peak{reason="stall"}
@@ -109,7 +132,116 @@ groups:
           key: *slow_key
           client: *slow_client
           advice: *slow_advice
+          first_step: *slow_step
+          page_url: *page
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatstall
+
+      # Storms, and load that no one key explains. The value is the peak, in the unit of its threshold.
+      - record: keyheat:load_finding:peak
+        expr: |
+          topk by (instance, server, reason, subject, name, error_class) (1,
+            max by (instance, server, reason, subject, name, error_class, severity) (keyheat_load_finding))
+          * on (instance, server) group_left (side, keyspace, server_namespace, server_workload, server_pod) keyheat:server:info
+      - alert: KeyheatErrorStorm
+        expr: keyheat:load_finding:peak{reason="errors"}
+        labels: {kind: storm}
+        annotations:
+          summary: >-
+            {{ $labels.name }} gets {{ $value | humanize }} {{ $labels.error_class }} errors/s from
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}
+          client: &load_client >-
+            {{ range printf "topk(1, keyheat_load_finding_info{instance=%q, server=%q, reason=%q, subject=%q, name=%q, error_class=%q})" $labels.instance $labels.server $labels.reason $labels.subject $labels.name $labels.error_class | query -}}
+            {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ or .Labels.client "unknown" }}{{ end }}
+            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}{{ else }}unknown{{ end }}
+          advice: &load_advice >-
+            {{ range printf "topk(1, keyheat_load_finding_info{instance=%q, server=%q, reason=%q, subject=%q, name=%q, error_class=%q})" $labels.instance $labels.server $labels.reason $labels.subject $labels.name $labels.error_class | query -}}
+            {{ .Labels.advice }}{{ end }}
+          first_step: &load_step >-
+            {{ range printf "topk(1, keyheat_load_finding_info{instance=%q, server=%q, reason=%q, subject=%q, name=%q, error_class=%q})" $labels.instance $labels.server $labels.reason $labels.subject $labels.name $labels.error_class | query -}}
+            {{ .Labels.first_step }}{{ end }}
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheaterrorstorm
+      - alert: KeyheatConnectionStorm
+        expr: keyheat:load_finding:peak{reason="connections"}
+        labels: {kind: storm}
+        annotations:
+          summary: >-
+            {{ $labels.name }} opens {{ $value | humanize }} connections/s to
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}
+          client: *load_client
+          advice: *load_advice
+          first_step: *load_step
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatconnectionstorm
+      - alert: KeyheatPatternMisses
+        expr: keyheat:load_finding:peak{subject="pattern"}
+        labels: {kind: hot}
+        annotations:
+          summary: >-
+            {{ $value | humanize }} misses/s of {{ $labels.name }} on
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}
+          client: *load_client
+          advice: *load_advice
+          first_step: *load_step
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatpatternmisses
+      - alert: KeyheatHotSlot
+        expr: keyheat:load_finding:peak{subject="slot"}
+        labels: {kind: hot}
+        annotations:
+          summary: >-
+            The hash tag {{ $labels.name }} has {{ $value | humanizePercentage }} of the commands of
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}
+          client: *load_client
+          advice: *load_advice
+          first_step: *load_step
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheathotslot
+      - alert: KeyheatHotScript
+        expr: keyheat:load_finding:peak{subject="script"}
+        labels: {kind: hot}
+        annotations:
+          summary: >-
+            The keys of script {{ $labels.name }} get up to {{ $value | humanize }} accesses/s on
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}
+          client: *load_client
+          advice: *load_advice
+          first_step: *load_step
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheathotscript
+      - alert: KeyheatHotChannel
+        expr: keyheat:load_finding:peak{subject="channel"}
+        labels: {kind: hot}
+        annotations:
+          summary: >-
+            The channel {{ $labels.name }} moves {{ $value | humanize1024 }}B/s on
+            {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }}
+          client: *load_client
+          advice: *load_advice
+          first_step: *load_step
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheathotchannel
+
+      # A batch of jobs that is being worked off, or a queue that is long but steady, pages nobody.
+      - alert: KeyheatQueueBacklog
+        expr: |
+          max by (instance, server, key) (
+            keyheat_queue_elements_per_second{direction="in"}
+            > ignoring (direction) 1.2 * keyheat_queue_elements_per_second{direction="out"}
+            and on (instance, server, key) delta(keyheat_big_key_elements[2m]) > 0)
+          * on (instance, server) group_left (side, keyspace, server_namespace, server_workload, server_pod) keyheat:server:info
+        for: 5m
+        labels: {kind: big, severity: warning}
+        annotations:
+          summary: >-
+            The queue {{ $labels.key }} on {{ with $labels.server_pod }}{{ $labels.server_namespace }}/{{ . }}{{ else }}{{ $labels.server }}{{ end }} is backing up:
+            {{ $value | humanize }}/s in,
+            {{ printf "keyheat_queue_elements_per_second{instance=%q, server=%q, key=%q, direction='out'}" $labels.instance $labels.server $labels.key | query | first | value | humanize }}/s out
+          key: *key
+          advice: Its consumers are behind. Add some, or find why they are slow or stopped. The page names them.
+          first_step: Add consumers
+          page_url: *page
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatqueuebacklog
 
       # Replicas hold the same keys, so the count is that of the server with the most.
       - alert: KeyheatBigKey
@@ -130,7 +262,7 @@ groups:
             {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
           advice: >-
             {{ with printf "keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'}" $labels.keyspace $labels.pattern | query -}}
-            {{ . | sortByLabel "key" | first | label "advice" }}{{ else }}Split or trim these keys, and delete them with UNLINK, not DEL.{{ end }}
+            {{ . | sortByLabel "key" | first | label "advice" }}{{ else }}Split these keys. The report has the advice for each.{{ end }}
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatbigkey
 
       # `side` stays in every sum, so a command that both of its ends report is never added to itself.
@@ -167,7 +299,7 @@ groups:
             {{ .Labels.member }}, {{ humanize .Value }} a second{{ end }}
           advice: >-
             {{ if eq $labels.reason "misses" }}The key is absent. Store the absence for a short time, and let one caller rebuild it.
-            {{- else }}Cache the key in the clients if it is mostly read, or shard it if it is mostly written.{{ end }}
+            {{- else }}If it is a cached value, cache it in the clients too. The runbook has the other cases.{{ end }}
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatsummedhotkey
 
       # A shard is a server that takes writes. What a replica gets from its primary is not counted, so idle replicas
