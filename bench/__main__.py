@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, fleet, footprint, growth, overhead, server_time, sources, views
+from bench import decode, diagnosis, fleet, footprint, growth, overhead, server_time, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -24,6 +24,7 @@ SUITES = {
     "scan": footprint.scan,
     "server-time": server_time.accuracy,
     "healthy": server_time.healthy,
+    "applications": diagnosis.healthy,
 }
 
 parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)

@@ -92,8 +92,7 @@ def healthy(rounds: int) -> None:
                 for _ in range(rounds * 8):
                     time.sleep(5)
                     client("BGSAVE")
-            report = watcher.report()
-        slow = [each for each in report["findings"] + report["ended_findings"] if each["kind"] == "slow"]
+            slow = [each for each in watcher.episodes() if each["kind"] == "slow"]
         accused = sorted({each["command"] for each in slow if "command" in each})
         stalls = sum(each["calls"] for each in slow if each["subject"] == "server")
         row(f"Pipeline {pipeline}", f"{rounds * 40 / 60:.0f}", ", ".join(accused) or "none", stalls)

@@ -91,6 +91,11 @@ class Agent:
     def report(self, top: int = 20) -> Any:
         return json.loads(self.get(f"/api/v1/report?top={top}"))
 
+    def episodes(self) -> list[Any]:
+        """Every finding so far: those that have ended, and those that last."""
+        events = map(json.loads, self.output().splitlines())
+        return [*(event for event in events if event.get("ended")), *self.report()["findings"]]
+
     def log(self) -> str:
         return (self.folder / "stderr").read_text()
 
