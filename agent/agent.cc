@@ -39,14 +39,17 @@ Agent::Agent(AgentSetup setup, RulesWatcher& rules, Descriptor signals)
       signals_(std::move(signals)),
       wakeups_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       fleet_(join_fleet()),
-      hub_({.analysis = {true, setup_.options.side, setup_.options.sample, true},
-            .rules = setup_.rules,
-            .workers = setup_.options.feeds,
-            .has_thread = true,
-            .observer = fleet_.get(),
-            .on_change = std::bind_front(&Agent::on_findings_changed, this)}),
+      hub_(
+          {.analysis = {true, setup_.options.side, setup_.options.sample, true, setup_.history.max_bytes > 0},
+           .rules = setup_.rules,
+           .workers = setup_.options.feeds,
+           .has_thread = true,
+           .observer = fleet_.get(),
+           .on_change = std::bind_front(&Agent::on_findings_changed, this)}),
       snapshots_(hub_, *setup_.source, std::bind_front(&Agent::annotate, this)),
-      printer_(events_) {
+      questions_(hub_, snapshots_, setup_.view),
+      printer_(events_),
+      history_(setup_.history, hub_, snapshots_, setup_.view) {
   if (!setup_.pods.node.empty()) {
     try {
       setup_.pods.cgroup_root = setup_.source->cgroup_root();
@@ -75,7 +78,8 @@ Alerts Agent::alerts() {
       !setup_.external_url.empty()
           ? setup_.external_url
           : fmt::format("http://{}/", is_wildcard ? kHost + address.substr(address.rfind(':')) : address);
-  Alerts alerts = alerts_of(hub_.call(std::mem_fn(&Analysis::findings)).current, kHost, page, setup_.view);
+  Alerts alerts = alerts_of(hub_.call([](const Analysis& analysis) { return analysis.findings(); }).current,
+                            kHost, page, setup_.view);
   // Every agent sends the fleet's with the same labels, so Alertmanager keeps one of each.
   if (fleet_) alerts.merge(alerts_of(fleet_->findings().current, fleet_->label(), page, setup_.view));
   return alerts;
@@ -96,6 +100,7 @@ void Agent::on_findings_changed(FindingEvents events) {
 
 void Agent::annotate(Report& report) {
   if (fleet_) fleet_->add_to(report);
+  history_.annotate(report);
   if (const std::string error = pods_ ? pods_->error() : why_no_pods_; !error.empty())
     report.warnings.push_back({"new pods get no names, so selectors by workload miss them: " + error});
 
@@ -113,7 +118,16 @@ void Agent::annotate(Report& report) {
 }
 
 void Agent::run() {
-  const Web web(setup_.listener, setup_.view, {snapshots_, [this] { return is_capturing(); }, events_});
+  history_.start();
+  serve();
+  publish_events();
+  // A thread that is stuck on the disk cannot be joined.
+  if (!history_.stop()) _exit(0);
+}
+
+void Agent::serve() {
+  const Web web(setup_.listener, setup_.view,
+                {snapshots_, [this] { return is_capturing(); }, events_, questions_, history_});
   const CaptureThreads capture(*setup_.source, setup_.options, hub_, [this](std::string failure) {
     const std::scoped_lock lock(inbox_mutex_);
     failure_ = std::move(failure);
@@ -154,7 +168,11 @@ void Agent::publish_events() {
   FindingEvents events = std::exchange(unpublished_, {});
   lock.unlock();
   if (fleet_) std::ranges::move(fleet_->take_events(), std::back_inserter(events));
-  for (const Finding& finding : events) events_.append(finding_json(finding, setup_.view).dump());
+  for (const Finding& finding : events) {
+    events_.append(finding_json(finding, setup_.view).dump());
+    questions_.remember(finding);
+  }
+  history_.on_events(std::move(events));
   for (Alertmanager& alertmanager : alertmanagers_) alertmanager.wake();
 }
 

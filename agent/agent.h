@@ -5,8 +5,9 @@
 #include <optional>
 
 #include "agent/capture_threads.h"
+#include "agent/history_keeper.h"
+#include "agent/questions.h"
 #include "agent/rules_watcher.h"
-#include "agent/snapshots.h"
 #include "exporter/alertmanager.h"
 #include "exporter/http_server.h"
 #include "exporter/line_printer.h"
@@ -25,6 +26,7 @@ struct AgentSetup {
       external_url;  // Of the page, for links in alerts. If empty, it is made of the listener's address.
   PodNames::Options pods;  // With no node, servers and clients keep their addresses.
   std::optional<FleetSetup> fleet;
+  HistoryOptions history;
 };
 
 class Agent {
@@ -39,6 +41,7 @@ class Agent {
 
  private:
   std::unique_ptr<FleetAgent> join_fleet();
+  void serve();
   void wake();
   void publish_events();
   void reload(bool forced);
@@ -61,9 +64,11 @@ class Agent {
   std::unique_ptr<FleetAgent> fleet_;
   Hub hub_;
   Snapshots snapshots_;
+  Questions questions_;
   EventLog events_;
   std::list<Alertmanager> alertmanagers_;
   LinePrinter printer_;
+  HistoryKeeper history_;
 };
 
 }  // namespace keyheat

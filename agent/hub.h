@@ -11,6 +11,7 @@
 
 #include "core/handle.h"
 #include "detect/observer.h"
+#include "tables/watch.h"
 
 namespace keyheat {
 
@@ -44,6 +45,7 @@ class Hub {
     return result.get();
   }
 
+  Watches& watches() { return watches_; }
   Observer* observer() const { return options_.observer; }
   // The end of the latest tick that every worker has passed.
   Nanos evaluated_until() const { return evaluated_until_; }
@@ -72,6 +74,7 @@ class Hub {
   std::atomic<Nanos> evaluated_until_ = 0;
   std::atomic<size_t> connections_ = 0;
   Descriptor wakeups_;
+  Watches watches_;
 
   // Only the analysis thread uses these.
   Analysis analysis_;

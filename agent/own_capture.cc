@@ -17,7 +17,8 @@ Nanos watch_duration() {
   return static_cast<Nanos>(*seconds * kSecond);
 }
 
-OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules)
+OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules,
+                       const NamePolicy& secret)
     : options_(std::move(options)),
       source_(std::move(source)),
       hub_({.analysis = {true, options_.side, options_.sample, true},
@@ -25,6 +26,7 @@ OwnCapture::OwnCapture(SourceOptions options, std::unique_ptr<Source> source, co
             .workers = options_.feeds,
             .has_thread = true}),
       snapshots_(hub_, *source_),
+      view_{secret, true},
       threads_(*source_, options_, hub_, [this](std::string failure) {
         const std::scoped_lock lock(failure_mutex_);
         failure_ = std::move(failure);
@@ -44,6 +46,11 @@ void OwnCapture::watch_for(Nanos duration) {
 std::shared_ptr<const Report> OwnCapture::report(const Report::Request& request) {
   throw_if_broken();
   return snapshots_.get(request);
+}
+
+Json OwnCapture::ask(const Json& question) {
+  throw_if_broken();
+  return questions_.answer(question);
 }
 
 }  // namespace keyheat

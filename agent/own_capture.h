@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/capture_threads.h"
-#include "agent/snapshots.h"
+#include "agent/questions.h"
 
 namespace keyheat {
 
@@ -11,12 +11,14 @@ Nanos watch_duration();
 
 class OwnCapture {
  public:
-  OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules);
+  OwnCapture(SourceOptions options, std::unique_ptr<Source> source, const Rules& rules,
+             const NamePolicy& secret = {});
 
   // Returns once that much traffic has been evaluated.
   void watch_for(Nanos duration);
   // Throws a Failure if capture has broken.
   std::shared_ptr<const Report> report(const Report::Request& request);
+  Json ask(const Json& question);
 
  private:
   void throw_if_broken();
@@ -25,6 +27,8 @@ class OwnCapture {
   std::unique_ptr<Source> source_;
   Hub hub_;
   Snapshots snapshots_;
+  View view_;
+  Questions questions_{hub_, snapshots_, view_};
   std::mutex failure_mutex_;
   std::string failure_;
   CaptureThreads threads_;

@@ -34,8 +34,10 @@ class Web::Routes final : public HttpServer::Content {
       Report report = *parts_.snapshots.get(Report::Request::for_views());
       if (!is_ready()) report.warnings.push_back({"the agent is not capturing", "its log says why"});
       View view = view_;
-      if (is_proven) view.names = NamePolicy();
-      return ui::to_json_text(ui::view_model_of(report, view));
+      if (is_proven) view.masking = std::exchange(view.names, NamePolicy());
+      ui::ViewModel model = ui::view_model_of(report, view);
+      model.started = started_;
+      return ui::to_json_text(model);
     });
     if (is_proven) {
       const std::string key = view_.names.key_for(answer.substr(0, answer.find(':')));
@@ -44,9 +46,22 @@ class Web::Routes final : public HttpServer::Content {
     return body;
   }
 
+  std::optional<std::string> ask(std::string_view answer, std::string_view question) override {
+    if (!challenges_.accepts(answer)) return std::nullopt;
+    const std::string challenge(answer.substr(0, answer.find(':')));
+    const std::optional<std::string> text =
+        unseal(view_.names.key_for("question " + challenge), std::string(question));
+    if (!text) return std::nullopt;
+    return seal(view_.names.key_for(challenge),
+                parts_.questions.answer(Json::parse(*text, nullptr, false)).dump());
+  }
+  std::string view_model_at(double time) override { return ui::to_json_text(parts_.history.view_at(time)); }
+  std::string patterns() override { return parts_.history.patterns().dump() + "\n"; }
+
  private:
   const View& view_;
   Parts parts_;
+  const double started_ = std::floor(to_seconds(unix_now()));
   Challenges challenges_;
   SharedBody metrics_{false};
   SharedBody view_model_{true};

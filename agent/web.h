@@ -1,7 +1,8 @@
 // What the agent serves over HTTP.
 #pragma once
 
-#include "agent/snapshots.h"
+#include "agent/history_keeper.h"
+#include "agent/questions.h"
 #include "exporter/http_server.h"
 #include "exporter/view.h"
 
@@ -14,6 +15,8 @@ class Web {
     Snapshots& snapshots;
     std::function<bool()> is_capturing;
     EventLog& events;
+    Questions& questions;
+    HistoryKeeper& history;
   };
 
   Web(const Listener& listener, const View& view, const Parts& parts);

@@ -17,6 +17,7 @@ void Worker::advance_to(Nanos time) {
   run_ticks(tick_start_, time, [&](const Tick& tick) {
     decoder_.on_tick(tick.now);
     tick_start_ = tick.now;
+    recorder_.set_listener(watch_tap_.start_tick(hub_.watches().open_at(tick.now)) ? &watch_tap_ : nullptr);
     recorder_.start_tick(tick.now, health_);
   });
 }

@@ -4,6 +4,7 @@
 #include "agent/hub.h"
 #include "parser/decoder.h"
 #include "tables/recorder.h"
+#include "tables/watch_tap.h"
 
 namespace keyheat {
 
@@ -32,6 +33,7 @@ class Worker final : public SegmentSink {
   Hub& hub_;
   Nanos tick_start_ = 0;
   Health health_;
+  WatchTap watch_tap_;
   Recorder recorder_;
   std::unique_ptr<EventSink> observer_sink_;
   Decoder decoder_;

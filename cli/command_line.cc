@@ -13,7 +13,9 @@
 namespace keyheat {
 namespace {
 
+// Two commands can each have a flag of one name, if it is defined as COMMAND__NAME.
 std::string dashed(std::string name) {
+  if (const size_t prefix = name.find("__"); prefix != std::string::npos) name.erase(0, prefix + 2);
   std::ranges::replace(name, '_', '-');
   return name;
 }

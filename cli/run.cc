@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 #include "capture/privileges.h"
 #include "cli/fleet_flags.h"
+#include "cli/history_flags.h"
 #include "cli/settings.h"
 #include "cli/sources.h"
 #include "cli/subcommands.h"
@@ -51,13 +52,15 @@ int run(const Arguments& /*operands*/) {
       .alerts_urls = alerts_urls(FLAGS_alertmanager, secure_getenv("KEYHEAT_ALERTMANAGER_PASSWORD")),
       .external_url = FLAGS_external_url,
       .pods = pod_options(),
-      .fleet = fleet_setup()};
+      .fleet = fleet_setup(),
+      .history = history_options()};
   Descriptor signals = Agent::catch_signals();
-  setup.view = {name_policy(KeyNames::kMasked), true};
+  setup.view = {name_policy_with_secret(KeyNames::kMasked), true};
   RulesWatcher watcher(rules_path(), setup.view.names);
   setup.rules = watcher.load();
   setup.listener = listen_on(FLAGS_listen);
   setup.source = open_source(setup.options);
+  setup.history.scope = fmt::format("{} side of {}", side_name(setup.options.side), setup.source->scope());
   watcher.keep_access();
   drop_capabilities();
   Agent(std::move(setup), watcher, std::move(signals)).run();
@@ -67,14 +70,14 @@ int run(const Arguments& /*operands*/) {
 }  // namespace
 
 Subcommand run_subcommand() {
-  return {
-      "run",
-      "",
-      "Watch this host's Redis traffic, and serve metrics and findings.",
-      "sudo keyheat run --listen=0.0.0.0:9479",
-      with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager",
-                                          "external_url", "node_name", "service_account", "fleet_servers"})),
-      run};
+  return {"run",
+          "",
+          "Watch this host's Redis traffic, and serve metrics and findings.",
+          "sudo keyheat run --listen=0.0.0.0:9479",
+          with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file",
+                                              "alertmanager", "external_url", "node_name", "service_account",
+                                              "fleet_servers", "state_dir", "history_for", "history_size"})),
+          run};
 }
 
 }  // namespace keyheat

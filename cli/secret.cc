@@ -4,8 +4,6 @@
 #include <absl/strings/ascii.h>
 #include <fcntl.h>
 
-#include <filesystem>
-
 #include "agent/files.h"
 #include "core/crypto.h"
 #include "core/failure.h"
@@ -18,13 +16,7 @@ namespace {
 
 constexpr size_t kMinBytes = 8;
 
-std::filesystem::path default_path() {
-  const char* state = secure_getenv("XDG_STATE_HOME");
-  const char* home = secure_getenv("HOME");
-  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "keyheat/key-secret";
-  if (geteuid() == 0 || home == nullptr) return "/var/lib/keyheat/key-secret";
-  return std::filesystem::path(home) / ".local/state/keyheat/key-secret";
-}
+std::filesystem::path default_path() { return default_state_folder() / "key-secret"; }
 
 // Linking a finished file into place lets two agents start at once.
 void create_if_absent(const std::filesystem::path& path) {
@@ -52,6 +44,14 @@ std::string load(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+std::filesystem::path default_state_folder() {
+  const char* state = secure_getenv("XDG_STATE_HOME");
+  const char* home = secure_getenv("HOME");
+  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "keyheat";
+  if (geteuid() == 0 || home == nullptr) return "/var/lib/keyheat";
+  return std::filesystem::path(home) / ".local/state/keyheat";
+}
 
 std::optional<std::string> existing_key_secret(const std::string& path) {
   if (!path.empty()) return load(path);

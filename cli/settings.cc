@@ -74,8 +74,11 @@ KeyNames key_names(KeyNames by_default) {
 }
 
 NamePolicy name_policy(KeyNames by_default) {
-  const KeyNames mode = key_names(by_default);
-  return mode == KeyNames::kFull ? NamePolicy() : NamePolicy(mode, key_secret(FLAGS_key_secret_file));
+  return key_names(by_default) == KeyNames::kFull ? NamePolicy() : name_policy_with_secret(by_default);
+}
+
+NamePolicy name_policy_with_secret(KeyNames by_default) {
+  return {key_names(by_default), key_secret(FLAGS_key_secret_file)};
 }
 
 std::optional<NamePolicy> secret_holder() {

@@ -18,6 +18,8 @@ bool is_given(const char* flag);
 PortFilter port_filter();
 KeyNames key_names(KeyNames by_default);
 NamePolicy name_policy(KeyNames by_default);
+// The same, with the secret even where names are shown in full.
+NamePolicy name_policy_with_secret(KeyNames by_default);
 // A policy with the key secret, if this user can read one. It makes none.
 std::optional<NamePolicy> secret_holder();
 

@@ -1,17 +1,17 @@
 // `keyheat top`: chooses between an agent and a capture of its own, and between a screen and a table.
 #include <gflags/gflags.h>
 
-#include "agent/own_capture.h"
-#include "capture/privileges.h"
+#include "cli/agent_or_capture.h"
+#include "cli/history_flags.h"
 #include "cli/output.h"
 #include "cli/settings.h"
 #include "cli/sources.h"
 #include "cli/subcommands.h"
-#include "ui/agent_link.h"
+#include "core/key_name.h"
+#include "history/reader.h"
 #include "ui/terminal.h"
 
-DEFINE_string(agent, "http://127.0.0.1:9479",
-              "The agent to show. If none answers at the default, `top` captures by itself.");
+DEFINE_string(at, "", "Show the view as it was at this time, such as 03:00, from the agent's history.");
 DEFINE_bool(once, false, "Print the findings and one plain table of keys, and exit.");
 DEFINE_string(sort, "rate", "The order of keys: rate, average, bytes, misses or size.");
 
@@ -24,11 +24,45 @@ struct Origin {
   ui::NextTables next;
 };
 
+// Keeps a watch open for as long as the screen asks the same.
+class ScreenWatch {
+ public:
+  explicit ScreenWatch(KeyNames names) : names_(names) {}
+
+  void answer(const ui::WatchTerms& terms, const ui::Ask& ask, ui::Tables& tables) {
+    if (std::exchange(terms_, terms) != terms) session_.emplace(terms, kSeconds, names_);
+    if (terms.empty()) return;
+    try {
+      if (session_) {
+        const Json counted = session_->poll(ask);
+        text_ = ui::watch_text(counted, kRows);
+        if (counted.value("done", true)) session_.reset();
+      }
+    } catch (const Failure& failure) {
+      text_ = fmt::format("It cannot be watched: {}.", failure.what());
+      session_.reset();
+    }
+    tables.watched = terms;
+    tables.watch_text = text_;
+  }
+
+ private:
+  static constexpr double kSeconds = 600;
+  static constexpr size_t kRows = 200;
+
+  KeyNames names_;
+  ui::WatchTerms terms_;
+  std::optional<ui::WatchSession> session_;
+  std::string text_;
+};
+
 Origin from_agent() {
   const KeyNames wanted = key_names(KeyNames::kFull);
   const std::optional<NamePolicy> secret = wanted == KeyNames::kFull ? secret_holder() : std::nullopt;
-  const ui::AgentLink link(FLAGS_agent, secret);
-  ui::NextTables next = [link, wanted, has_secret = secret.has_value()](const std::stop_token& stop) {
+  const ui::AgentLink link = agent_link(secret);
+  const auto watch = std::make_shared<ScreenWatch>(wanted);
+  ui::NextTables next = [=, has_secret = secret.has_value()](const ui::WatchTerms& terms,
+                                                             const std::stop_token& stop) {
     ui::Tables tables = ui::tables_of(link.view_model(stop));
     if (wanted != KeyNames::kFull && tables.key_names != NamePolicy(wanted, "").mode_name() &&
         tables.key_names != "hashed") {
@@ -41,50 +75,48 @@ Origin from_agent() {
           fmt::format("names stay {}: {}; give --key-secret-file the agent's own", tables.key_names,
                       has_secret ? "the secret is not the agent's" : "no secret can be read"));
     }
+    watch->answer(terms, [&](const Json& question) { return link.ask(question, stop); }, tables);
     return tables;
   };
-  try {
-    ui::Tables first = next({});
-    return {link.name(), std::move(first), std::move(next)};
-  } catch (const ui::NoAgent& failure) {
-    throw ui::NoAgent("cannot show the agent at {}: {}", link.name(), failure.what());
-  } catch (const Failure& failure) {
-    throw Failure("cannot show the agent at {}: {}", link.name(), failure.what());
-  }
+  ui::Tables first = link.trying_to("show", [&] { return next({}, {}); });
+  return {link.name(), std::move(first), std::move(next)};
 }
 
-Origin from_own_capture(const SourceOptions& options, Nanos first_watch) {
+Origin from_own_capture(Nanos first_watch) {
   const View view{name_policy(KeyNames::kFull), true};
-  const Rules rule_set = rules();
-  std::unique_ptr<Source> source = open_source(options);
-  const std::string name = fmt::format("capturing {} with {}", source->scope(), source->name());
-  drop_capabilities();
-  const auto capture = std::make_shared<OwnCapture>(options, std::move(source), rule_set);
-  capture->watch_for(first_watch);
-  ui::NextTables next = [capture, view](const std::stop_token&) {
-    return ui::tables_of(ui::view_model_of(*capture->report(Report::Request::for_views()), view));
+  const StartedCapture own = start_own_capture();
+  own.capture->watch_for(first_watch);
+  const auto watch = std::make_shared<ScreenWatch>(view.names.mode());
+  ui::NextTables next = [=](const ui::WatchTerms& terms, const std::stop_token&) {
+    ui::Tables tables =
+        ui::tables_of(ui::view_model_of(*own.capture->report(Report::Request::for_views()), view));
+    watch->answer(terms, [&](const Json& question) { return own.capture->ask(question); }, tables);
+    return tables;
   };
-  ui::Tables first = next({});
-  return {name, std::move(first), std::move(next)};
+  ui::Tables first = next({}, {});
+  return {own.name, std::move(first), std::move(next)};
 }
 
-// The flags of a capture would mean nothing to an agent, so they ask for a capture unless one is named too.
+// From the agent that is named, or else from this host's state folder.
+Origin from_history() {
+  const double time = parse_time("at", FLAGS_at, to_seconds(unix_now()));
+  const ui::AgentLink link = agent_link(std::nullopt);
+  const bool asks_agent = !is_given("state_dir") &&
+                          (is_given("agent") || access(history_file(state_folder()).c_str(), R_OK) != 0);
+  const ui::Tables tables = ui::tables_of(
+      asks_agent ? link.trying_to("show the history of", [&] { return link.view_model_at(time); })
+                 : HistoryReader(state_folder()).view_at(time));
+  return {asks_agent ? link.name() : escape(state_folder().string()), tables,
+          [tables](const ui::WatchTerms&, const std::stop_token&) { return tables; }};
+}
+
 Origin find_origin(bool once) {
-  const SourceOptions options = source_options();
   const Nanos duration = watch_duration();
-  const Nanos first_watch = once ? duration : 3 * kTick;
-  const bool describes_capture = std::ranges::any_of(with_source_flags({"rules"}), is_given);
-  if (describes_capture && !is_given("agent")) return from_own_capture(options, first_watch);
-  try {
-    return from_agent();
-  } catch (const ui::NoAgent& absence) {
-    if (is_given("agent") && !describes_capture) throw;
-    try {
-      return from_own_capture(options, first_watch);
-    } catch (const Failure& failure) {
-      throw Failure("{}. Nor can top capture by itself: {}", absence.what(), failure.what());
-    }
-  }
+  if (!FLAGS_at.empty()) return from_history();
+  Origin origin;
+  with_agent_or_capture(
+      "top", [&] { origin = from_agent(); }, [&] { origin = from_own_capture(once ? duration : 3 * kTick); });
+  return origin;
 }
 
 bool has_screen() {
@@ -111,8 +143,8 @@ Subcommand top_subcommand() {
           "",
           "Show findings, keys and clients live in the terminal.",
           "sudo keyheat top",
-          with_source_flags(
-              {"rules", "duration", "agent", "once", "sort", "top", "key_names", "key_secret_file"}),
+          with_source_flags({"rules", "duration", "agent", "at", "state_dir", "once", "sort", "top",
+                             "key_names", "key_secret_file"}),
           run_top};
 }
 

@@ -1,7 +1,7 @@
 # The libraries that keyheat stands on. scripts/build.sh installs them.
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(package absl CURL fmt gflags nlohmann_json OpenSSL yaml-cpp ZLIB)
+foreach(package absl CURL fmt gflags nlohmann_json OpenSSL SQLite3 yaml-cpp ZLIB)
   find_package(${package} REQUIRED)
 endforeach()
 foreach(module libbpf libelf libpcap libcap libmicrohttpd hiredis ncursesw prometheus-cpp-core)

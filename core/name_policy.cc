@@ -39,6 +39,19 @@ bool looks_masked(std::string_view text) {
   return text.size() == 2 * kHashBytes && starts_with_hash(text, kHashBytes);
 }
 
+std::string plain_start(std::string_view masked) {
+  const size_t tilde = masked.find('~');
+  if (tilde == std::string_view::npos) return looks_masked(masked) ? "" : unescape(masked);
+  // A name that is cut has an ellipsis before its hash.
+  return unescape(masked.substr(0, masked.substr(0, tilde).ends_with("...") ? tilde - 3 : tilde));
+}
+
+bool NamePolicy::is_shown_as(std::string_view stored, std::string_view text) const {
+  if (text.find('~') == std::string_view::npos) return in_mode(KeyNames::kHashed).show(stored) == text;
+  return in_mode(KeyNames::kMasked).show(stored) == text ||
+         (is_cut(stored) && NamePolicy().show(stored) == text);
+}
+
 std::string NamePolicy::keyed_hash(std::string_view bytes, size_t digest_bytes) const {
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
   HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
@@ -125,7 +138,9 @@ std::string NamePolicy::key_for(std::string_view challenge) const {
   return hash_for("keyheat seal", challenge, 32);
 }
 
-std::string NamePolicy::fingerprint() const { return hash_for("keyheat fingerprint", mode_name(), 4); }
+std::string NamePolicy::fingerprint() const {
+  return (mode_ == KeyNames::kFull ? NamePolicy() : *this).hash_for("keyheat fingerprint", mode_name(), 4);
+}
 
 std::string_view NamePolicy::mode_name() const {
   constexpr std::array<std::string_view, 3> kNames{"masked", "full", "hashed"};

@@ -11,6 +11,8 @@ enum class KeyNames : uint8_t { kMasked, kFull, kHashed };
 
 // Whether the text has the form of a name that is masked or hashed.
 bool looks_masked(std::string_view text);
+// The bytes that the real name behind such a text must start with.
+std::string plain_start(std::string_view masked);
 
 class NamePolicy {
  public:
@@ -38,6 +40,8 @@ class NamePolicy {
   bool withholds_from_fleet(std::string_view whole_name) const;
   // Whether show() hides any part of the key. If so, nothing else computed from its name may be shown.
   bool hides(std::string_view stored) const { return show(stored) != NamePolicy().show(stored); }
+  // Whether the key is shown as `text` when it is masked or hashed with this secret.
+  bool is_shown_as(std::string_view stored, std::string_view text) const;
   // With the same secret.
   NamePolicy in_mode(KeyNames mode) const { return {mode, secret_}; }
   bool has_secret() const { return !secret_.empty(); }

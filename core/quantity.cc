@@ -29,7 +29,8 @@ constexpr auto kFractionUnits = std::to_array<Unit>({{"||", 1}, {"|%|", 0.01}});
 constexpr auto kTimeUnits = std::to_array<Unit>({{"|ms|msec|millisecond|milliseconds|", 1e-3},
                                                  {"|s|sec|secs|second|seconds|", 1},
                                                  {"|m|min|mins|minute|minutes|", 60},
-                                                 {"|h|hr|hour|hours|", 3600}});
+                                                 {"|h|hr|hour|hours|", 3600},
+                                                 {"|d|day|days|", 86400}});
 
 std::optional<double> parse(std::string_view typed, std::span<const Unit> units, bool may_add_up = false) {
   // A comma is taken only where it can be nothing but a thousands separator.

@@ -42,6 +42,7 @@ const Merged& Analysis::merge(const Batch& batch) {
   batch_time_ = batch.base;
   if (bucket_starts_.empty() && batch.base != 0) bucket_starts_.push_back(batch.base);
   if (batch.health.dropped() > 0) dropped_at_ = batch.base;
+  if (batch.weight > 1 && !batch.commands.empty()) sampled_at_ = batch.base;
   health_in_span_.at(bucket_) += batch.health;
   const Merged& merged = aggregates_.merge(batch);
   for (const Batch::CommandRow& row : batch.commands) {
@@ -90,6 +91,8 @@ void Analysis::on_tick(const Tick& tick, bool is_last) {
 
 void Analysis::close_buckets() {
   while (!bucket_starts_.empty() && now_ - bucket_starts_.back() >= kBucketLength) {
+    if (options_.keeps_periods && bucket_ % (kClosedBuckets + 1) == kClosedBuckets)
+      ended_period_ = open_pattern_period();
     aggregates_.close_bucket();
     ++bucket_;
     bucket_starts_.push_back(bucket_starts_.back() + kBucketLength);
@@ -108,7 +111,8 @@ std::vector<Analysis::KnownServer> Analysis::known_servers() const {
   for (const auto& server : aggregates_.servers()) {
     if (!server) continue;
     const Nanos idle = (bucket_ - server->active_in()) * kBucketLength;
-    known.push_back({server->index(), server->id(), server->pod(), std::min(now_, bucket_end - idle)});
+    known.push_back(
+        {server->index(), server->id(), server->pod(), std::min(now_, bucket_end - idle), server->label()});
   }
   return known;
 }
@@ -137,23 +141,37 @@ void Analysis::apply_rules() {
   slow_.apply_rules();
 }
 
-Findings Analysis::findings() const {
+// A period is as many buckets as a Windowed holds.
+Analysis::PatternPeriod Analysis::open_pattern_period() const {
+  const TimeBucket age = bucket_ % (kClosedBuckets + 1);
+  PatternPeriod period{bucket_starts_.empty() ? now_ : bucket_starts_.back() - age * kBucketLength, now_};
+  for (const auto& server : aggregates_.servers()) {
+    if (!server) continue;
+    for (Patterns::Summary& summary : server->patterns().leaders(bucket_ - age + kClosedBuckets, SIZE_MAX))
+      period.rows.push_back({server->label(), std::move(summary)});
+  }
+  period.is_complete = period.rows.size() <= PatternPeriod::kMaxRows;
+  std::ranges::sort(period.rows, std::greater(), [](const auto& row) { return row.summary.counts.accesses; });
+  period.rows.resize(std::min(period.rows.size(), PatternPeriod::kMaxRows));
+  return period;
+}
+
+Findings Analysis::findings(size_t max_big) const {
   Findings findings{log_.cooled(), log_.cooled_omitted()};
   std::vector<Finding>& all = findings.current;
   findings.omitted += hot_.list(all) + loads_.list(all);
   slow_.list(all);
   if (!log_.cooled().empty()) findings.omitted += keep_worst_hot(all);
-  findings.omitted += big_.list(all);
+  findings.omitted += big_.list(all, max_big);
   std::ranges::sort(all, is_worse);
   return findings;
 }
 
 Report Analysis::report(const Report::Request& request) const {
-  constexpr size_t kRowsInAll = 300;
-  const size_t top =
-      request.top.value_or(std::clamp<size_t>(kRowsInAll / std::max<size_t>(servers_.size(), 1), 3, 50));
-  Report report{.findings = findings(),
-                .ended = log_.ended(),
+  const size_t top = request.top.value_or(std::clamp<size_t>(
+      request.rows_in_all / std::max<size_t>(servers_.size(), 1), 3, request.rows_in_all / 6));
+  Report report{.findings = findings(request.max_big),
+                .ended = request.with_ended ? log_.ended() : std::deque<Finding>(),
                 .health = aggregates_.health(),
                 .health_in_span = health_in_span_.sum(bucket_),
                 .from = bucket_starts_.empty() ? now_ : bucket_starts_.front(),

@@ -18,6 +18,7 @@ class Analysis {
     Side side = Side::kServer;
     double sample = 1;  // Only to be reported: each batch has its own weight.
     bool keeps_timeline = false;
+    bool keeps_periods = false;
   };
 
   Analysis(const Options& options, Rules rules);
@@ -33,16 +34,34 @@ class Analysis {
     ServerId id;
     Pod pod;
     Nanos seen_at;
+    std::string label;
   };
   std::vector<KnownServer> known_servers() const;
   // Gives these servers their pods, which can change which rules apply to them.
   void set_pods(std::span<const KnownServer> servers);
 
+  bool is_sampling() const { return sampled_at_ != 0 && now_ - sampled_at_ < kSustained; }
   FindingEvents take_events() { return log_.take_events(); }
   // Rises whenever a finding starts, ends or changes its severity.
   uint64_t changes() const { return log_.changes(); }
-  Findings findings() const;
+  Findings findings(size_t max_big = Finding::kMaxOfAKind) const;
   Report report(const Report::Request& request) const;
+  // The patterns' counts over a period that no other overlaps.
+  struct PatternPeriod {
+    struct Row {
+      std::string server;
+      Patterns::Summary summary;
+    };
+    static constexpr size_t kMaxRows = 1000;
+
+    Nanos from = 0;
+    Nanos to = 0;
+    std::vector<Row> rows;
+    bool is_complete = true;  // No pattern is left out.
+  };
+  // The latest that has ended, once.
+  std::optional<PatternPeriod> take_pattern_period() { return std::exchange(ended_period_, std::nullopt); }
+  PatternPeriod open_pattern_period() const;
   const Aggregates& aggregates() const { return aggregates_; }
 
  private:
@@ -65,10 +84,12 @@ class Analysis {
   Timeline timeline_;
   Nanos now_ = 0;
   Nanos batch_time_ = 0;
+  Nanos sampled_at_ = 0;             // When a sample last had a command.
   Nanos dropped_at_ = 0;             // When packets last were.
   std::deque<Nanos> bucket_starts_;  // Of the time buckets in the report's span.
   TimeBucket bucket_ = 0;
   Windowed<Health> health_in_span_;
+  std::optional<PatternPeriod> ended_period_;
 };
 
 }  // namespace keyheat

@@ -194,6 +194,7 @@ void BigKeys::review(Keys::iterator entry, std::string_view cause, Nanos time) {
       open = {{.reason = reason.id, .lower_bound = true, .first_seen = time}};
       queue_announcement(entry->first, key.server);
     }
+    open->known = key.known;
     Episode& episode = open->episode;
     size = key.known.value(reason);
     if (*size > episode.value) episode.lower_bound = true;

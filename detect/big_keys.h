@@ -35,12 +35,14 @@ class BigKeys {
 
   bool is_tracked(uint64_t key_hash) const { return filter_.may_have(key_hash) && keys_.contains(key_hash); }
   // Appends the worst, and returns how many more there are.
-  size_t list(std::vector<Finding>& findings) const;
+  size_t list(std::vector<Finding>& findings, size_t limit) const;
 
  private:
   struct OpenFinding {
     Episode episode;
     bool is_announced = false;  // Its start is in the log.
+    KnownSize
+        known;  // When it was last over its threshold, so that it can still be described once it is gone.
   };
   struct Key {
     void add_use(const Batch& batch, const Batch::KeyEvent& event) {
@@ -99,7 +101,7 @@ class BigKeys {
   void queue_announcement(uint64_t hash, uint16_t server);
   void announce();
   void end(uint64_t hash, Key& key, std::optional<OpenFinding>& open, std::string_view cause);
-  Finding finding(uint64_t hash, const Key& key, const Episode& episode) const;
+  Finding finding(uint64_t hash, const Key& key, const OpenFinding& open) const;
 
   const ServerStates& servers_;
   const RoleHints& hints_;

@@ -53,6 +53,7 @@ struct Episode {
   double threshold = 0;
   Nanos first_seen = 0;
   Nanos last_seen = 0;
+  Nanos lead_time = 0;  // How long before `first_seen` the load began that then reached the threshold.
 };
 
 // As last measured. A size that is not exact is a lower bound.

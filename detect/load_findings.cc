@@ -169,6 +169,7 @@ void Loads::extend(Subjects::value_type& entry, const Level& level, const TickCo
   const bool starts = !source.open;
   if (starts) source.open = {{{.reason = source.reason, .first_seen = now}}, source.recent};
   OpenFinding& open = *source.open;
+  if (starts) open.episode.lead_time = source.amount.age(step_of(now - 1)) * kStepLength;
   if (open.mark_over(now, now)) {
     open.usual_before = source.usual.usual();
     open.latency_before = server.baseline_latency;

@@ -20,9 +20,16 @@ struct Report {
     bool operator==(const Request&) const = default;
     // What the page and `top` need: the timeline, and fewer keys of each server the more servers there are.
     static Request for_views() { return {.with_timeline = true}; }
+    // What history keeps of each minute.
+    static Request for_history() {
+      return {.with_timeline = true, .rows_in_all = 90, .max_big = 20, .with_ended = false};
+    }
 
     std::optional<size_t> top;  // How many keys, patterns and clients of each server.
     bool with_timeline = false;
+    size_t rows_in_all = 300;  // With no `top`, the servers share this many.
+    size_t max_big = Finding::kMaxOfAKind;
+    bool with_ended = true;
   };
   // A metric of the agent itself: a counter if its name ends in _total, or else a gauge.
   struct Metric {

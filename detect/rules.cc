@@ -172,10 +172,10 @@ std::shared_ptr<const RuleSet> read_set(const YamlField& from, const RuleSet& ba
 }  // namespace
 
 bool RuleSet::ignores_as_masked(std::string_view name) const {
-  const std::string masked = secret.in_mode(KeyNames::kMasked).show(name);
-  const std::string hashed = secret.in_mode(KeyNames::kHashed).show(name);
   return std::ranges::any_of(masked_ignores, [&](const KeyMatch& match) {
-    return match.exact ? masked == match.text || hashed == match.text : masked.starts_with(match.text);
+    if (!name.starts_with(plain_start(match.text))) return false;
+    return match.exact ? secret.is_shown_as(name, match.text)
+                       : secret.in_mode(KeyNames::kMasked).show(name).starts_with(match.text);
   });
 }
 

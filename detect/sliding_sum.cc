@@ -40,6 +40,12 @@ double SlidingSum::sum(Step last) const {
   return sum;
 }
 
+int32_t SlidingSum::age(Step last) const {
+  const auto* oldest =
+      std::ranges::find_if(cells_, [&](const Cell& cell) { return distance(cell.step, last) < kWindow; });
+  return oldest == cells_.end() ? 0 : std::max(distance(oldest->step, last), 0);
+}
+
 size_t SlidingSum::nonempty_ticks(Step last, uint32_t length) const {
   size_t runs = 0;
   std::optional<uint32_t> latest;

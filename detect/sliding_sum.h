@@ -44,6 +44,8 @@ class SlidingSum {
   void forget_old(Step now);
 
   double sum(Step last) const;
+  // How many steps before `last` the oldest amount in its window lies.
+  int32_t age(Step last) const;
   // How many runs of `length` steps in the window hold anything.
   size_t nonempty_ticks(Step last, uint32_t length) const;
   // Of all that is kept: no window holds more.

@@ -1,6 +1,8 @@
 // A key is followed from the tick in which it passes a gate, and kept for as long as its peak leads.
 #include "detect/timeline.h"
 
+#include <numeric>
+
 namespace keyheat {
 namespace {
 
@@ -20,14 +22,42 @@ void Timeline::visit_cells(Visit visit) {
   for (auto& [hash, key] : keys_.all()) std::ranges::for_each(key.cells, visit);
 }
 
+double Timeline::LastSecond::add(Nanos time, double amount) {
+  for (int64_t gone = std::max(tick, time / kTick - kTicksPerSecond) + 1; gone <= time / kTick; ++gone)
+    amounts[gone % kTicksPerSecond] = 0;
+  tick = std::max(tick, time / kTick);
+  amounts[tick % kTicksPerSecond] += amount;
+  return std::accumulate(amounts.begin(), amounts.end(), 0.0);
+}
+
+// A live column is one second.
+void Timeline::add(double& cell, LastSecond& last_second, Nanos time, double amount) const {
+  if (amount > 0) cell = is_live_ ? cell + amount : std::max(cell, last_second.add(time, amount));
+}
+
+void Timeline::forget_flushed_sizes(const Batch& batch, const Merged& merged) {
+  for (const Batch::KeyEvent& event : batch.events) {
+    const Server* server =
+        event.key == Batch::kNoKey ? merged.servers[batch.clients[event.client].server] : nullptr;
+    if (server == nullptr) continue;
+    for (auto& [hash, key] : keys_.all()) {
+      if (key.server == server->label()) key.bytes = key.elements = 0;
+    }
+    return;
+  }
+}
+
 // Returns the column of `time`.
 int64_t Timeline::advance_to(Nanos time) {
   if (origin_ == 0) origin_ = time / step_ * step_;
   while (!is_live_ && (time - origin_) / step_ >= kSpan) {
-    visit_cells([](Cells& cells) {
+    visit_cells([&](Cells& cells) {
+      const auto joined = [&](double a, double b) { return &cells == &dropped_ ? a + b : std::max(a, b); };
       for (size_t cell = 0; cell < kColumns; ++cell)
-        cells[cell] = 2 * cell < kColumns ? cells[2 * cell] + cells[2 * cell + 1] : 0;
+        cells[cell] = 2 * cell < kColumns ? joined(cells[2 * cell], cells[2 * cell + 1]) : 0;
     });
+    for (auto& [hash, key] : keys_.all()) key.known_from /= 2;
+    all_followed_from_ = (all_followed_from_ + 1) / 2;
     step_ *= 2;
     latest_ /= 2;
   }
@@ -67,7 +97,8 @@ void Timeline::on_batch(const Batch& batch, const Merged& merged) {
   for (const Batch::CommandRow& row : batch.commands) {
     if (merged.servers[row.server] == nullptr) continue;
     ServerCells& server = servers_[merged.servers[row.server]->label()];
-    server.cells[cell] += static_cast<double>(row.counts.calls) * batch.weight;
+    add(server.cells[cell], server.last_second, batch.base,
+        static_cast<double>(row.counts.calls) * batch.weight);
     server.last_column = column;
   }
   const auto passes = [&](size_t row) { return gate_.admits(merged.keys[row].in_tick); };
@@ -84,7 +115,7 @@ void Timeline::on_batch(const Batch& batch, const Merged& merged) {
     Key& key = known != nullptr ? *known : follow(batch, index, merged, cell);
     const Load load = batch.load(index);
     for (const MeasureInfo& measure : kMeasures) {
-      key.cells[measure][cell] += load[measure];
+      add(key.cells[measure][cell], key.last_second[measure], batch.base, load[measure]);
       key.peak[measure] = std::max(key.peak[measure], key.this_second[measure] += load[measure]);
     }
     if (row.replaced_at != Batch::kNever) key.bytes = key.elements = 0;
@@ -92,6 +123,8 @@ void Timeline::on_batch(const Batch& batch, const Merged& merged) {
     key.elements = std::max(key.elements, row.max_elements);
     key.last_column = column;
   }
+  if (gate_.floors[Measure::kAccesses] > 1) all_followed_from_ = column + 1;
+  if (batch.has_flush) forget_flushed_sizes(batch, merged);
 }
 
 Timeline::Key& Timeline::follow(const Batch& batch, size_t row, const Merged& merged, size_t cell) {
@@ -102,11 +135,14 @@ Timeline::Key& Timeline::follow(const Batch& batch, size_t row, const Merged& me
   key.server = merged.servers[batch.keys[row].server]->label();
   key.name = batch.name(batch.keys[row]);
   key.this_second = merged.load_before(batch, row);
-  for (const MeasureInfo& measure : kMeasures) key.cells[measure][cell] = key.this_second[measure];
+  for (const MeasureInfo& measure : kMeasures)
+    add(key.cells[measure][cell], key.last_second[measure], batch.base, key.this_second[measure]);
+  key.known_from = std::min(all_followed_from_, latest_);
   return key;
 }
 
 void Timeline::make_room() {
+  all_followed_from_ = latest_ + 1;
   const std::vector<uint64_t> kept = leaders(kKept);
   keys_.erase_if([&](uint64_t hash, const Key& /*key*/) { return !std::ranges::binary_search(kept, hash); });
   for (const MeasureInfo& measure : kMeasures) {
@@ -140,9 +176,10 @@ void Timeline::on_tick(Nanos now) {
 Timeline::Snapshot Timeline::snapshot(const Aggregates& aggregates, std::span<const uint64_t> wanted) const {
   const int64_t first = std::max<int64_t>(latest_ - kSpan + 1, 0);
   const int64_t end = is_live_ ? (complete_until_ - origin_) / step_ : latest_ + (origin_ == 0 ? 0 : 1);
-  const auto series = [&](const Cells& cells) {
+  const auto series = [&](const Cells& cells, int64_t known_from = 0) {
     Series counts;
-    for (int64_t column = first; column < end; ++column) counts.push_back(cells[column % kSpan]);
+    for (int64_t column = first; column < end; ++column)
+      counts.push_back(column < known_from ? kUnknown : cells[column % kSpan]);
     return counts;
   };
   Snapshot snapshot{.from = origin_ + first * step_, .step = step_, .dropped = series(dropped_)};
@@ -159,7 +196,8 @@ Timeline::Snapshot Timeline::snapshot(const Aggregates& aggregates, std::span<co
                       {},
                       key.bytes,
                       key.elements});
-    for (const MeasureInfo& measure : kMeasures) shown.series[measure] = series(key.cells[measure]);
+    for (const MeasureInfo& measure : kMeasures)
+      shown.series[measure] = series(key.cells[measure], key.known_from);
   }
   return snapshot;
 }

@@ -12,20 +12,22 @@ class Timeline {
   static constexpr size_t kColumns = 120;
   static constexpr size_t kMaxKeys = 512;
 
-  using Series = std::vector<double>;  // An amount for each column, oldest first.
+  // A rate for each column, oldest first. It is the highest of any second that ends in the column.
+  using Series = std::vector<double>;
+  static constexpr double kUnknown = -1;  // The key was not followed then.
 
   struct Snapshot {
     struct Key {
       std::string server;
       KeySummary summary;
-      PerMeasure<Series> series;  // Zero until the key was busy enough to be followed.
-      uint32_t bytes = 0;         // Its size, as far as traffic has shown it.
+      PerMeasure<Series> series;
+      uint32_t bytes = 0;  // Its size, as far as traffic has shown it.
       uint32_t elements = 0;
     };
 
     Nanos from = 0;
     Nanos step = 0;
-    Series dropped;
+    Series dropped;                          // Packets in all.
     std::map<std::string, Series> commands;  // By server.
     std::vector<Key> keys;
   };
@@ -42,7 +44,17 @@ class Timeline {
  private:
   using Cells = std::array<double, kColumns>;
 
+  // The amounts of the last second's ticks.
+  struct LastSecond {
+    // Returns their sum.
+    double add(Nanos time, double amount);
+
+    int64_t tick = 0;
+    std::array<double, kTicksPerSecond> amounts{};
+  };
   struct Key {
+    int64_t known_from = 0;  // The first column that has all of its load.
+    PerMeasure<LastSecond> last_second;
     Load this_second;
     Load peak;  // Of any second. A live one fades.
     int64_t last_column = 0;
@@ -54,10 +66,13 @@ class Timeline {
   };
   struct ServerCells {
     int64_t last_column = 0;
+    LastSecond last_second;
     Cells cells{};
   };
 
   int64_t advance_to(Nanos time);
+  void add(double& cell, LastSecond& last_second, Nanos time, double amount) const;
+  void forget_flushed_sizes(const Batch& batch, const Merged& merged);
   void end_second();
   Key& follow(const Batch& batch, size_t row, const Merged& merged, size_t cell);
   void make_room();
@@ -70,8 +85,9 @@ class Timeline {
   Nanos origin_ = 0;
   Nanos second_ = 0;
   Nanos complete_until_ = 0;
-  int64_t latest_ = 0;  // The newest column. A column's cell is its number modulo kColumns.
-  Gate gate_;           // Its floors follow the traffic, so that a few new keys pass each second.
+  int64_t latest_ = 0;             // The newest column. A column's cell is its number modulo kColumns.
+  int64_t all_followed_from_ = 0;  // From this column on, no key that had an access was passed over.
+  Gate gate_;                      // Its floors follow the traffic, so that a few new keys pass each second.
   PerMeasure<size_t> passed_;
   Cells dropped_{};
   Followed<Key> keys_;

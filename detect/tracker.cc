@@ -97,6 +97,8 @@ bool Tracker::evaluate(const TickContext& context, const ServerState& server, Ru
     if (starts) {
       current =
           std::make_unique<OpenFinding>(OpenFinding{{{.reason = reason.id, .first_seen = crossing->first}}});
+      current->episode.lead_time =
+          (sums_[reason.measure].age(step_of(crossing->first - 1)) + 1) * kStepLength;
       current->attribution = recent_;  // Part of the first window lies in the second before.
     }
     if (rule != nullptr) current->rule = rule->name;

@@ -20,8 +20,9 @@ struct Ranked {
 
 // Keeps the worst, but never lets one server's flood push out all of another's. Returns how many it cut.
 template <typename Item, typename IsWorse>
-size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
-  if (all.size() <= Finding::kMaxOfAKind) return 0;
+size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item,
+                  size_t limit = Finding::kMaxOfAKind) {
+  if (all.size() <= limit) return 0;
   const auto comes_first = [&](const Ranked<Item>& a, const Ranked<Item>& b) {
     return a.place != b.place ? a.place < b.place : is_worse_item(a.item, b.item);
   };
@@ -33,9 +34,9 @@ size_t keep_worst(std::vector<Ranked<Item>>& all, IsWorse is_worse_item) {
     for (ptrdiff_t place = 0; place < shown; ++place) first[place].place = static_cast<uint16_t>(place);
     first = last;
   }
-  std::ranges::nth_element(all, all.begin() + Finding::kMaxOfAKind, comes_first);
-  const size_t cut = all.size() - Finding::kMaxOfAKind;
-  all.resize(Finding::kMaxOfAKind);
+  std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(limit), comes_first);
+  const size_t cut = all.size() - limit;
+  all.resize(limit);
   return cut;
 }
 

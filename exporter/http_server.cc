@@ -61,11 +61,14 @@ struct HttpServer::Exchange {
     if (path == "/") return send_page();
     if (path == "/api/v1/board") return send_view_model();
     if (path == "/api/v1/challenge") return send(MHD_HTTP_OK, content.challenge());
+    if (path == "/api/v1/ask") return send_answer();
+    if (path == "/api/v1/patterns") return send_history([&] { return content.patterns(); });
     if (path == "/api/v1/events") return send_events();
     if (path == "/healthz" || (path == "/readyz" && content.is_ready())) return send(MHD_HTTP_OK, "ok\n");
     if (path == "/readyz") return send(MHD_HTTP_SERVICE_UNAVAILABLE, "not capturing\n");
     return send(MHD_HTTP_NOT_FOUND,
-                "keyheat serves /, /metrics, /api/v1/report, /api/v1/events, /healthz and /readyz\n");
+                "keyheat serves /, /metrics, /api/v1/report, /api/v1/patterns, /api/v1/events, /healthz and "
+                "/readyz\n");
   }
 
   std::string_view header(const char* name) const {
@@ -79,7 +82,29 @@ struct HttpServer::Exchange {
                 {{"Content-Security-Policy", page.policy.c_str()}, {"Referrer-Policy", "no-referrer"}});
   }
 
+  MHD_Result send_answer() const {
+    std::optional<std::string> answer =
+        server.content_.ask(header("Keyheat-Proof"), header("Keyheat-Question"));
+    return answer ? send(MHD_HTTP_OK, *std::move(answer))
+                  : send(MHD_HTTP_FORBIDDEN,
+                         "a question needs the key secret; use keyheat watch or keyheat unmask\n");
+  }
+
+  template <typename Read>
+  MHD_Result send_history(Read read) const {
+    try {
+      return send(MHD_HTTP_OK, read(), "application/json");
+    } catch (const Failure& failure) {
+      return send(MHD_HTTP_SERVICE_UNAVAILABLE, fmt::format("{}\n", failure.what()));
+    }
+  }
+
   MHD_Result send_view_model() const {
+    if (const char* text = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "at")) {
+      const std::optional<uint32_t> time = parse_number<uint32_t>(text);
+      if (!time) return send(MHD_HTTP_BAD_REQUEST, "at must be a time in Unix seconds\n");
+      return send_history([&] { return server.content_.view_model_at(*time); });
+    }
     const Body body = server.content_.view_model(header("Keyheat-Proof"));
     if (header("If-None-Match") == body.tag) return send(MHD_HTTP_NOT_MODIFIED, "");
     return send_shared(MHD_HTTP_OK, body.text, "application/json", {{"ETag", body.tag.c_str()}});

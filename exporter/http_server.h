@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "exporter/connections.h"
 #include "exporter/event_log.h"
@@ -38,6 +39,11 @@ class HttpServer {
     virtual std::string challenge() = 0;
     // It has real names, and is sealed, if `answer` is the right one to a challenge.
     virtual Body view_model(std::string_view answer) = 0;
+    // The sealed reply to a sealed question. None unless `answer` is right.
+    virtual std::optional<std::string> ask(std::string_view answer, std::string_view question) = 0;
+    // These read history, and throw a Failure if they cannot. `time` is in Unix seconds.
+    virtual std::string view_model_at(double time) = 0;
+    virtual std::string patterns() = 0;
   };
 
   // Both must outlive it.

@@ -29,17 +29,6 @@ void add_pod(Json& json, const std::string& prefix, const Pod& pod) {
   json[prefix + "workload"] = pod.workload;
 }
 
-Json client_json(const Address& address, const ClientInfo& info, const NamePolicy& names, const Pod& pod) {
-  Json json = object(10);
-  json["client"] = address.text();
-  add_pod(json, "", pod);
-  if (info.via_proxy) json["via_proxy"] = true;
-  if (!info.name.empty()) json["name"] = names.show_client(info.name);
-  if (!info.library.empty()) json["library"] = names.show_library(info.library);
-  if (!info.user.empty()) json["user"] = names.show_client(info.user);
-  return json;
-}
-
 Json shares_json(const std::vector<Finding::ClientShare>& clients, const Finding& finding, const View& view) {
   Json json = Json::array();
   for (const auto& client : clients) {
@@ -219,6 +208,17 @@ Json capture_json(const Report& report, const View& view) {
 }
 
 }  // namespace
+
+Json client_json(const Address& address, const ClientInfo& info, const NamePolicy& names, const Pod& pod) {
+  Json json = object(10);
+  json["client"] = address.text();
+  add_pod(json, "", pod);
+  if (info.via_proxy) json["via_proxy"] = true;
+  if (!info.name.empty()) json["name"] = names.show_client(info.name);
+  if (!info.library.empty()) json["library"] = names.show_library(info.library);
+  if (!info.user.empty()) json["user"] = names.show_client(info.user);
+  return json;
+}
 
 Json finding_json(const Finding& finding, const View& view) {
   Json json = object(40);

@@ -22,10 +22,11 @@ std::string why_text(const Finding& finding, const View& view) {
   std::string text = fmt::format("{}: {}{}{}", finding.info().name, peak_text(finding),
                                  threshold_text(finding), details_text(finding));
   if (finding.size) return text;
+  const Nanos began = finding.first_seen - finding.lead_time;
   if (const std::optional<int> slot = view.slot_of(finding); slot && finding.subject == Subject::kSlot)
     text += fmt::format(", slot {}", *slot);
-  return fmt::format("{}, from {} for {:.1f} s", text, clock_text(view.unix_seconds(finding.first_seen)),
-                     to_seconds(finding.last_seen - finding.first_seen));
+  return fmt::format("{}, from {} for {:.1f} s", text, clock_text(view.unix_seconds(began)),
+                     to_seconds(finding.last_seen - began));
 }
 
 std::string who_text(const Finding& finding, const View& view) {
@@ -114,7 +115,7 @@ std::string findings_text(const Findings& findings, const View& view, size_t top
   std::string text = findings.current.empty() ? "\nNo findings.\n" : "";
   std::map<Kind, size_t> shown;
   size_t hidden = findings.omitted;
-  for (const std::vector<const Finding*>& group : group_findings(findings.current, false))
+  for (const std::vector<const Finding*>& group : group_findings(findings.current))
     shown[group.front()->info().kind()]++ < top ? void(text += key_text(group, view))
                                                 : void(hidden += group.size());
   if (hidden > 0)

@@ -46,8 +46,7 @@ std::vector<TimeRow> time_rows(const ServerSummary& server, const View& view, si
   return rows;
 }
 
-std::vector<std::vector<const Finding*>> group_findings(const std::vector<Finding>& findings,
-                                                        bool joins_kinds) {
+std::vector<std::vector<const Finding*>> group_findings(const std::vector<Finding>& findings) {
   std::vector<std::vector<const Finding*>> groups;
   std::multimap<uint64_t, size_t> by_subject;
   for (const Finding& finding : findings) {
@@ -56,7 +55,7 @@ std::vector<std::vector<const Finding*>> group_findings(const std::vector<Findin
       const Finding& first = *group.front();
       const bool overlaps =
           first.first_seen <= finding.last_seen + kSecond && finding.first_seen <= first.last_seen + kSecond;
-      return (joins_kinds || first.info().kind() == finding.info().kind()) &&
+      return first.info().kind() == finding.info().kind() &&
              (overlaps || (first.ended_by.empty() && finding.ended_by.empty())) &&
              std::ranges::count(group, finding.reason, &Finding::reason) == 0;
     };

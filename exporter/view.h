@@ -25,6 +25,7 @@ struct View {
   NamePolicy names;
   bool is_live = false;
   PodNames* pods = nullptr;
+  std::optional<NamePolicy> masking;  // How others see the names that are shown here in full.
 };
 
 // Where a client is: its pod, or else its address.
@@ -69,8 +70,7 @@ std::string time_text(double unix_seconds);
 // What could not be seen, and what to do about it. The report's own warnings come first.
 std::vector<Diagnostic> warnings_of(const Report& report, bool is_live);
 
-// The findings of one subject that overlap in time, in the order of each group's first.
-std::vector<std::vector<const Finding*>> group_findings(const std::vector<Finding>& findings,
-                                                        bool joins_kinds);
+// The findings of one subject and kind that overlap in time, in the order of each group's first.
+std::vector<std::vector<const Finding*>> group_findings(const std::vector<Finding>& findings);
 
 }  // namespace keyheat

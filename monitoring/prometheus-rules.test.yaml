@@ -438,6 +438,19 @@ tests:
               advice: Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
               runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatunreadabletls
 
+  - name: a disk that stays bad fires; one that recovers does not
+    interval: 1m
+    input_series:
+      - {series: 'keyheat_history_ok{instance="a"}', values: 0x20}
+      - {series: 'keyheat_history_ok{instance="b"}', values: 0x5 1x15}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: KeyheatNoHistory
+        exp_alerts:
+          - exp_labels: {instance: a, kind: agent, severity: warning}
+            exp_annotations: {summary: The agent at a cannot write its history, advice: Its log has the cause. Capture and alerts go on.,
+                              runbook_url: "file:///usr/share/doc/keyheat/runbooks.md#keyheatnohistory"}
+
   - name: a refused rules file fires until it is repaired
     interval: 1m
     input_series:

@@ -15,12 +15,13 @@ BENEATH: dict[str, list[str]] = {
     "kube": ["capture", "http"],
     "exporter": ["detect", "kube"],
     "ui": ["exporter"],
+    "history": ["ui"],
     "redis": ["core"],
     "scan": ["detect", "redis"],
     "fleet/store": ["redis"],
     "fleet/agent": ["detect", "fleet/store"],
     "clients/cpp": ["fleet/store"],
-    "agent": ["fleet/agent", "ui"],
+    "agent": ["fleet/agent", "history"],
     "cli": ["agent", "scan"],
 }
 

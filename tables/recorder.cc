@@ -107,6 +107,9 @@ void Recorder::on_activity(Peer& peer, const Activity& activity) {
 }
 
 void Recorder::on_answer(Peer& peer, const Answer& answer) {
+  if (listener_ != nullptr) [[unlikely]] {
+    listener_->on_answer(peer, answer);
+  }
   if (answer.error != 0) [[unlikely]] {
     count_error(peer, answer);
   }
@@ -158,11 +161,17 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
 }
 
 [[gnu::flatten]] void Recorder::on_access(Peer& peer, const Access& access) {
+  if (listener_ != nullptr) [[unlikely]] {
+    listener_->on_access(peer, access);
+  }
   count(peer, {&access, 1});
   batch_->has_script_keys |= access.script != 0;
 }
 
 [[gnu::flatten]] void Recorder::on_commands(Peer& peer, std::span<const SentCommand> commands) {
+  if (listener_ != nullptr) [[unlikely]] {
+    listener_->on_commands(peer, commands);
+  }
   locate(peer);
   const uint16_t server = peer.cursor.server;
   uint64_t bytes = 0;
@@ -175,6 +184,9 @@ inline void Recorder::count(Peer& peer, std::span<const Access> accesses) {
 
 [[gnu::flatten]] void Recorder::on_exchanges(Peer& peer, std::span<const Access> accesses,
                                              Nanos answered_at) {
+  if (listener_ != nullptr) [[unlikely]] {
+    listener_->on_exchanges(peer, accesses, answered_at);
+  }
   if (!ReplyTimes::has_room(*batch_, accesses.size())) [[unlikely]] {
     submit();
   }

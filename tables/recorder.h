@@ -29,6 +29,8 @@ class Recorder final : public EventSink {
   void on_missing_reply(Peer& peer) override;
   void on_exchanges(Peer& peer, std::span<const Access> accesses, Nanos answered_at) override;
 
+  // It gets the commands, answers and accesses too. Null is none.
+  void set_listener(EventSink* listener) { listener_ = listener; }
   // Submits what there is, with the worker's counters, which it resets.
   void start_tick(Nanos start, Health& health);
   // Submits ahead of the tick's end, if any key has been touched.
@@ -61,6 +63,7 @@ class Recorder final : public EventSink {
 
   Submit submit_;
   double weight_;
+  EventSink* listener_ = nullptr;
   std::span<const Command> commands_ = all_commands();
   std::unique_ptr<Batch> batch_ = std::make_unique<Batch>();
   uint32_t epoch_ = 1;

@@ -35,7 +35,8 @@ def redis(
     group: Optional[Path] = None, *options: Any, flavour: str = "system", port: int = 0, prefix: Sequence[Any] = ()
 ) -> Iterator[Redis]:
     port = port or free_port()
-    with tempfile.TemporaryDirectory() as folder:
+    # The child of a BGSAVE can outlive its server, and go on writing there.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         binary = (NEWER_SERVERS | {"openssl1": OPENSSL1_SERVER}).get(flavour, Path(folder, "redis-server"))
         if flavour == "system":
             # The server is this program under another name. Its own package would start a service.
@@ -109,7 +110,8 @@ def agent(*flags: Any, prefix: Sequence[Any] = (), group: Optional[Path] = None)
     with tempfile.TemporaryDirectory() as name, open(f"{name}/stdout", "wb") as out, open(
         f"{name}/stderr", "wb"
     ) as err:
-        command = [*prefix, KEYHEAT, "run", "--listen=127.0.0.1:0", f"--key-secret-file={name}/secret", *flags]
+        state = [f"--key-secret-file={name}/secret", f"--state-dir={name}"]
+        command = [*prefix, KEYHEAT, "run", "--listen=127.0.0.1:0", *state, *flags]
         with running(command, group, stdout=out, stderr=err) as process:
             started = Agent(process, Path(name))
 

@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMaxAnswerBytes = 64 << 20;
 constexpr long kTimeoutSeconds = 10;
+constexpr long kForbidden = 403;
 
 }  // namespace
 
@@ -33,24 +34,45 @@ ViewModel AgentLink::view_model(const std::stop_token& stop) const {
   return parse_view_model(view_model_text(stop));
 }
 
-std::string AgentLink::view_model_text(const std::stop_token& stop) const {
-  const std::string challenge = secret_ ? get("/api/v1/challenge", "", stop) : "";
-  if (!secret_ || challenge.size() > 128 || !std::ranges::all_of(challenge, is_hex))
-    return get("/api/v1/board", "", stop);
-  // An agent with another secret, or with nothing to hide, answers in the open.
-  std::string answer = get("/api/v1/board", secret_->answer_to(challenge), stop);
-  return unseal(secret_->key_for(challenge), answer).value_or(std::move(answer));
+ViewModel AgentLink::view_model_at(double time) const {
+  return parse_view_model(get(fmt::format("/api/v1/board?at={:.0f}", time), {}, {}));
 }
 
-std::string AgentLink::get(const char* path, const std::string& proof, const std::stop_token& stop) const {
-  HttpRequest request{.url = url_ + path,
-                      .max_bytes = kMaxAnswerBytes,
-                      .timeout_seconds = kTimeoutSeconds,
-                      .avoids_proxy = true};
-  if (!proof.empty()) request.headers.push_back("Keyheat-Proof: " + proof);
+std::string AgentLink::challenge(const std::stop_token& stop) const {
+  std::string text = get("/api/v1/challenge", {}, stop);
+  return text.size() <= 128 && std::ranges::all_of(text, is_hex) ? text : "";
+}
+
+std::string AgentLink::view_model_text(const std::stop_token& stop) const {
+  const std::string asked = secret_ ? challenge(stop) : "";
+  if (!secret_ || asked.empty()) return get("/api/v1/board", {}, stop);
+  // An agent with another secret, or with nothing to hide, answers in the open.
+  std::string answer = get("/api/v1/board", {"Keyheat-Proof: " + secret_->answer_to(asked)}, stop);
+  return unseal(secret_->key_for(asked), answer).value_or(std::move(answer));
+}
+
+Json AgentLink::ask(const Json& question, const std::stop_token& stop) const {
+  const std::string asked = challenge(stop);
+  if (!secret_) throw Failure("a question needs its key secret; run as root, or give --key-secret-file");
+  const std::string sealed = seal(secret_->key_for("question " + asked), question.dump());
+  const std::string answer = get(
+      "/api/v1/ask", {"Keyheat-Proof: " + secret_->answer_to(asked), "Keyheat-Question: " + sealed}, stop);
+  const std::optional<std::string> text = unseal(secret_->key_for(asked), answer);
+  if (!text) throw Failure("the key secret is not the agent's; give --key-secret-file its own");
+  return Json::parse(*text);
+}
+
+std::string AgentLink::get(const std::string& path, std::vector<std::string> headers,
+                           const std::stop_token& stop) const {
+  const HttpRequest request{.url = url_ + path,
+                            .headers = std::move(headers),
+                            .max_bytes = kMaxAnswerBytes,
+                            .timeout_seconds = kTimeoutSeconds,
+                            .avoids_proxy = true};
   HttpResponse response = fetch(request, stop);
   if (response.is_refused)
     throw NoAgent("nothing answers there; start `keyheat run`, or name an agent with --agent");
+  if (response.status == kForbidden && path == "/api/v1/ask") return {};
   if (!response.is_ok()) throw Failure("{}; check --agent", response.error);
   return std::move(response.body);
 }

@@ -103,7 +103,11 @@ bool Screen::press(const Keystroke& key) {
       break;
     case Keystroke::kEnter:
       mode_ = mode_ == Mode::kTables && selected() != nullptr ? Mode::kDetail : Mode::kTables;
-      if (mode_ == Mode::kDetail) panes_[focus_].selected_id = selected()->id;
+      if (mode_ == Mode::kDetail) {
+        panes_[focus_].selected_id = selected()->id;
+        watching_ = shown_->is_history ? WatchTerms() : selected()->watch;
+        watching_title_ = selected()->detail.title;
+      }
       scrolled_ = 0;
       break;
     case Keystroke::kEscape:

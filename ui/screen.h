@@ -36,6 +36,8 @@ class Screen {
   void show_lost(std::string cause) { lost_ = std::move(cause); }
   // Returns false to quit.
   bool press(const Keystroke& key);
+  // What the open detail asks. Empty if it is no watch.
+  WatchTerms watching() const { return mode_ == Mode::kDetail ? watching_ : WatchTerms(); }
   Lines draw(size_t width, size_t height);
 
  private:
@@ -59,6 +61,7 @@ class Screen {
   Lines all_tables(size_t width, size_t height);
   Lines one_table(Tables::Name name, size_t width, size_t height);
   Lines detail(size_t width, bool whole) const;
+  Lines watch(size_t width) const;
   Line tabs() const;
   Line foot() const;
 
@@ -68,6 +71,8 @@ class Screen {
   std::shared_ptr<const Tables> latest_;
   std::string lost_;  // Why there is no fresh view model.
   std::string filter_;
+  WatchTerms watching_;
+  std::string watching_title_;
   std::array<Pane, Tables::kCount> panes_;
   Tables::Name focus_ = Tables::kFindings;
   Mode mode_ = Mode::kTables;

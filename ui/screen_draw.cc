@@ -1,4 +1,5 @@
 // From top to bottom: status, servers, findings, a table, the chosen row's detail, and the keys.
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -26,7 +27,7 @@ Lines help(const Tables& tables, size_t width) {
   const std::vector<std::pair<const char*, std::string>> entries{
       {"Tab", "Next table; also ← →, and 1 to 8"},
       {"↑ ↓", "Choose a row; also j k, PgUp, PgDn, Home, End"},
-      {"↵", "Enter shows all of the chosen row's detail"},
+      {"↵", "Enter shows the row's detail, or watches a client or pattern"},
       {"r a", "Sort by the rate now, or by the average rate"},
       {"b m", "Sort by bytes, or by misses"},
       {"s", "Sort by size"},
@@ -49,9 +50,10 @@ Lines help(const Tables& tables, size_t width) {
 }  // namespace
 
 Lines Screen::head(size_t width) const {
+  const char* running = paused_ ? "PAUSED" : "live";
   const std::string state =
       fmt::format("{} names  {} {}", shown_->key_names,
-                  !lost_.empty() ? "LOST" : (paused_ ? "PAUSED" : "live"), shown_->clock);
+                  !lost_.empty() ? "LOST" : (shown_->is_history ? "HISTORY" : running), shown_->clock);
   const size_t state_at = less(width, state.size());
   Lines lines(1);
   lines[0].add(" keyheat ", Tone::kStrong).add(shortened(origin_, less(state_at, 11)), Tone::kFaint);
@@ -121,7 +123,18 @@ Lines Screen::one_table(Tables::Name name, size_t width, size_t height) {
   return resized(std::move(lines), height + 1);
 }
 
+Lines Screen::watch(size_t width) const {
+  Lines lines = paragraph_lines("", "Watching " + watching_title_, width, Tone::kStrong);
+  const std::string text = shown_->watched == watching_ ? shown_->watch_text : "Asking…";
+  // The table's rows are indented, and are cut where a sentence is wrapped.
+  for (const std::string& line : std::vector<std::string>(absl::StrSplit(text, '\n')))
+    line.empty() || line.starts_with(' ') ? void(lines.emplace_back().add(line))
+                                          : append(lines, paragraph_lines("", line, width));
+  return lines;
+}
+
 Lines Screen::detail(size_t width, bool whole) const {
+  if (whole && !watching_.empty()) return watch(width);
   const Row* row = selected();
   Lines lines;
   if (whole && (row == nullptr || row->id != panes_[focus_].selected_id))

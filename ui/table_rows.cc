@@ -51,7 +51,7 @@ Row incident_row(const ViewModel::Incident& incident) {
   for (const auto& [lead, remedy, rest] : incident.advice)
     paragraphs.push_back({"do", fmt::format("{}{}{}", lead, remedy, rest)});
   paragraphs.push_back({"when", incident.when});
-  row.words = who + "\n" + incident.place;
+  row.words = who + "\n" + incident.place + "\n" + incident.masked;
   return row;
 }
 
@@ -65,13 +65,13 @@ Row key_row(const ViewModel::Key& key, const RowsById& findings) {
                     key.mark + rate_text(key.misses), size > 0 ? size_text(size) : elements_text, ""},
           .weights = {key.now.value_or(0), key.rate, key.bytes, key.misses, std::max(size, elements)}};
   if (key.history.contains("accesses")) row.trend = key.history.at("accesses");
+  row.words = key.masked;
   if (const auto found = findings.find(row.id); found != findings.end()) {
     row.tone = found->second->tone;
     row.detail = found->second->detail;
   } else {
-    row.detail = {
-        fmt::format("{}  on {}", row.cells[0], row.cells[1]),
-        {{"do", "Nothing: it has no finding. Only keys that have one are traced to their clients."}}};
+    row.detail = {fmt::format("{}  on {}", row.cells[0], row.cells[1]),
+                  {{"do", "Nothing: it has no finding. `keyheat watch --key` shows who uses it."}}};
   }
   row.detail.paragraphs.push_back(
       {"load", fmt::format("{} accesses/s, {}{} of them writes; {}/s", row.cells[3], key.mark,
@@ -83,13 +83,15 @@ Row pattern_row(const ViewModel::Pattern& pattern) {
   return {.cells = {name_text(pattern.pattern), pattern.server, pattern.mark + rate_text(pattern.rate),
                     pattern.mark + size_text(pattern.bytes), pattern.mark + rate_text(pattern.misses),
                     pattern.hit_ratio ? percent_text(*pattern.hit_ratio) : "-"},
-          .weights = {0, pattern.rate, pattern.bytes, pattern.misses}};
+          .weights = {0, pattern.rate, pattern.bytes, pattern.misses},
+          .watch = {{"pattern", pattern.pattern}, {"server", pattern.server}}};
 }
 
 Row client_row(const ViewModel::Client& client) {
   return {.cells = {with_note(client.name, client.about), client.server, client.mark + rate_text(client.rate),
                     client.mark + size_text(client.bytes), percent_text(client.share)},
-          .weights = {0, client.rate, client.bytes}};
+          .weights = {0, client.rate, client.bytes},
+          .watch = {{"client", client.filter}, {"server", client.server}}};
 }
 
 Row server_row(const ViewModel::Server& server) {
@@ -120,6 +122,7 @@ void complete(Row& row, const std::vector<Column>& columns) {
     if (is_plain) row.id += row.cells[index] + "\n";
     if (is_plain && index > 0) row.detail.paragraphs.push_back({"", row.cells[index]});
   }
+  for (double& rate : row.trend) rate = std::max(rate, 0.0);
   absl::AsciiStrToLower(&row.words);
 }
 
@@ -135,14 +138,16 @@ Table table(std::string title, std::vector<Column> columns, const std::string& w
 
 Tables tables_of(const ViewModel& model) {
   const double to = std::clamp(model.to, 0.0, 1e11);
-  Tables tables{.clock = clock_text(to).substr(0, 8) + "Z",
+  Tables tables{.clock = (model.is_history ? time_text(to).substr(0, 10) + " " : "") +
+                         clock_text(to).substr(0, 8) + "Z",
                 .span = fmt::format("{:.0f} s", to - model.from),
                 .key_names = model.key_names,
                 .caveats = fmt::format("{}", fmt::join(model.caveats, "; ")),
                 .warnings = model.warnings,
-                .findings_omitted = model.findings_omitted};
+                .findings_omitted = model.findings_omitted,
+                .is_history = model.is_history};
   const Column server{"SERVER", Column::kName, model.servers.size() > 1 ? 1 : Column::kOptional};
-  const Column now{"NOW/s", Column::kNumber, 0, Order::kNow};
+  const Column now{model.live ? "NOW/s" : "PEAK/s", Column::kNumber, 0, Order::kNow};
   const Column rate{"AVG/s", Column::kNumber, 0, Order::kRate};
   const Column bytes{"BYTES/s", Column::kNumber, 0, Order::kBytes};
   const Column misses{"MISS/s", Column::kNumber, 2, Order::kMisses};

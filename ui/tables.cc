@@ -2,11 +2,11 @@
 #include "ui/tables.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 
 #include <algorithm>
 #include <span>
 
+#include "core/glob.h"
 #include "exporter/text_layout.h"
 #include "exporter/text_table.h"
 
@@ -55,10 +55,10 @@ Order Table::order_for(Order wanted) const {
 }
 
 std::vector<const Row*> Table::select(const std::string& filter, Order order) const {
-  const std::string wanted = absl::AsciiStrToLower(filter);
+  const std::string wanted = "*" + absl::AsciiStrToLower(filter) + "*";
   std::vector<const Row*> chosen;
   for (const Row& row : rows) {
-    if (absl::StrContains(row.words, wanted)) chosen.push_back(&row);
+    if (matches_glob(wanted, row.words)) chosen.push_back(&row);
   }
   order = order_for(order);
   if (order == Order::kNone) return chosen;

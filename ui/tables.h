@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ui/view_model.h"
+#include "ui/watch_session.h"
 
 namespace keyheat::ui {
 
@@ -52,10 +53,11 @@ struct Row {
   Tone tone = Tone::kPlain;
   Detail detail;
   std::string words;  // What a filter looks in.
+  WatchTerms watch;   // What Enter asks, if anything.
 };
 
 struct Table {
-  // Those that have `filter` in any letter case, the heaviest first.
+  // Those that have `filter`, in any letter case and with `*` for anything, the heaviest first.
   std::vector<const Row*> select(const std::string& filter, Order order) const;
   // `wanted`, or else the nearest that this table has.
   Order order_for(Order wanted) const;
@@ -78,6 +80,9 @@ struct Tables {
   std::string caveats;  // What the marks on numbers mean.
   std::vector<std::string> warnings;
   size_t findings_omitted = 0;
+  bool is_history = false;
+  WatchTerms watched;
+  std::string watch_text;  // The answer so far.
 };
 
 Tables tables_of(const ViewModel& model);

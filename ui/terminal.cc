@@ -144,6 +144,7 @@ class Fetcher {
 
   bool deliver(Screen& screen) {
     const std::scoped_lock lock(mutex_);
+    watching_ = screen.watching();
     const bool has_events = tables_ || !failure_.empty();
     if (tables_) screen.show(std::exchange(tables_, nullptr));
     if (!failure_.empty()) screen.show_lost(std::exchange(failure_, ""));
@@ -155,11 +156,12 @@ class Fetcher {
     std::condition_variable_any never;
     std::unique_lock lock(mutex_);
     while (!never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+      const WatchTerms watching = watching_;
       lock.unlock();
       std::shared_ptr<const Tables> tables;
       std::string failure;
       try {
-        tables = std::make_shared<Tables>(next(stop));
+        tables = std::make_shared<Tables>(next(watching, stop));
       } catch (const std::exception& error) {
         failure = error.what();
       }
@@ -172,6 +174,7 @@ class Fetcher {
   std::mutex mutex_;
   std::shared_ptr<const Tables> tables_;
   std::string failure_;
+  WatchTerms watching_;
   std::jthread thread_;
 };
 

@@ -15,7 +15,10 @@ constexpr size_t kTimeRows = 5;  // Of each kind.
 
 // Short in JSON, and exact enough to show.
 double rounded(double value) { return value >= 100 ? std::round(value) : std::ceil(value * 100) / 100; }
-double sum_of(std::span<const double> series) { return std::accumulate(series.begin(), series.end(), 0.0); }
+double sum_of(std::span<const double> series) {
+  return std::accumulate(series.begin(), series.end(), 0.0,
+                         [](double sum, double each) { return sum + std::max(each, 0.0); });
+}
 
 class Builder {
  public:
@@ -49,6 +52,7 @@ class Builder {
       add_time(server);
     }
     std::ranges::stable_sort(model_.keys, std::greater(), &ViewModel::Key::rate);
+    raise_to_peaks(model_);
     add_caveats();
     add_empty_texts();
     add_health();
@@ -62,7 +66,11 @@ class Builder {
 
   ViewModel::Rates rates(const Timeline::Series& series) const {
     ViewModel::Rates all;
-    for (const double amount : series) all.push_back(rounded(amount / model_.timeline.step));
+    for (size_t column = 0; const double rate : series) {
+      const bool is_lost = rate == 0 && report_.timeline.dropped[column] > 0;
+      all.push_back(is_lost ? Timeline::kUnknown : rounded(rate));
+      ++column;
+    }
     return all;
   }
 
@@ -71,7 +79,7 @@ class Builder {
     if (all.empty()) return 0;
     const std::span<const double> latest = all.last(std::min(kNowSeconds, all.size()));
     return view_.is_live ? rounded(sum_of(latest) / static_cast<double>(latest.size()))
-                         : std::ranges::max(all);
+                         : std::max(std::ranges::max(all), 0.0);
   }
 
   void add_server(const Report::ServerReport& server) {
@@ -110,7 +118,7 @@ class Builder {
           {named.name, named.about,
            static_cast<double>(counts.commands) / std::max(static_cast<double>(server.commands), 1.0),
            server.label, mark, rate(counts.commands, server.scale()),
-           rate(counts.bytes_in + counts.bytes_out, server.scale())});
+           rate(counts.bytes_in + counts.bytes_out, server.scale()), named.filter});
     }
   }
 
@@ -132,6 +140,7 @@ class Builder {
         ViewModel::Key{server, view_.names.show(key.name), may_be_low ? "≥" : mark, std::nullopt,
                        rate(counts.accesses, counts.scale()), rate(counts.writes, counts.scale()),
                        rate(counts.bytes(), counts.scale()), rate(counts.misses, counts.scale())});
+    if (view_.masking) row.masked = view_.masking->show(key.name);
     if (const auto found = followed_.find(key.hash); found != followed_.end()) {
       const Timeline::Snapshot::Key& followed = *found->second;
       for (const MeasureInfo& measure : kMeasures) {
@@ -207,6 +216,34 @@ class Builder {
 };
 
 }  // namespace
+
+void raise_to_peaks(ViewModel& model) {
+  std::map<std::pair<std::string_view, std::string_view>, ViewModel::Key*> keys;
+  for (ViewModel::Key& key : model.keys) keys[{key.server, key.key}] = &key;
+  const ViewModel::Timeline& timeline = model.timeline;
+  for (const ViewModel::Incident& incident : model.findings) {
+    const auto key = keys.find({incident.server, incident.key});
+    // A peak from before the timeline is no part of it.
+    if (key == keys.end() || incident.first_seen < timeline.from - 1) continue;
+    for (const ViewModel::Chart& chart : incident.charts) {
+      const auto history = key->second->history.find(chart.measure);
+      if (history == key->second->history.end() || history->second.empty()) continue;
+      ViewModel::Rates& rates = history->second;
+      const auto at = [&](double time) {
+        return rates.begin() +
+               std::clamp<ptrdiff_t>(static_cast<ptrdiff_t>((time - timeline.from) / timeline.step), 0,
+                                     std::ssize(rates) - 1);
+      };
+      // Live, the second of the peak may not be over yet.
+      if (model.live && incident.first_seen + 2 > model.to) continue;
+      double& highest = *std::max_element(at(incident.first_seen),
+                                          at(std::max(incident.last_seen, incident.first_seen)) + 1);
+      highest = std::max(highest, chart.peak);
+      if (!model.live && chart.measure == info_of(Measure::kAccesses).name)
+        key->second->now = std::max(key->second->now.value_or(0), highest);
+    }
+  }
+}
 
 ViewModel view_model_of(const Report& report, const View& view) { return Builder(report, view).build(); }
 

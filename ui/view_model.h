@@ -8,7 +8,8 @@
 namespace keyheat::ui {
 
 struct ViewModel {
-  using Rates = std::vector<double>;  // One for each column of the timeline, or none if all are 0.
+  using Rates = std::vector<double>;  // One for each column of the timeline, or none if all are 0. See
+                                      // Timeline::Series.
 
   struct Client {
     std::string name;   // The most telling one that it has.
@@ -18,6 +19,7 @@ struct ViewModel {
     std::string mark;    // Goes before each number of a row: "~" for an estimate, "≥" for a lower bound.
     double rate = 0;
     double bytes = 0;
+    std::string filter;  // What picks it in a watch.
   };
   struct Why {
     std::string peak;
@@ -32,6 +34,7 @@ struct ViewModel {
     std::string measure;
     double threshold = 0;  // 0 if there is none in this unit.
     std::vector<std::pair<double, double>> points;
+    double peak = 0;  // The finding's, which no point need have. 0 if it is in another unit.
   };
   // The findings of one key at one time.
   struct Incident {
@@ -44,6 +47,10 @@ struct ViewModel {
     std::vector<std::string> kinds;
     std::vector<Why> why;
     std::string when;
+    double first_seen = 0;
+    double last_seen = 0;
+    std::string ended_by;
+    std::string masked;  // The key as others see it, where that differs.
     std::vector<Client> clients;
     std::vector<Client> episode_clients;  // Only where they are not the same clients.
     std::string commands;
@@ -63,6 +70,7 @@ struct ViewModel {
     uint64_t size = 0;
     uint64_t elements = 0;
     std::map<std::string, Rates> history;  // By measure.
+    std::string masked;
   };
   struct Server {
     std::string server;
@@ -106,6 +114,8 @@ struct ViewModel {
   };
 
   bool live = false;
+  bool is_history = false;
+  double started = 0;  // When a live agent did.
   double from = 0;
   double to = 0;
   std::string source;
@@ -129,9 +139,15 @@ struct ViewModel {
 // The report must have its timeline.
 ViewModel view_model_of(const Report& report, const View& view);
 
+// Makes the keys' histories reach their findings' peaks, which may lie across two columns.
+void raise_to_peaks(ViewModel& model);
+
+// History stores this form, so a field may be added to it, but none may change.
 std::string to_json_text(const ViewModel& model);
+std::string to_json_text(const ViewModel::Incident& incident);
 // The text may have come from anywhere, so each string is escaped again. Throws a Failure if it is no view
 // model.
 ViewModel parse_view_model(const std::string& text);
+ViewModel::Incident parse_incident(const std::string& text);
 
 }  // namespace keyheat::ui

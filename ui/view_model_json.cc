@@ -16,30 +16,38 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 namespace keyheat::ui {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Client, name, about, share, server, mark, rate, bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Why, peak, rest)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Advice, lead, remedy, rest)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Chart, measure, threshold, points)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Incident, server, place, key, pattern, slot, severity, kinds,
-                                   why, when, clients, episode_clients, commands, waiting, advice, charts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Key, server, key, mark, now, rate, writes, bytes, misses, size,
-                                   elements, history)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Server, server, place, mark, now, rate, errors, latency,
-                                   history)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Pattern, server, pattern, mark, rate, bytes, misses, hit_ratio)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Time, server, kind, name, seconds, share)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Timeline, from, step, dropped)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel::Empty, findings, keys, traffic, ended, time)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ViewModel, live, from, to, source, key_names, caveats, warnings, empty,
-                                   health, timeline, findings, findings_omitted, ended, servers, keys,
-                                   patterns, clients, time, time_notes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Client, name, about, share, server, mark, rate,
+                                                bytes, filter)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Why, peak, rest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Advice, lead, remedy, rest)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Chart, measure, threshold, points, peak)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Incident, server, place, key, pattern, slot,
+                                                severity, kinds, why, when, first_seen, last_seen, ended_by,
+                                                masked, clients, episode_clients, commands, waiting, advice,
+                                                charts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Key, server, key, mark, now, rate, writes, bytes,
+                                                misses, size, elements, history, masked)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Server, server, place, mark, now, rate, errors,
+                                                latency, history)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Pattern, server, pattern, mark, rate, bytes,
+                                                misses, hit_ratio)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Time, server, kind, name, seconds, share)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Timeline, from, step, dropped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel::Empty, findings, keys, traffic, ended, time)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewModel, live, is_history, started, from, to, source,
+                                                key_names, caveats, warnings, empty, health, timeline,
+                                                findings, findings_omitted, ended, servers, keys, patterns,
+                                                clients, time, time_notes)
 // NOLINTEND(misc-use-internal-linkage)
 
-std::string to_json_text(const ViewModel& model) {
-  return nlohmann::json(model).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+namespace {
+
+std::string text_of(const nlohmann::json& json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-ViewModel parse_view_model(const std::string& text) {
+template <typename Part>
+Part parse(const std::string& text, const char* needed_field) {
   try {
     nlohmann::json json = nlohmann::json::parse(text);
     // A stack of its own, since the nesting is not to be trusted either.
@@ -50,10 +58,20 @@ ViewModel parse_view_model(const std::string& text) {
       if (!value.is_structured()) continue;
       for (nlohmann::json& inner : value) stack.push_back(&inner);
     }
-    return json.get<ViewModel>();
+    (void)json.at(needed_field);
+    return json.get<Part>();
   } catch (const nlohmann::json::exception&) {
     throw Failure("its answer is not that of a keyheat agent of this version; check --agent");
   }
+}
+
+}  // namespace
+
+std::string to_json_text(const ViewModel& model) { return text_of(model); }
+std::string to_json_text(const ViewModel::Incident& incident) { return text_of(incident); }
+ViewModel parse_view_model(const std::string& text) { return parse<ViewModel>(text, "timeline"); }
+ViewModel::Incident parse_incident(const std::string& text) {
+  return parse<ViewModel::Incident>(text, "why");
 }
 
 }  // namespace keyheat::ui

@@ -61,8 +61,6 @@ class Recording {
   Recorder recorder_;
 };
 
-double sum(const Timeline::Series& series) { return std::accumulate(series.begin(), series.end(), 0.0); }
-
 TEST(Timeline, LiveHasAColumnForEachWholeSecond) {
   Recording live(true);
   live.get("a", 3);
@@ -94,7 +92,7 @@ TEST(Timeline, LiveForgetsWhatHasLeftIt) {
   EXPECT_TRUE(live.snapshot().keys.empty() && live.snapshot().commands.empty());
 }
 
-TEST(Timeline, AFileWidensItsColumnsAndLosesNothing) {
+TEST(Timeline, AFileWidensItsColumnsAndKeepsEachPeak) {
   Recording file(false);
   for (int step = 0; step < 1000; ++step) {
     file.get("steady");
@@ -103,7 +101,7 @@ TEST(Timeline, AFileWidensItsColumnsAndLosesNothing) {
   file.wait(365 * 86400 * kSecond);
   file.get("late", 4);
   file.wait(kTick);
-  EXPECT_EQ(file.series("steady").front(), 1000);
+  EXPECT_EQ(file.series("steady").front(), 2);
   EXPECT_EQ(file.series("late").back(), 4);
   EXPECT_GE(file.series("late").size(), Timeline::kColumns / 2);
   EXPECT_LE(file.series("late").size(), Timeline::kColumns);
@@ -118,8 +116,8 @@ TEST(Timeline, FindsNewLeadersAmongAnyNumberOfKeys) {
     if (tick == 85) live.get("heavy", 1, 1 << 20);
     live.wait(kTick);
   }
-  EXPECT_EQ(live.series("hot"), (Timeline::Series{0, 0, 0, 0, 0, 0, 0, 500, 500, 500}));
-  EXPECT_EQ(sum(live.series("heavy", Measure::kBytes)), 1 << 20);
+  EXPECT_EQ(live.series("hot"), (Timeline::Series{-1, -1, -1, -1, -1, -1, -1, 500, 500, 500}));
+  EXPECT_EQ(std::ranges::max(live.series("heavy", Measure::kBytes)), 1 << 20);
   EXPECT_LT(live.snapshot().keys.size(), 128);
 }
 

@@ -12,7 +12,7 @@ using Words = std::vector<std::string>;
 class Incident {
  public:
   explicit Incident(const std::string& rules = "", const NamePolicy& secret = {})
-      : hub({.analysis = {.is_live = true, .keeps_timeline = true},
+      : hub({.analysis = {.is_live = true, .keeps_timeline = true, .keeps_periods = true},
              .rules = parse_rules(rules, "rules", secret)}),
         worker_(hub, 0, ports_, hints_) {}
 

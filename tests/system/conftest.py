@@ -1,5 +1,6 @@
 """Fixtures. As root, the whole run has a network of its own, so no capture can see anything else."""
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -45,6 +46,16 @@ def flavour(request):
     if request.param != "system" and not servers.NEWER_SERVERS[request.param].exists():
         pytest.skip("scripts/test.sh installs this server only where micromamba is present")
     return request.param
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("scripts/test.sh installs Chromium where it is a Debian package")
+    from testbed.browser import chromium
+
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -1,43 +1,19 @@
 """The page in Chromium: live, and as the file that `analyze` writes."""
 import re
-import shutil
 import signal
 import time
-from urllib.parse import urlencode
 
 import pytest
+from browsing import shown, until, visit
 from helpers import START, keyheat
 from incident import AWKWARD, CLIENT, PERSON, ask, board, incident
 from selenium.webdriver import ActionChains
 
 from testbed import pcap
-from testbed.browser import chromium, resize, texts
+from testbed.browser import resize, texts
 from testbed.machine import free_port, wait_for
 from testbed.resp import bulk, encode
 from testbed.servers import agent
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("scripts/test.sh installs Chromium where it is a Debian package")
-    with chromium() as started:
-        yield started
-
-
-def visit(browser, url, **choices):
-    browser.get("about:blank")
-    browser.get_log("browser")
-    browser.get(f"{url}#?{urlencode(choices)}")
-
-
-def shown(browser, selector, text=""):
-    """The texts of the elements, once one of them has `text`."""
-    return wait_for(lambda: any(text in one for one in texts(browser, selector)) and texts(browser, selector), selector)
-
-
-def until(browser, selector, expected):
-    wait_for(lambda: texts(browser, selector) == expected, f"{selector} to be {expected}")
 
 
 def press(browser, keys):

@@ -29,12 +29,50 @@ export const choose = (changes) => location.replace(addressWith(changes));
 /** @param {Changes} changes @param {(Node | string)[]} children */
 export const link = (changes, ...children) => make("a", { href: addressWith(changes) }, ...children);
 
-/** @param {KeyName} row */
-export const isOpen = (row) => row.key === chosen("key") && row.server === chosen("on");
+/** A link that names no server means any. @param {KeyName} row */
+export const isOpen = (row) => row.key === chosen("key") && row.server === (chosen("on") ?? row.server);
 
-/** @param {KeyName} row @param {string} section */
-export const keyLink = ({ server, key }, section) =>
-  make("a.key", { href: addressWith({ on: server, key }), "data-id": `${section}\n${server}\n${key}` }, name(key));
+/** A key can have several findings, which their starts tell apart. @param {KeyName | Incident} row */
+const startOf = (row) => ("first_seen" in row ? String(Math.round(row.first_seen)) : null);
+
+/**
+ * An alert knows only part of a finding's title, such as its command or its hash tag.
+ * @param {Incident[]} incidents
+ */
+export function openIncident(incidents) {
+  const distance = (/** @type {Incident} */ incident) => Math.abs(incident.first_seen - Number(chosen("from")));
+  const exact = incidents.filter(isOpen);
+  if (chosen("from")) exact.sort((a, b) => distance(a) - distance(b));
+  const hasPart = (/** @type {Incident} */ one) =>
+    one.server === chosen("on") && [one.key, one.pattern].some((text) => text.includes(chosen("key") ?? ""));
+  return exact[0] ?? (chosen("at") ? incidents.find(hasPart) : undefined);
+}
+
+/** @param {KeyName | Incident} row @param {string} section */
+export const keyLink = (row, section) =>
+  make(
+    "a.key",
+    {
+      href: addressWith({ on: row.server, key: row.key, from: startOf(row) }),
+      "data-id": `${section}\n${row.server}\n${row.key}`,
+    },
+    name(row.key),
+  );
+
+export const CLOSED = { key: null, on: null, from: null };
+
+/** Whether `text` has the filter's parts in order, so that `*` stands for anything. @param {string} text */
+function passesFilter(text) {
+  let rest = text.toLowerCase();
+  return (chosen("filter") ?? "")
+    .toLowerCase()
+    .split("*")
+    .every((part) => {
+      const place = rest.indexOf(part);
+      rest = rest.slice(place + part.length);
+      return place >= 0;
+    });
+}
 
 /**
  * The rows that pass the filter.
@@ -44,9 +82,5 @@ export const keyLink = ({ server, key }, section) =>
  */
 export function filtered(rows, wordsOf) {
   const server = chosen("server");
-  const text = chosen("filter")?.toLowerCase();
-  const hasText = (/** @type {string} */ word) => word.toLowerCase().includes(text ?? "");
-  return rows.filter(
-    (row) => (!server || row.server === server) && (!text || [row.server, ...wordsOf(row)].some(hasText)),
-  );
+  return rows.filter((row) => (!server || row.server === server) && [row.server, ...wordsOf(row)].some(passesFilter));
 }

@@ -1,8 +1,8 @@
 // All that is known of the chosen key.
-import { addressWith, chosen, isOpen } from "./address.js";
+import { CLOSED, addressWith, chosen, isOpen } from "./address.js";
 import { bar, lineChart } from "./chart.js";
 import { make, name, tag } from "./dom.js";
-import { adviceLine, badges, clientLine, nobody, serverName, whyLine } from "./findings.js";
+import { adviceLine, badges, chosenIncident, clientLine, nobody, serverName, whyLine } from "./findings.js";
 import { count, keySize, size } from "./format.js";
 import { HEAT_MEASURES } from "./heat.js";
 
@@ -18,10 +18,12 @@ function chartsOf({ timeline }, incident, key) {
   }
   for (const measure of HEAT_MEASURES) {
     const values = key?.history[measure] ?? [];
-    if (!values.length) continue;
+    // An episode from before the timeline keeps its own chart.
+    if (!values.length || (charts.has(measure) && Number(incident?.last_seen) < timeline.from)) continue;
     charts.set(measure, {
       measure,
       threshold: charts.get(measure)?.threshold ?? 0,
+      peak: 0,
       points: values.map((value, column) => [timeline.from + column * timeline.step, value]),
     });
   }
@@ -61,12 +63,12 @@ function facts(incident, key) {
 
 /** @param {ViewModel} model @returns {import("./dom.js").Child[]} */
 export function detail(model) {
-  const incident = model.findings.find(isOpen) ?? model.ended.find(isOpen);
+  const incident = chosenIncident(model);
   const key = model.keys.find(isOpen);
   const head = [
-    make("a.close", { href: addressWith({ key: null, on: null }), "aria-label": "Close" }, "×"),
-    tag("h2", incident && badges(incident), name(chosen("key") ?? "")),
-    tag("div.faint", "on ", serverName(incident ?? { server: chosen("on") ?? "" })),
+    make("a.close", { href: addressWith(CLOSED), "aria-label": "Close" }, "×"),
+    tag("h2", incident && badges(incident), name(incident?.key ?? chosen("key") ?? "")),
+    tag("div.faint", "on ", serverName(incident ?? key ?? { server: chosen("on") ?? "" })),
   ];
   if (!incident && !key) return [...head, tag("p.empty", "This key has no finding, and is not among the leading keys.")];
   const charts = chartsOf(model, incident, key);
@@ -74,7 +76,7 @@ export function detail(model) {
     ...head,
     ...(incident
       ? verdict(incident)
-      : [tag("p.empty", "No finding, so nothing to do. Only keys that have one are traced to their clients.")]),
+      : [tag("p.empty", "No finding, so nothing to do. ", tag("code", "keyheat watch --key"), " shows who uses it.")]),
     tag("h3", "History"),
     ...charts.map((chart) => lineChart(chart, key?.mark ?? "")),
     !charts.length && tag("p.empty", "Only the leading keys have a history."),

@@ -1,5 +1,5 @@
 // Findings, a key to a row: why, who, and what to do.
-import { filtered, isOpen, keyLink } from "./address.js";
+import { chosen, filtered, keyLink, openIncident } from "./address.js";
 import { make, name, tag } from "./dom.js";
 import { count, percent } from "./format.js";
 import { section } from "./section.js";
@@ -31,11 +31,11 @@ export const adviceLine = ({ lead, remedy, rest }) => tag("p", lead, tag("strong
 /** @param {Incident} incident */
 export const nobody = (incident) => (incident.kinds.includes("slow") ? "No client caused it" : "No client is known");
 
-/** @param {Incident} incident @param {string} id */
-const row = (incident, id) =>
+/** @param {Incident} incident @param {string} id @param {Incident | undefined} open */
+const row = (incident, id, open) =>
   make(
     `li.card.${incident.severity}`,
-    { "data-row": "", "aria-current": isOpen(incident) && "true" },
+    { "data-row": "", "aria-current": incident === open && "true" },
     tag("div.which", tag("div", keyLink(incident, id)), tag("div.faint", badges(incident), serverName(incident))),
     tag(
       "div.why",
@@ -52,16 +52,23 @@ const row = (incident, id) =>
     tag("div.do", adviceLine(incident.advice[0])),
   );
 
-/** @param {string} id @param {string} title @param {Incident[]} incidents @param {string} empty @param {string} note */
-const list = (id, title, incidents, empty, note) =>
-  section({
+/** The finding that the address names. @param {ViewModel} model */
+export const chosenIncident = (model) =>
+  chosen("key") === null ? undefined : openIncident([...model.findings, ...model.ended]);
+
+/** @param {ViewModel} model @param {"findings" | "ended"} id @param {string} title @param {string} note */
+function list(model, id, title, note) {
+  const incidents = model[id];
+  const open = chosenIncident(model);
+  return section({
     id,
     title,
     notes: [incidents.length > 0 && tag("span.faint", note)],
     rows: filtered(incidents, (incident) => [incident.key, incident.place, ...incident.clients.flatMap((one) => [one.name, one.about])]),
     unfiltered: incidents.length,
     first: 6,
-    empty,
+    printed: Infinity,
+    empty: model.empty[id],
     draw: (rows) =>
       tag(
         "ol.cards",
@@ -70,16 +77,17 @@ const list = (id, title, incidents, empty, note) =>
           { "aria-hidden": "true" },
           ["What", "Why, at its peak", "Who", "What to do"].map((text) => tag("div", text)),
         ),
-        rows.map((incident) => row(incident, id)),
+        rows.map((incident) => row(incident, id, open)),
       ),
   });
+}
 
 /** @param {ViewModel} model */
 export function findings(model) {
   const listed = `${count(model.findings.length)} ${model.findings.length === 1 ? "finding" : "findings"}, worst first`;
   const omitted = model.findings_omitted ? `; ${count(model.findings_omitted)} lesser findings are not listed` : "";
-  return list("findings", "Findings", model.findings, model.empty.findings, listed + omitted);
+  return list(model, "findings", "Findings", listed + omitted);
 }
 
 /** @param {ViewModel} model */
-export const ended = (model) => list("ended", "Recently ended", model.ended, model.empty.ended, "latest first");
+export const ended = (model) => list(model, "ended", "Recently ended", "latest first");

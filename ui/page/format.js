@@ -18,8 +18,11 @@ export function size(bytes) {
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
 /** @param {number} seconds */
-export const duration = (seconds) =>
-  seconds < 120 ? `${count(Number(seconds.toFixed(1)))} s` : `${count(seconds / 60)} min`;
+export function duration(seconds) {
+  if (seconds < 120) return `${count(Number(seconds.toFixed(1)))} s`;
+  if (seconds < 7200) return `${WHOLE.format(seconds / 60)} min`;
+  return seconds < 2 * 86400 ? `${count(seconds / 3600)} h` : `${count(seconds / 86400)} days`;
+}
 
 /** @param {number} seconds */
 export const shortTime = (seconds) => (seconds < 1 ? `${count(seconds * 1000)} ms` : duration(seconds));

@@ -17,13 +17,18 @@ export const heatMeasure = () => HEAT_MEASURES.find((measure) => measure === cho
  */
 function strip(values, peak, columns, style = "level") {
   const paths = Array(LEVELS + 1).fill("");
+  // The columns before the first value are from before capture began.
+  const first = columns - values.length;
+  let unknown = first > 0 ? `M0 0.4h${first}v0.2H0z` : "";
   values.forEach((value, column) => {
-    paths[Math.ceil(Math.sqrt(value / peak) * LEVELS)] += `M${columns - values.length + column} 0h1v1h-1z`;
+    if (value < 0) unknown += `M${first + column} 0.4h1v0.2h-1z`;
+    else paths[Math.ceil(Math.sqrt(value / peak) * LEVELS)] += `M${first + column} 0h1v1h-1z`;
   });
   return make(
     "svg.strip",
     { viewBox: `0 0 ${columns} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
     paths.map((d, level) => level > 0 && d && make(`path.${style}.l${level}`, { d })),
+    unknown && make("path.unknown", { d: unknown }),
   );
 }
 
@@ -72,7 +77,7 @@ export function heat(model) {
     notes: [
       tag("nav.tabs", tabs),
       peak > 0 &&
-        tag("span.legend.faint", `a cell is ${duration(step)} · 0`, strip(scale, 1, LEVELS), rows[0].mark + text(peak)),
+        tag("span.legend.faint", strip([-1], 1, 1), `not followed · a cell is the busiest second of ${duration(Math.max(step, 1))} · 0`, strip(scale, 1, LEVELS), rows[0].mark + text(peak)),
     ],
     rows,
     unfiltered: all.length,
@@ -105,5 +110,5 @@ export function pointedCell(model, { target, clientX }) {
   const value = key.history[heatMeasure()]?.[column];
   if (value === undefined) return "";
   const time = clock(timeOf(model, column), columns * model.timeline.step);
-  return `${time}  ${key.mark}${MEASURES[heatMeasure()].text(value)}`;
+  return `${time}  ${value < 0 ? "not followed" : key.mark + MEASURES[heatMeasure()].text(value)}`;
 }

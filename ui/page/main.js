@@ -1,6 +1,6 @@
 // Draws the page from a model and the address, whenever either changes.
 import { chosen } from "./address.js";
-import { filterBox, keyLinks, listen } from "./controls.js";
+import { drawControls, keyLinks, listen } from "./controls.js";
 import { detail } from "./detail.js";
 import { byId, patch, tag } from "./dom.js";
 import { follow } from "./feed.js";
@@ -29,7 +29,7 @@ const sections = (shown) => [
   tag("div.pair", patterns(shown), clients(shown)),
   time(shown),
   keys(shown),
-  ended(shown),
+  !shown.is_history && ended(shown),
   tag("div.pair", servers(shown), health(shown)),
 ];
 
@@ -53,7 +53,7 @@ function draw() {
   const start = performance.now();
   document.documentElement.dataset.theme = chosen("theme") ?? "";
   document.body.classList.toggle("stale", failure !== "");
-  if (document.activeElement !== filterBox) filterBox.value = chosen("filter") ?? "";
+  drawControls(model);
   byId("pause").setAttribute("aria-pressed", String(paused));
   patch(byId("status"), status(model, failure, paused));
   patch(byId("banners"), banners(model, failure));
@@ -73,7 +73,13 @@ byId("main").addEventListener("mousemove", (event) => {
   pointer = event;
   drawPointed();
 });
-byId("pause").hidden = model !== null;
+for (const event of ["beforeprint", "afterprint"]) {
+  addEventListener(event, () => {
+    document.body.classList.toggle("printing", event === "beforeprint");
+    draw();
+  });
+}
+byId("pause").hidden = byId("at").hidden = model !== null;
 draw();
 if (!model) {
   follow((fresh, cause) => {

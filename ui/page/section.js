@@ -14,11 +14,13 @@ const MORE_ROWS = 50;
  * @param {Row[]} list.rows Those that pass the filter.
  * @param {number} list.unfiltered How many there are in all.
  * @param {number} list.first How many to show until more are asked for.
+ * @param {number} [list.printed] How many to show on paper.
  * @param {string} list.empty
  * @param {(rows: Row[]) => Node} list.draw
  */
-export function section({ id, title, notes = [], rows, unfiltered, first, empty, draw }) {
-  const limit = Math.max(Number(chosen(id)) || 0, first);
+export function section({ id, title, notes = [], rows, unfiltered, first, printed = MORE_ROWS, empty, draw }) {
+  const isPrinted = document.body.classList.contains("printing");
+  const limit = Math.max(Number(chosen(id)) || 0, isPrinted ? printed : first);
   const left = rows.length - limit;
   return make(
     "section",

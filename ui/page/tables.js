@@ -1,5 +1,5 @@
 // Keys, patterns, clients and servers as tables that sort, and the capture's health.
-import { addressWith, chosen, filtered, keyLink, link } from "./address.js";
+import { chosen, filtered, keyLink, link } from "./address.js";
 import { bar, sparkline } from "./chart.js";
 import { make, name, tag } from "./dom.js";
 import { serverName } from "./findings.js";
@@ -11,8 +11,9 @@ import { section } from "./section.js";
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => import("./dom.js").Child | import("./dom.js").Child[]} cell
- * @property {(row: Row) => number} [weight] Makes it a column of numbers, which sorts.
+ * @property {(row: Row) => number | null} [weight] Makes it a column of numbers, which sorts.
  * @property {boolean} [sortsFirst]
+ * @property {boolean} [isExtra] It is left out where there is little room.
  */
 
 /**
@@ -23,41 +24,49 @@ import { section } from "./section.js";
 const numbers = (title, valueOf, text = count, sortsFirst = false) => ({
   title,
   sortsFirst,
-  weight: (row) => valueOf(row) ?? -1,
+  weight: valueOf,
   cell: (row) => (valueOf(row) === null ? "–" : row.mark + text(valueOf(row) ?? 0)),
 });
 
 /**
  * @template {Load} Row
  * @param {ViewModel} model
- * @param {{id: string, title: string, empty: string, all: Row[], wordsOf: (row: Row) => string[]}} list
+ * @param {{id: string, title: string, empty: string, all: Row[], wordsOf?: (row: Row) => string[]}} list
+ *   With no `wordsOf`, no filter applies.
  * @param {Column<Row>[]} columns
  */
 function table(model, { id, title, empty, all, wordsOf }, columns) {
   const choice = `${id}-by`;
+  const isAscending = chosen(choice)?.startsWith("-") === true;
   const order =
-    columns.find((column) => column.weight && column.title === chosen(choice)) ??
+    columns.find((column) => column.weight && column.title === chosen(choice)?.replace(/^-/, "")) ??
     columns.find((column) => column.sortsFirst);
-  const weight = order?.weight ?? (() => 0);
+  // A row with no value comes last either way.
+  const weight = (/** @type {Row} */ row) => {
+    const value = order?.weight?.(row) ?? null;
+    return value === null ? -Number.MAX_VALUE : isAscending ? -value : value;
+  };
+  const sortLink = (/** @type {Column<Row>} */ column) =>
+    link({ [choice]: (column === order && !isAscending ? "-" : "") + column.title }, column.title);
   const cellTag = (/** @type {string} */ kind, /** @type {Column<Row>} */ column) =>
-    column.weight ? `${kind}.number` : kind;
+    kind + (column.weight ? ".number" : "") + (column.isExtra ? ".extra" : "");
   const heading = (/** @type {Column<Row>} */ column) =>
     make(
       cellTag("th", column),
-      { scope: "col", "aria-sort": column === order && "descending" },
-      column.weight ? make("a", { href: addressWith({ [choice]: column.title }) }, column.title) : column.title,
+      { scope: "col", "aria-sort": column === order && (isAscending ? "ascending" : "descending") },
+      column.weight ? sortLink(column) : column.title,
     );
   const line = (/** @type {Row} */ row) =>
     make(
       "tr",
       { "data-row": "" },
-      columns.map((column) => tag(cellTag("td", column), column.cell(row))),
+      columns.map((column) => make(cellTag("td", column), { "data-title": column.title }, column.cell(row))),
     );
   return section({
     id,
     title,
     notes: [all.length > 0 && tag("span.faint", `averages over ${duration(Math.max(model.to - model.from, 1))}`)],
-    rows: filtered(all, wordsOf).sort((a, b) => weight(b) - weight(a)),
+    rows: (wordsOf ? filtered(all, wordsOf) : [...all]).sort((a, b) => weight(b) - weight(a)),
     unfiltered: all.length,
     first: 8,
     empty,
@@ -72,14 +81,14 @@ const onServer = (model, row) => model.servers.length > 1 && tag("div.on.faint",
 /** @param {Load[]} rows */
 function loadBars(rows) {
   const peak = Math.max(1e-9, ...rows.map((row) => row.rate));
-  return { title: "Load", cell: (/** @type {Load} */ row) => bar(row.rate / peak) };
+  return { title: "Load", isExtra: true, cell: (/** @type {Load} */ row) => bar(row.rate / peak) };
 }
 
 /** @param {ViewModel} model */
 export const keys = (model) =>
   table(model, { id: "keys", title: "Keys", empty: model.empty.keys, all: model.keys, wordsOf: (key) => [key.key] }, [
     { title: "Key", cell: (key) => [keyLink(key, "keys"), onServer(model, key)] },
-    { title: "Trend", cell: (key) => sparkline(key.history.accesses ?? []) },
+    { title: "Trend", isExtra: true, cell: (key) => sparkline(key.history.accesses ?? []) },
     numbers(model.live ? "Now/s" : "Peak/s", (key) => key.now, count, true),
     numbers("Accesses/s", (key) => key.rate),
     numbers("Writes/s", (key) => key.writes),
@@ -104,9 +113,19 @@ export const patterns = (model) =>
       loadBars(model.patterns),
       numbers("Accesses/s", (row) => row.rate, count, true),
       numbers("Bytes/s", (row) => row.bytes, size),
+      numbers("Misses/s", (row) => row.misses),
       numbers("Hits", (row) => row.hit_ratio, percent),
     ],
   );
+
+/** A row for each client, with its sums over all the servers that it uses. @param {Client[]} rows */
+const overServers = (rows) =>
+  [...Map.groupBy(rows, (row) => `${row.name}\n${row.about}`).values()].map((own) => ({
+    ...own[0],
+    server: own.length > 1 ? `${own.length} servers` : own[0].server,
+    rate: own.reduce((sum, row) => sum + row.rate, 0),
+    bytes: own.reduce((sum, row) => sum + row.bytes, 0),
+  }));
 
 /** @param {ViewModel} model */
 export const clients = (model) =>
@@ -116,7 +135,7 @@ export const clients = (model) =>
       id: "clients",
       title: "Clients",
       empty: model.empty.traffic,
-      all: model.clients,
+      all: chosen("server") ? model.clients : overServers(model.clients),
       wordsOf: (row) => [row.name, row.about],
     },
     [
@@ -124,7 +143,7 @@ export const clients = (model) =>
         title: "Client",
         cell: (row) => [name(row.name), tag("span.faint", " ", row.about && name(row.about)), onServer(model, row)],
       },
-      loadBars(model.clients),
+      loadBars(overServers(model.clients)),
       numbers("Commands/s", (row) => row.rate, count, true),
       numbers("Bytes/s", (row) => row.bytes, size),
     ],
@@ -143,7 +162,7 @@ export const time = (model) =>
     },
     [
       { title: "Taken by", cell: (row) => [name(row.name), tag("span.faint", " ", row.kind), onServer(model, row)] },
-      { title: "Load", cell: (row) => bar(Math.min(row.share, 1)) },
+      { title: "Load", isExtra: true, cell: (row) => bar(Math.min(row.share, 1)) },
       numbers("Share", (row) => row.share, percent, true),
       numbers("Total", (row) => row.seconds, shortTime),
     ],
@@ -153,10 +172,10 @@ export const time = (model) =>
 export const servers = (model) =>
   table(
     model,
-    { id: "servers", title: "Servers", empty: model.empty.traffic, all: model.servers, wordsOf: (row) => [row.place] },
+    { id: "servers", title: "Servers", empty: model.empty.traffic, all: model.servers },
     [
       { title: "Server", cell: (row) => link({ server: row.server }, serverName(row)) },
-      { title: "Trend", cell: (row) => sparkline(row.history) },
+      { title: "Trend", isExtra: true, cell: (row) => sparkline(row.history) },
       numbers("Commands/s", (row) => row.rate, count, true),
       numbers("Errors/s", (row) => row.errors),
       numbers(

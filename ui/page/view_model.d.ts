@@ -9,6 +9,8 @@ interface Chart {
   /** 0 if there is none in this unit. */
   threshold: number;
   points: [time: number, value: number][];
+  /** The finding's, which no point need have. 0 if it is in another unit. */
+  peak: number;
 }
 
 interface KeyName {
@@ -31,6 +33,8 @@ interface Incident extends KeyName {
   kinds: ("hot" | "slow" | "storm" | "big")[];
   why: { peak: string; rest: string }[];
   when: string;
+  first_seen: number;
+  last_seen: number;
   clients: ClientName[];
   /** Only where they are not the same clients. */
   episode_clients: ClientName[];
@@ -56,7 +60,7 @@ interface Key extends Load, KeyName {
   misses: number;
   size: number;
   elements: number;
-  /** A rate for each column of the timeline, for the measures that are not all 0. */
+  /** A rate for each column of the timeline, for the measures that are not all 0. Below 0, it is not known. */
   history: Partial<Record<Measure, number[]>>;
 }
 
@@ -97,6 +101,9 @@ interface Timeline {
 
 interface ViewModel {
   live: boolean;
+  is_history: boolean;
+  /** When a live agent did. */
+  started: number;
   from: number;
   to: number;
   source: string;

@@ -402,6 +402,14 @@ groups:
           summary: The agent at {{ $labels.instance }} refused a change of its rules file
           advice: Its log has the line and the cause. It keeps the old rules, but it would not start with this file.
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatrulesrefused
+      - alert: KeyheatNoHistory
+        expr: keyheat_history_ok == 0
+        for: 15m
+        labels: {kind: agent, severity: warning}
+        annotations:
+          summary: The agent at {{ $labels.instance }} cannot write its history
+          advice: Its log has the cause. Capture and alerts go on.
+          runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatnohistory
       - alert: KeyheatNoPodNames
         expr: rate(keyheat_kubernetes_failures_total[5m]) > 0
         for: 15m
