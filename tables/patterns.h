@@ -1,21 +1,17 @@
 // One server's load by key pattern. Counts are exact: patterns only ever merge.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
-#include <absl/container/node_hash_map.h>
-
 #include "core/key_name.h"
 #include "tables/counts.h"
-#include "tables/key_shape.h"
+#include "tables/pattern_table.h"
 #include "tables/windowed.h"
 
 namespace keyheat {
 
 class Patterns {
  public:
-  static constexpr size_t kMaxPatterns = 1000;
-  static constexpr std::string_view kOverflow = "(other)";
+  static constexpr size_t kMaxPatterns = kMaxPatternsInTable;
+  static constexpr std::string_view kOverflow = kOverflowPattern;
 
   struct Summary {
     std::string pattern;
@@ -47,13 +43,13 @@ class Patterns {
   }
   void forget_idle(TimeBucket now);
 
-  std::string pattern_of(std::string_view name) const;
+  std::string pattern_of(std::string_view name) const { return table_.learner().pattern_of(name); }
   std::vector<Summary> leaders(TimeBucket now, size_t top) const;
   KeyCounts counts_of(const std::string& pattern, TimeBucket now) const {
-    const auto found = patterns_.find(pattern);
-    return found == patterns_.end() ? KeyCounts() : found->second.sum(now);
+    const auto found = table_.entries().find(pattern);
+    return found == table_.entries().end() ? KeyCounts() : found->second.sum(now);
   }
-  size_t size() const { return patterns_.size(); }
+  size_t size() const { return table_.entries().size(); }
 
  private:
   struct Counts : Windowed<KeyCounts> {
@@ -64,13 +60,6 @@ class Patterns {
     Memo memo = 0;
   };
 
-  const std::string* glob_of(std::string_view name) const;
-  Counts& find(std::string_view name, TimeBucket bucket, bool may_grow);
-  Counts& find_shape(TimeBucket bucket, bool may_grow);
-  template <typename Visit>
-  std::string widen(std::string_view shape, Visit visit) const;
-  bool learn(std::string_view pattern);
-  void rebuild(TimeBucket now);
   Memo look_up(std::string_view name, TimeBucket bucket, size_t room);
   void outdate_memos();
 
@@ -79,13 +68,7 @@ class Patterns {
   std::vector<Counts*> by_memo_;
   std::array<Cached, 256> cache_{};
   bool cache_names_ = true;
-  std::vector<std::string> globs_;
-  absl::node_hash_map<std::string, Counts> patterns_;
-  // A place is a field's position: what comes before it, and the separator after it.
-  absl::flat_hash_map<uint64_t, uint32_t, Prehashed> words_at_;
-  absl::flat_hash_set<uint64_t, Prehashed> words_;
-  absl::flat_hash_set<uint64_t, Prehashed> wild_places_;
-  std::string shape_;
+  PatternTable<Counts> table_;
 };
 
 }  // namespace keyheat
