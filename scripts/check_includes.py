@@ -16,7 +16,7 @@ BENEATH: dict[str, list[str]] = {
     "exporter": ["detect", "kube"],
     "ui": ["exporter"],
     "redis": ["core"],
-    "scan": ["detect", "redis"],
+    "scan": ["exporter", "redis"],
     "fleet/store": ["redis"],
     "fleet/agent": ["detect", "fleet/store"],
     "clients/cpp": ["fleet/store"],

@@ -25,6 +25,7 @@ from_conda() {
 }
 from_conda redis-server "redis-server>=8"
 from_conda valkey-server "valkey-server>=9"
+from_conda kvrocks kvrocks
 from_conda redis-py "redis-py>=5"
 from_conda redis-openssl1 redis-server=6.2 openssl=1.1.1
 from_conda kubernetes kubernetes-{server,node,client}=1.34 kubernetes-helm etcd
