@@ -16,12 +16,14 @@ DEFINE_string(
 DEFINE_string(exclude_ports, "15001,15006,4140,4143",
               "Never watch these ports. Mesh sidecars would repeat each command.");
 DEFINE_string(rules, "", "A YAML file of thresholds and rules, in place of the built-in ones.");
-DEFINE_string(key_names, "",
-              "masked, full or hashed. The default is masked for `run` and for HTML, and full otherwise.");
+DEFINE_string(
+    key_names, "",
+    "masked, full or hashed. The default is masked for `run`, HTML and metrics, and full otherwise.");
 DEFINE_string(key_secret_file, "",
               "The file that keys the hash in masked names. By default one is made at first use.");
-DEFINE_string(format, "table", "table or json; for `analyze`, also html.");
-DEFINE_uint32(top, 20, "How many keys to show, by accesses and by bytes.");
+DEFINE_string(format, "table",
+              "table or json; also html for `analyze` and `scan`, and prometheus for `scan`.");
+DEFINE_uint32(top, 20, "How many rows to show in each list of keys, patterns or findings.");
 
 namespace keyheat {
 namespace {

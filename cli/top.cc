@@ -11,7 +11,8 @@
 #include "ui/terminal.h"
 
 DEFINE_string(agent, "http://127.0.0.1:9479",
-              "The agent to show. If none answers at the default, `top` captures by itself.");
+              "The agent to ask. If none answers at the default, `top` captures by itself. `scan` asks one "
+              "only if this is given, and takes several with commas between.");
 DEFINE_bool(once, false, "Print the findings and one plain table of keys, and exit.");
 DEFINE_string(sort, "rate", "The order of keys: rate, average, bytes, misses or size.");
 

@@ -24,10 +24,10 @@ class AgentLink {
   // Without any password that the address holds.
   const std::string& name() const { return name_; }
   ViewModel view_model(const std::stop_token& stop) const;
+  std::string get(const char* path, const std::string& proof, const std::stop_token& stop) const;
 
  private:
   std::string view_model_text(const std::stop_token& stop) const;
-  std::string get(const char* path, const std::string& proof, const std::stop_token& stop) const;
 
   std::string url_;
   std::string name_;
