@@ -19,16 +19,6 @@ namespace {
 
 timeval timeval_of(Nanos time) { return {time / kSecond, time % kSecond / kMicrosecond}; }
 
-// A socket with a timeout is interrupted even by a stop and SIGCONT, which have no handler.
-template <typename Call>
-bool succeeds(Call call) {
-  do {
-    errno = 0;
-    if (call() == 1) return true;
-  } while (errno == EINTR);
-  return false;
-}
-
 ServerId server_at(int socket) {
   sockaddr_in6 peer{};
   uint64_t netns = 0;
@@ -50,7 +40,26 @@ bool is_named_by(X509* certificate, const RedisTarget& target) {
 
 }  // namespace
 
-RedisLink::RedisLink(const RedisTarget& target) : label_(target.label()), settings_(target.settings) {
+std::string_view field_of(const redisReply& pairs, std::string_view name) {
+  for (size_t index = 0; index + 1 < pairs.elements; index += 2) {
+    if (text_of(*pairs.element[index]) == name) return text_of(*pairs.element[index + 1]);
+  }
+  return {};
+}
+
+// A socket with a timeout is interrupted even by a stop and SIGCONT, which have no handler.
+template <typename Call>
+bool RedisLink::succeeds(Call call) const {
+  do {
+    if (is_cancelled_ && is_cancelled_()) throw Failure("stopped waiting for {}", label_);
+    errno = 0;
+    if (call() == 1) return true;
+  } while (errno == EINTR);
+  return false;
+}
+
+RedisLink::RedisLink(const RedisTarget& target)
+    : label_(target.label()), settings_(target.settings), is_cancelled_(target.is_cancelled) {
   connect(target);
   if (target.tls) start_tls(target);
   authenticate(target);
@@ -62,9 +71,16 @@ void RedisLink::authenticate(const RedisTarget& target) {
   if (target.password.empty()) return;
   const RedisReply reply =
       target.user.empty() ? ask({"AUTH", target.password}) : ask({"AUTH", target.user, target.password});
+  if (!is_error(*reply)) return;
+  const std::string_view error = text_of(*reply);
+  const bool has_none = error.find("without any password configured") != std::string_view::npos ||
+                        error.ends_with("no password is set");
   // The server's error text is left out, since it could contain the password.
-  if (is_error(*reply)) throw Failure("{} refused the user name or password", label_);
+  if (!has_none || !target.may_lack_password)
+    throw LoginRefused("{} refused the user name or password", label_);
 }
+
+Endpoint RedisLink::peer() const { return server_at(socket_->fd).endpoint; }
 
 void RedisLink::connect(const RedisTarget& target) {
   socket_.reset(
@@ -101,10 +117,13 @@ void RedisLink::fail(std::string_view doing) const {
   const int code = errno == EAGAIN ? ETIMEDOUT : errno;
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();
+  const bool is_closed = code == 0 || code == ECONNRESET;
   const std::string cause =
-      code != 0 ? error_text(code)
-                : fmt::format("it closed the connection{}", has_answered_ ? "" : "; does it need rediss://?");
-  throw Failure("cannot {} {}: {}", doing, label_, reason != nullptr ? reason : cause);
+      is_closed ? fmt::format("it closed the connection{}", has_answered_ ? "" : "; does it need rediss://?")
+                : error_text(code);
+  Diagnostic diagnostic{fmt::format("cannot {} {}: {}", doing, label_, reason != nullptr ? reason : cause)};
+  if (is_closed) throw ConnectionClosed(std::move(diagnostic));
+  throw Failure(std::move(diagnostic));
 }
 
 void RedisLink::queue(Words command) {
@@ -177,11 +196,16 @@ RedisReply RedisLink::ask(Words command) {
 
 RedisReply RedisLink::need(Words command) {
   RedisReply reply = ask(command);
-  if (!is_error(*reply)) return reply;
-  const std::string_view text = text_of(*reply);
+  check(*command.begin(), *reply);
+  return reply;
+}
+
+void RedisLink::check(std::string_view command, const redisReply& reply) const {
+  if (!is_error(reply)) return;
+  const std::string_view text = text_of(reply);
   if (text.starts_with("NOAUTH"))
     throw Failure("{} needs a password; put it in {}", label_, settings_.password);
-  throw Failure("{} refused {}: {}", label_, *command.begin(), escape(text.substr(0, 200)));
+  throw Failure("{} refused {}: {}", label_, command, escape(text.substr(0, 200)));
 }
 
 }  // namespace keyheat

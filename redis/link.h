@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "core/failure.h"
 #include "core/handle.h"
 #include "redis/target.h"
 
@@ -20,6 +21,19 @@ inline std::string_view text_of(const redisReply& reply) {
 }
 inline std::span<redisReply*> elements_of(const redisReply& reply) { return {reply.element, reply.elements}; }
 inline bool is_error(const redisReply& reply) { return reply.type == REDIS_REPLY_ERROR; }
+
+// The value that follows `name` in an array of names and values, as text. Empty if there is none.
+std::string_view field_of(const redisReply& pairs, std::string_view name);
+
+class LoginRefused : public Failure {
+ public:
+  using Failure::Failure;
+};
+
+class ConnectionClosed : public Failure {
+ public:
+  using Failure::Failure;
+};
 
 // Each method throws a Failure if the connection breaks.
 class RedisLink {
@@ -38,17 +52,24 @@ class RedisLink {
   RedisReply ask(Words command);
   // Also throws if the server refuses.
   RedisReply need(Words command);
+  // Throws if `reply`, which is to `command`, is an error.
+  void check(std::string_view command, const redisReply& reply) const;
+  // The address that the host's name led to.
+  Endpoint peer() const;
 
  private:
   void connect(const RedisTarget& target);
   void start_tls(const RedisTarget& target);
   void authenticate(const RedisTarget& target);
+  template <typename Call>
+  bool succeeds(Call call) const;
   RedisReply take_reply();
   void read_more();
   [[noreturn]] void fail(std::string_view doing) const;
 
   std::string label_;
   RedisTarget::Settings settings_;
+  std::function<bool()> is_cancelled_;
   Handle<redisContext, redisFree> socket_;
   Handle<BIO, BIO_free_all> stream_;
   Handle<redisReader, redisReaderFree> reader_{redisReaderCreate()};

@@ -48,6 +48,15 @@ std::string RedisTarget::label() const {
                                              : fmt::format("[{}]:{}", escape(host), port);
 }
 
+RedisTarget RedisTarget::peer_at(std::string_view peer_host, uint16_t peer_port) const {
+  RedisTarget peer = *this;
+  // A server that does not know its own address is the one that was asked.
+  if (!peer_host.empty() && peer_host != "?") peer.host = peer_host;
+  peer.port = peer_port;
+  peer.announced_host.clear();
+  return peer;
+}
+
 std::shared_ptr<SSL_CTX> RedisTarget::load_tls() const {
   const auto fall_back = [&](std::string_view setting) {
     const unsigned long code = ERR_get_error();

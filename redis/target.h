@@ -24,6 +24,8 @@ struct RedisTarget {
   // Throws a UsageError, which never quotes the URL, since that may hold a password.
   static RedisTarget from_url(const std::string& url);
   std::string label() const;
+  // Another server of the same deployment, at the address that this one gives for it.
+  RedisTarget peer_at(std::string_view peer_host, uint16_t peer_port) const;
   // Reads the TLS files as they are now, or else gives `loaded_tls`. Throws a Failure if there is neither.
   std::shared_ptr<SSL_CTX> load_tls() const;
 
@@ -35,6 +37,7 @@ struct RedisTarget {
   bool tls = false;
   std::string user;
   std::string password;
+  bool may_lack_password = false;  // A server that has no password is then used without one.
   std::optional<int> database;
   std::string ca_file;
   std::string certificate_file;
@@ -45,6 +48,7 @@ struct RedisTarget {
   Nanos reply_timeout = 30 * kSecond;
   std::string_view client_name;                     // If set, giving it is the first command.
   std::function<void(const ServerId&)> on_connect;  // If set, it is told each server that is reached.
+  std::function<bool()> is_cancelled;  // If set, a link fails once this is true and a signal ends its wait.
 };
 
 }  // namespace keyheat

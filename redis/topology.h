@@ -11,7 +11,8 @@ struct SlotRange {
   int64_t first = 0;
   int64_t last = 0;
   RedisTarget primary;
-  std::optional<RedisTarget> replica;
+  std::optional<RedisTarget> replica;  // The first of `replicas`.
+  std::vector<RedisTarget> replicas;
 };
 
 // None if `target`, which `link` leads to, is not part of a cluster.
