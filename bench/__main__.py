@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, fleet, footprint, growth, overhead, server_time, sources, views
+from bench import decode, fleet, footprint, growth, overhead, scan, server_time, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -21,7 +21,7 @@ SUITES = {
     "growth": growth.growth,
     "views": views.views,
     "fleet": fleet.fleet,
-    "scan": footprint.scan,
+    "scan": scan.scan,
     "server-time": server_time.accuracy,
     "healthy": server_time.healthy,
 }

@@ -1,4 +1,4 @@
-"""Memory, idle CPU, response times, the cost to other traffic, and the speed of `scan`."""
+"""Memory, idle CPU, response times, and the cost to other traffic."""
 import re
 import statistics
 import subprocess
@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Callable
 
-from bench.rig import LARGE, OFF_SERVER_CORE, ON_SERVER_CORE, PIPELINED, PLAIN, filled, heading, percent, ratios, row
+from bench.rig import LARGE, OFF_SERVER_CORE, ON_SERVER_CORE, PIPELINED, filled, heading, percent, ratios, row
 from testbed.machine import KEYHEAT, ROOT, cgroup, cpu_seconds, running
 from testbed.servers import Agent, Redis, agent, redis
 
@@ -100,20 +100,3 @@ def footprint(rounds: int) -> None:
             row(f"{servers} servers, {watcher.report(0)['capture']['connections']:,} connections", memory(watcher))
             if servers == 100:
                 responses("100 servers", watcher, rounds)
-
-
-def scan(rounds: int) -> None:
-    heading("A million keys", "Speed over `redis-cli --bigkeys`")
-    with filled(PLAIN) as (server, _):
-
-        def speed(*command: Any) -> float:
-            start = time.monotonic()
-            subprocess.run([*OFF_SERVER_CORE, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
-            return 1 / (time.monotonic() - start)
-
-        found = ratios(
-            lambda: speed("redis-cli", "-p", server.port, "--bigkeys"),
-            lambda: speed(KEYHEAT, "scan", "--rate=0", f"redis://127.0.0.1:{server.port}"),
-            min(rounds, 3),
-        )
-        row("`keyheat scan --rate=0`", f"{statistics.median(found):.1f}x")

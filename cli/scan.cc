@@ -1,23 +1,25 @@
-// `keyheat scan`: its flags and its output.
+// `keyheat scan`: its flags, its signals and its exit status.
 #include <gflags/gflags.h>
 
 #include <csignal>
 
 #include "agent/files.h"
 #include "cli/output.h"
+#include "cli/scan_agent.h"
 #include "cli/settings.h"
 #include "cli/subcommands.h"
 #include "core/log.h"
 #include "core/quantity.h"
-#include "exporter/json.h"
-#include "exporter/text.h"
-#include "exporter/text_table.h"
-#include "scan/scanner.h"
+#include "scan/report.h"
 
+DECLARE_string(format);
 DEFINE_uint64(rate, 20000, "The most keys to look at in a second. 0 is as fast as the server answers.");
-DEFINE_bool(replicas, false, "In a cluster, scan a replica of each shard that has one.");
+DEFINE_bool(replicas, false, "Scan a replica in place of each primary that has one.");
 DEFINE_string(password_file, "",
               "A file that holds the password. REDISCLI_AUTH in the environment also works.");
+DEFINE_string(sentinel_primary, "", "For a Sentinel: the name of the one primary to scan, in place of all.");
+DEFINE_string(sentinel_password_file, "",
+              "For a Sentinel: a file that holds its own password, if that differs.");
 DEFINE_string(cacert, "", "For rediss://: the authority to trust, in place of the system's.");
 DEFINE_string(cert, "", "For rediss://: a client certificate.");
 DEFINE_string(key, "", "For rediss://: the private key of --cert.");
@@ -25,84 +27,105 @@ DEFINE_string(key, "", "For rediss://: the private key of --cert.");
 namespace keyheat {
 namespace {
 
+struct ScanFormat {
+  std::string (*render)(const ScanReport& report);
+  KeyNames names;  // By default. A page is made to be passed on, and metrics to be stored.
+};
+
+ScanFormat scan_format() {
+  constexpr auto kFormats = std::to_array<ScanFormat>({{scan_text, KeyNames::kFull},
+                                                       {scan_json, KeyNames::kFull},
+                                                       {scan_html, KeyNames::kMasked},
+                                                       {scan_metrics, KeyNames::kMasked}});
+  return kFormats[choice("format", FLAGS_format, {"table", "json", "html", "prometheus"})];
+}
+
+volatile std::sig_atomic_t caught_signal = 0;
+
+// A wait for a server, or for the rate, ends at a signal even with SA_RESTART. Printing the result does not.
+void catch_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int number) { caught_signal = number; };
+  action.sa_flags = SA_RESTART;
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+  (void)std::signal(SIGPIPE, SIG_IGN);
+}
+
 RedisTarget target_of(const Arguments& operands) {
   if (operands.size() > 1)
     throw UsageError("`keyheat scan` takes one address; it finds a cluster's other shards by itself");
-  RedisTarget target = RedisTarget::from_url(operands.front());
+  const bool has_tls_files = !FLAGS_cacert.empty() || !FLAGS_cert.empty() || !FLAGS_key.empty();
+  std::string url = operands.front();
+  if (url.find("://") == std::string::npos) url.insert(0, has_tls_files ? "rediss://" : "redis://");
+  RedisTarget target = RedisTarget::from_url(url);
+  if (has_tls_files && !target.tls) log("note: --cacert, --cert and --key do nothing without rediss://");
+  if (target.tls && !FLAGS_key.empty() && FLAGS_cert.empty()) throw UsageError("--key needs --cert");
   const char* inherited = secure_getenv("REDISCLI_AUTH");
   if (!FLAGS_password_file.empty()) {
     target.password = read_credential(FLAGS_password_file, "password file");
   } else if (target.password.empty() && inherited != nullptr) {
     target.password = inherited;
   }
+  target.may_lack_password = true;
   target.ca_file = FLAGS_cacert;
   target.certificate_file = FLAGS_cert;
   target.key_file = FLAGS_key;
+  target.is_cancelled = [] { return caught_signal != 0; };
   return target;
 }
 
-std::string result_json(const ScanResult& result, const View& view) {
-  Json types = Json::array();
-  for (const auto& [name, type] : result.types) {
-    Json entry{{"type", escape(name)}, {"keys", type.keys}};
-    const KeySize& size = type.largest.size;
-    if (!type.server.empty())
-      entry["largest"] = {
-          {"server", type.server}, {"db", type.database}, {"key", view.names.show(type.largest.name)}};
-    if (size.bytes > 0) entry["largest"].update({{"bytes", size.bytes}, {"bytes_exact", size.exact_bytes}});
-    if (size.elements > 0) entry["largest"]["elements"] = size.elements;
-    types.push_back(std::move(entry));
-  }
-  const Json json{{"findings", findings_json(result.findings.current, view)},
-                  {"findings_omitted", result.findings.omitted},
-                  {"servers", result.servers},
-                  {"keys_scanned", result.keys},
-                  {"types", types},
-                  {"warnings", result.failures}};
-  return json.dump(2) + "\n";
-}
-
-std::string result_text(const ScanResult& result, const View& view) {
-  TextTable types({"TYPE", "KEYS", "BYTES", "ELEMENTS", "LARGEST"});
-  for (const auto& [name, type] : result.types) {
-    const KeySize& size = type.largest.size;
-    types.add(
-        {escape(name), count_text(static_cast<double>(type.keys)),
-         size.bytes == 0 ? "-" : (size.exact_bytes ? "" : ">= ") + size_text(static_cast<double>(size.bytes)),
-         size.elements == 0 ? "-" : count_text(static_cast<double>(size.elements)),
-         view.names.show(type.largest.name)});
-  }
-  return fmt::format("{} keys on {}\n{}{}", count_text(static_cast<double>(result.keys)),
-                     fmt::join(result.servers, ", "), findings_text(result.findings, view, top()),
-                     types.text());
+ScanOptions options_of(const Arguments& operands) {
+  ScanOptions options{.target = target_of(operands),
+                      .rules = rules(),
+                      .keys_per_second = static_cast<double>(FLAGS_rate),
+                      .top = top(),
+                      .prefers_replicas = FLAGS_replicas,
+                      .sentinel_primary = FLAGS_sentinel_primary};
+  if (!FLAGS_sentinel_password_file.empty())
+    options.sentinel_password = read_credential(FLAGS_sentinel_password_file, "Sentinel's password file");
+  return options;
 }
 
 int run_scan(const Arguments& operands) {
-  const bool json = wants_json();
-  ScanOptions options{target_of(operands), rules(), static_cast<double>(FLAGS_rate), FLAGS_replicas};
-  const View view{name_policy(KeyNames::kFull)};
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  const ScanResult result = [&] {
-    ProgressBar bar(count_text);
-    options.on_progress = [&](uint64_t done, uint64_t total) { bar.update(done, total); };
-    return scan(options);
-  }();
-  if (result.keys > 0 || result.failures.empty())
-    print(json ? result_json(result, view) : result_text(result, view));
-  for (const std::string& failure : result.failures) log("the scan is incomplete: {}", failure);
-  return result.failures.empty() ? 0 : 1;
+  const ScanFormat format = scan_format();
+  ScanOptions options = options_of(operands);
+  View view{name_policy(format.names)};
+  // Before the scan, so that a wrong address costs nothing.
+  const std::optional<TrafficSources> sources = traffic_sources();
+  std::optional<ProgressBar> bar;
+  options.on_progress = [&](uint64_t done, uint64_t total) {
+    (bar ? *bar : bar.emplace(count_text)).update(done, total);
+  };
+  options.on_note = [&](const std::string& note) {
+    bar.reset();
+    log("note: {}", note);
+  };
+  catch_signals();
+  ScanResult result = scan(options);
+  bar.reset();
+  std::optional<Traffic> traffic = sources ? std::optional(join_traffic(*sources, result)) : std::nullopt;
+  const ScanReport report(std::move(result), std::move(traffic), std::move(view), top());
+  print(format.render(report));
+  for (const Remark& remark : report.remarks) {
+    if (remark.is_warning() && format.render != scan_text) log("warning: {}", remark.text);
+  }
+  for (const std::string& failure : report.result.caveats.failures)
+    log("the scan is incomplete: {}", failure);
+  if (!report.result.is_partial()) return 0;
+  return caught_signal != 0 ? 128 + caught_signal : 1;
 }
 
 }  // namespace
 
 Subcommand scan_subcommand() {
-  return {"scan",
-          "redis://HOST:PORT",
-          "Search a server or cluster for big keys that no traffic touches.",
-          "REDISCLI_AUTH=secret keyheat scan redis://cache.internal:6379",
-          {"format", "top", "rules", "rate", "replicas", "password_file", "cacert", "cert", "key",
-           "key_names", "key_secret_file"},
-          run_scan};
+  return {
+      "scan",
+      "[redis://]HOST:PORT",
+      "Show what holds a server's or cluster's memory: patterns, TTLs and big keys.",
+      "REDISCLI_AUTH=secret keyheat scan cache.internal:6379",
+      {"format", "top", "rules", "rate", "replicas", "agent", "agent_servers", "password_file",
+       "sentinel_primary", "sentinel_password_file", "cacert", "cert", "key", "key_names", "key_secret_file"},
+      run_scan};
 }
 
 }  // namespace keyheat

@@ -19,30 +19,32 @@ constexpr uint64_t kMaxCompression = 100;  // LZF shrinks text to an 88th at bes
 // big.
 constexpr uint64_t kEnoughBytes = 8 << 20;
 constexpr uint64_t kEnoughElements = 100'000;
-constexpr uint64_t kMaxBytes = (16 << 20) - kMaxReplyBytes;
+constexpr uint64_t kMaxReadMemory = 16 << 20;
+constexpr uint64_t kMaxBytes = kMaxReadMemory - kMaxReplyBytes;
 constexpr uint64_t kMaxElements = 1'000'000;
 constexpr uint64_t kMaxPages = 25'000;
 
 struct TypeCommands {
+  std::string_view name;
   KeyType type;
   std::string_view length;
   std::string_view page;
 };
 
 constexpr auto kTypes = std::to_array<TypeCommands>({
-    {KeyType::kString, "STRLEN", ""},
-    {KeyType::kList, "LLEN", "LRANGE"},
-    {KeyType::kHash, "HLEN", "HSCAN"},
-    {KeyType::kSet, "SCARD", "SSCAN"},
-    {KeyType::kSortedSet, "ZCARD", "ZSCAN"},
-    {KeyType::kStream, "XLEN", "XRANGE"},
-    {KeyType::kVectorSet, "VCARD", ""},
-    {KeyType::kUnknown, "EXISTS", ""},
+    {"string", KeyType::kString, "STRLEN", ""},
+    {"list", KeyType::kList, "LLEN", "LRANGE"},
+    {"hash", KeyType::kHash, "HLEN", "HSCAN"},
+    {"set", KeyType::kSet, "SCARD", "SSCAN"},
+    {"zset", KeyType::kSortedSet, "ZCARD", "ZSCAN"},
+    {"stream", KeyType::kStream, "XLEN", "XRANGE"},
+    {"vectorset", KeyType::kVectorSet, "VCARD", ""},
+    {"array", KeyType::kUnknown, "ARCOUNT", ""},
+    {"", KeyType::kUnknown, "", ""},
 });
 
 const TypeCommands& commands_of(std::string_view type) {
-  return *std::find_if(kTypes.begin(), kTypes.end() - 1,
-                       [&](const TypeCommands& known) { return type_name(known.type) == type; });
+  return *std::ranges::find(kTypes.begin(), kTypes.end() - 1, type, &TypeCommands::name);
 }
 
 uint64_t payload_of(const redisReply& reply) {  // NOLINT(misc-no-recursion): hiredis bounds the nesting
@@ -67,13 +69,14 @@ bool is_ordered(const ScannedKey& key) {
 // Whether MEMORY USAGE has walked all of it. In a list or a stream it counts nodes of some kilobytes each, so
 // one that comes to little has fewer than kMaxWalked.
 bool has_whole_memory(const ScannedKey& key) {
-  return key.memory &&
-         (key.size.elements <= kMaxWalked || (is_ordered(key) && *key.memory <= kMaxReplyBytes));
+  return key.memory && (key.size.elements <= kMaxWalked || key.type == "array" ||
+                        (is_ordered(key) && *key.memory <= kMaxReplyBytes));
 }
 
 // A key that has just changed its type is as good as gone, which is no failure.
 bool is_refused(const Measuring& server, std::string_view command, const redisReply& reply) {
-  if (is_error(reply) && !text_of(reply).starts_with("WRONGTYPE")) server.on_refusal(command, reply);
+  if (is_error(reply) && text_of(reply).find("WRONGTYPE") == std::string_view::npos)
+    server.on_refusal(command, reply);
   return is_error(reply);
 }
 
@@ -99,6 +102,11 @@ class Pager {
 
   uint64_t bytes() const { return bytes_; }
   uint64_t elements() const { return elements_; }
+  // Whether the rest is more than will be read.
+  bool is_out_of_reach() const {
+    const bool goes_singly = is_ordered(key_) && !has_whole_memory(key_);
+    return key_.size.elements > (goes_singly ? kMaxPages : kEnoughElements);
+  }
 
  private:
   // Nothing tells an element's size before it is read, so a page is large only where the key's memory, or
@@ -163,76 +171,142 @@ bool is_packed(const Measuring& server, const ScannedKey& key) {
          text_of(*encoding) == "listpackex";
 }
 
-void read_size(const Measuring& server, ScannedKey& key) {
+// Sending one element of many megabytes holds the server up, whatever the size of a page.
+bool is_too_heavy_to_read(const Measuring& server, const ScannedKey& key) {
   const uint64_t memory = key.memory.value_or(0);
-  if (memory > kMaxReplyBytes && !is_ordered(key) && is_packed(server, key)) {
-    constexpr uint64_t kMaxHeaderBytes = 32;  // Of an element. The allocator adds less than half.
-    key.size.bytes = memory / 2 - std::min(memory / 2, kMaxHeaderBytes * key.size.elements);
-    return;
+  // The memory of a stream's consumer groups says nothing of its entries.
+  if (memory <= kMaxReplyBytes || key.has_consumer_groups) return false;
+  if (has_whole_memory(key) && (memory > kMaxReadMemory || memory / key.size.elements > kMaxReplyBytes))
+    return true;
+  return !is_ordered(key) && is_packed(server, key);
+}
+
+// Returns how many elements it has read.
+uint64_t read_size(const Measuring& server, ScannedKey& key) {
+  if (is_too_heavy_to_read(server, key)) {
+    constexpr uint64_t kMaxHeaderBytes = 64;  // Of an element. The allocator adds less than half.
+    const uint64_t half = key.memory.value_or(0) / 2;
+    key.size.bytes = half - std::min(half, kMaxHeaderBytes * key.size.elements);
+    return 0;
   }
   Pager pager(server, key);
   bool has_more = true;
   for (uint64_t pages = 0; has_more && pages < kMaxPages; ++pages) {
     const uint64_t before = pager.elements();
     has_more = pager.read_page();
+    key.size.bytes = pager.bytes();
     server.on_page(pager.elements() - before);
     const bool is_big = static_cast<double>(pager.bytes()) > server.thresholds.total_bytes;
-    if (pager.elements() >= (is_big ? kEnoughElements : kMaxElements) ||
-        pager.bytes() >= (is_big ? kEnoughBytes : kMaxBytes))
+    if (is_big ? pager.is_out_of_reach() || pager.bytes() >= kEnoughBytes
+               : pager.elements() >= kMaxElements || pager.bytes() >= kMaxBytes)
       break;
   }
-  key.size.bytes = pager.bytes();
   key.size.exact_bytes = pager.elements() == key.size.elements;
+  return pager.elements();
 }
 
 void ask_lengths(const Measuring& server, std::span<ScannedKey> keys) {
-  RedisLink& link = server.link;
   for (const ScannedKey& key : keys) {
-    link.queue({commands_of(key.type).length, key.name});
-    link.queue({"PTTL", key.name});
+    if (const std::string_view length = commands_of(key.type).length; !length.empty())
+      server.link.queue({length, key.name});
   }
   for (ScannedKey& key : keys) {
-    const RedisReply reply = link.receive();
-    const RedisReply ttl = link.receive();
-    if (!is_error(*ttl))
-      key.expiry = ttl->integer == -1 ? SizeObservation::Expiry::kNone : SizeObservation::Expiry::kSet;
     const TypeCommands& commands = commands_of(key.type);
-    const KeyType type = commands.type;
-    key.size = {.type = type};
-    if (type == KeyType::kUnknown || is_refused(server, commands.length, *reply)) continue;
-    const auto length = static_cast<uint64_t>(reply->integer);
-    if (type == KeyType::kString) key.size = {.bytes = length, .type = type, .exact_bytes = true};
-    if (type > KeyType::kString) key.size = {.elements = length, .type = type, .exact_elements = true};
+    key.size = {.type = commands.type};
+    if (!commands.length.empty()) {
+      const RedisReply reply = server.link.receive();
+      if (is_refused(server, commands.length, *reply)) continue;
+      const bool is_string = commands.type == KeyType::kString;
+      (is_string ? key.size.bytes : key.size.elements) = static_cast<uint64_t>(reply->integer);
+      (is_string ? key.size.exact_bytes : key.size.exact_elements) = true;
+    }
+    key.is_measured = true;
+    key.memory_is_estimate = key.size.elements > kFirstSamples;
   }
 }
 
-void unsample_memory(const Measuring& server, std::span<ScannedKey> keys) {
-  RedisLink& link = server.link;
-  const auto was_sampled = [](const ScannedKey& key) {
-    return key.memory && key.size.elements > kFirstSamples &&
-           (key.size.elements <= kMaxWalked || is_ordered(key));
+void resample_memory(const Measuring& server, std::span<ScannedKey> keys) {
+  std::vector<ScannedKey*> asked;
+  const auto collect = [&] {
+    for (ScannedKey* key : std::exchange(asked, {})) {
+      const RedisReply reply = server.link.receive();
+      if (is_refused(server, "MEMORY", *reply) || reply->type != REDIS_REPLY_INTEGER) {
+        key->is_measured = false;
+        continue;
+      }
+      key->memory = static_cast<uint64_t>(reply->integer);
+      key->memory_is_estimate = !has_whole_memory(*key);
+    }
   };
-  for (const ScannedKey& key : keys) {
-    if (was_sampled(key)) link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(kMaxWalked)});
-  }
+  uint64_t walked = 0;
   for (ScannedKey& key : keys) {
-    if (!was_sampled(key)) continue;
-    const RedisReply reply = link.receive();
-    key.memory = static_cast<uint64_t>(reply->integer);
-    if (is_refused(server, "MEMORY", *reply)) key.memory.reset();
+    if (!key.memory || !key.memory_is_estimate) continue;
+    server.link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(kMaxWalked)});
+    asked.push_back(&key);
+    // The server runs a whole pipeline before it serves anyone else.
+    walked += std::min(key.size.elements, kMaxWalked);
+    if (walked < 2 * kMaxWalked) continue;
+    collect();
+    walked = 0;
   }
+  collect();
+}
+
+// XINFO STREAM would tell too, but it sends two entries. A server that refuses leaves the question open.
+bool has_consumer_groups(const Measuring& server, const ScannedKey& key) {
+  return server.link.ask({"XINFO", "GROUPS", key.name})->elements > 0;
+}
+
+bool may_be_heavy(const Measuring& server, const ScannedKey& key) {
+  return !key.memory || key.size.elements > kMaxWalked ||
+         static_cast<double>(*key.memory) > least_heavy_memory(server, key.type);
+}
+
+// Where the server does not tell a key's memory, its name and its contents stand in for it.
+void estimate_memory(ScannedKey& key, uint64_t elements_read) {
+  const double scale =
+      elements_read == 0 ? 1 : static_cast<double>(key.size.elements) / static_cast<double>(elements_read);
+  key.memory = key.name.size() + static_cast<uint64_t>(static_cast<double>(key.size.bytes) * scale);
+  key.memory_is_estimate = true;
+}
+
+void measure_by_memory(const Measuring& server, ScannedKey& key) {
+  if (!server.knows_memory) {
+    const RedisReply memory = server.link.ask({"MEMORY", "USAGE", key.name});
+    if (memory->type == REDIS_REPLY_INTEGER) key.memory = static_cast<uint64_t>(memory->integer);
+    key.memory_is_estimate = true;
+  }
+  key.size.bytes = key.memory.value_or(0);
+  key.size.exact_bytes = key.memory && !key.memory_is_estimate;
+}
+
+void measure_contents(const Measuring& server, ScannedKey& key) {
+  if (has_only_memory(key.type)) return measure_by_memory(server, key);
+  const bool is_heavy = may_be_heavy(server, key);
+  if (key.size.type == KeyType::kStream &&
+      (is_heavy || static_cast<double>(key.size.elements) > server.thresholds.elements))
+    key.has_consumer_groups = has_consumer_groups(server, key);
+  const uint64_t elements_read = key.size.elements > 0 && is_heavy ? read_size(server, key) : 0;
+  if (key.size.exact_elements && key.size.elements == 0) key.size.exact_bytes = true;
+  if (!key.memory) estimate_memory(key, elements_read);
+  // The samples may have missed large elements that the reading has met.
+  if (key.memory_is_estimate && !may_be_compressed(server, key.type))
+    key.memory = std::max(key.memory.value_or(0), key.size.bytes);
 }
 
 }  // namespace
 
-// An element takes two bytes at least, and one in a sampled key takes thirty-two. A compressed list of many
-// elements still has its plain ends and its nodes.
-uint64_t least_memory(const Measuring& server, std::string_view type) {
+bool needs_measuring(const Measuring& server, const ScannedKey& key) {
+  if (!key.memory) return true;
   const Thresholds& limits = server.thresholds;
+  const auto memory = static_cast<double>(*key.memory);
+  if (key.type == "string") return memory >= std::min(limits.string_bytes, limits.total_bytes);
+  // An element takes two bytes at least. In a sampled key it takes thirty-two, or half that in Valkey's
+  // tables, all of which are newer than NO-TOUCH. A compressed list still has its plain ends and its nodes.
+  const double sampled = kFirstSamples * (server.leaves_untouched ? 16.0 : 32.0);
   const double by_elements =
-      std::min(kFirstSamples * 32.0, 2 * limits.elements) / (may_be_compressed(server, type) ? 8 : 1);
-  return static_cast<uint64_t>(
-      std::min({by_elements, limits.string_bytes, least_heavy_memory(server, type)}));
+      std::min(sampled, 2 * limits.elements) / (may_be_compressed(server, key.type) ? 8 : 1);
+  return memory >= std::min(by_elements, least_heavy_memory(server, key.type));
 }
 
 bool has_only_memory(std::string_view type) {
@@ -241,21 +315,10 @@ bool has_only_memory(std::string_view type) {
 }
 
 void measure(const Measuring& server, std::span<ScannedKey> keys) {
-  // The server runs a whole pipeline before it serves anyone else.
-  constexpr size_t kKeysAtOnce = 16;
   ask_lengths(server, keys);
-  for (size_t first = 0; first < keys.size(); first += kKeysAtOnce)
-    unsample_memory(server, keys.subspan(first, std::min(kKeysAtOnce, keys.size() - first)));
+  resample_memory(server, keys);
   for (ScannedKey& key : keys) {
-    if (key.size.type == KeyType::kString) continue;
-    const bool memory_is_whole = key.memory && key.size.elements <= kMaxWalked;
-    if (has_only_memory(key.type)) {
-      if (memory_is_whole) key.size.bytes = key.memory.value_or(0);
-      key.size.exact_bytes = memory_is_whole;
-    } else if (key.size.elements > 0 && (!memory_is_whole || static_cast<double>(key.memory.value_or(0)) >
-                                                                 least_heavy_memory(server, key.type))) {
-      read_size(server, key);
-    }
+    if (key.is_measured) measure_contents(server, key);
   }
 }
 

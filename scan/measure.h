@@ -1,11 +1,11 @@
-// Measures keys on a server with quick commands only. No sampled size comes out of it.
+// Measures keys on a server with quick commands only. No sampled count of elements or bytes comes out of it.
 #pragma once
 
 #include <functional>
 
-#include "detect/finding.h"
 #include "detect/rules.h"
 #include "redis/link.h"
+#include "scan/scanned_key.h"
 
 namespace keyheat {
 
@@ -13,30 +13,25 @@ namespace keyheat {
 // one.
 inline constexpr uint64_t kFirstSamples = 128;
 
-struct ScannedKey {
-  std::string name;
-  std::string type;                // As TYPE gives it.
-  std::optional<uint64_t> memory;  // May be sampled, so it only steers the search.
-  KeySize size;
-  SizeObservation::Expiry expiry = SizeObservation::Expiry::kUnknown;
-};
-
 // One server, as it is being measured.
 struct Measuring {
   RedisLink& link;
   const Thresholds& thresholds;
   bool may_compress_lists = true;
+  bool leaves_untouched = false;  // It has taken CLIENT NO-TOUCH.
+  // False for Kvrocks, whose MEMORY USAGE takes no SAMPLES and can be a thousand times too high or too low.
+  bool knows_memory = true;
   std::function<void(size_t elements)> on_page;  // So that the caller can throttle.
   std::function<void(std::string_view command, const redisReply& error)> on_refusal;
 };
 
-// No big key of this type takes less memory.
-uint64_t least_memory(const Measuring& server, std::string_view type);
+// Whether the key may be big, or may have more elements than the first pass looked at.
+bool needs_measuring(const Measuring& server, const ScannedKey& key);
 
 // Whether MEMORY USAGE is all that tells the bytes of this type, as with a module's.
 bool has_only_memory(std::string_view type);
 
-// Sets each key's size and expiry.
+// Sets each key's size, and improves its memory. If it throws, what it has set so far still holds.
 void measure(const Measuring& server, std::span<ScannedKey> keys);
 
 }  // namespace keyheat

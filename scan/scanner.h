@@ -1,37 +1,37 @@
-// Searches servers for big keys that no traffic touches. It only reads.
+// Goes through every key of the servers behind an address. It only reads.
 #pragma once
 
-#include <map>
-
-#include "detect/report.h"
-#include "scan/measure.h"
+#include "scan/big_keys.h"
+#include "scan/caveats.h"
+#include "scan/keyspace.h"
+#include "scan/options.h"
 
 namespace keyheat {
 
-struct ScanOptions {
-  RedisTarget target;
-  Rules rules;
-  double keys_per_second = 0;  // 0 for no limit.
-  bool prefers_replicas = false;
-  std::function<void(uint64_t done, uint64_t total)> on_progress;
+// The name of the scan's connections, by which an agent can tell its commands from an application's.
+inline constexpr std::string_view kScanClientName = "keyheat-scan";
+
+// The addresses under which an agent may know one server.
+using Aliases = std::vector<std::string>;
+
+struct ScannedServer {
+  std::string label;
+  std::vector<Aliases> copies;  // The server itself, and then the others that hold its keys.
 };
 
 struct ScanResult {
-  struct TypeSummary {
-    uint64_t keys = 0;
-    ScannedKey largest;
-    std::string server;
-    int database = 0;
-  };
+  bool is_partial() const { return !caveats.failures.empty(); }
 
-  Findings findings;
-  std::map<std::string, TypeSummary> types;
-  std::vector<std::string> servers;
-  uint64_t keys = 0;
-  std::vector<std::string> failures;  // Each left part of a server unscanned.
+  std::string target;
+  std::vector<ScannedServer> servers;  // In the order of the keyspace's.
+  Keyspace keyspace;
+  BigKeyList big_keys;
+  Caveats caveats;
+  Nanos started_at = 0;  // On the Unix clock.
+  Nanos ended_at = 0;
 };
 
-// Throws a Failure if the target cannot be reached at all.
+// Throws a Failure if the target cannot be reached at all. If it is cancelled later, the result is partial.
 ScanResult scan(const ScanOptions& options);
 
 }  // namespace keyheat

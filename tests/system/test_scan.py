@@ -1,18 +1,16 @@
-"""`keyheat scan` against real servers."""
+"""`keyheat scan` against real servers: big keys, what it costs the server, and connecting."""
 import json
 import os
-import select
 import signal
 import socket
-import socketserver
 import subprocess
-import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from helpers import command_stats, keyheat, sh, verdicts
+from scanning import recording_proxy, scan
 
 from testbed.machine import KEYHEAT, free_port, running, wait_for
 from testbed.servers import redis
@@ -39,13 +37,8 @@ READ_ONLY = {
     "xrange",
     "config",
     "object",
+    "xinfo",
 }
-
-
-def scan(url, *flags, **options):
-    result = keyheat("scan", url, "--format=json", *flags, **options)
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
 
 
 @pytest.mark.parametrize("kind", ["list", "compressed list", "stream", "hash", "packed hash", "zset"])
@@ -61,27 +54,6 @@ def test_no_shape_of_key_draws_a_large_reply(kind):
             found = verdicts(scan(f"redis://127.0.0.1:{port}", "--rate=0"))
     assert 1 << 20 < found["k", "total_bytes"]["value"] < 41 << 20 and not found["k", "total_bytes"]["exact"]
     assert max(replies) < 4.2 * 2**20 and sum(replies) < 16 << 20
-
-
-@contextmanager
-def recording_proxy(server_port):
-    """Yields its port, and the bytes that came back after each of the client's writes."""
-    replies = [0]
-
-    class Proxy(socketserver.BaseRequestHandler):
-        def handle(self):
-            with socket.create_connection(("127.0.0.1", server_port)) as inner:
-                self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                while data := (source := select.select([self.request, inner], [], [])[0][0]).recv(1 << 20):
-                    replies.append(replies.pop() + len(data) if source is inner else 0)
-                    (self.request if source is inner else inner).sendall(data)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever).start()
-        try:
-            yield proxy.server_address[1], replies
-        finally:
-            proxy.shutdown()
 
 
 def test_finds_each_kind_and_nothing_else(flavour):
@@ -140,6 +112,51 @@ def test_leaves_idle_times_alone_and_keeps_its_pace(flavour):
         scan(f"redis://127.0.0.1:{server.port}", "--rate=1000")
         assert time.monotonic() - start > 0.4
         assert min(client.pipeline([("OBJECT", "IDLETIME", f"small:{number}") for number in range(500)])) >= 2
+
+
+def test_a_huge_element_is_not_read():
+    with redis() as server, server.client() as client:
+        client.pipeline([("HSET", "hash", "a", "x" * (20 << 20), "b", 1), ("RPUSH", "list", "x" * (6 << 20))])
+        with recording_proxy(server.port) as (port, replies):
+            found = verdicts(scan(f"127.0.0.1:{port}"))
+    assert 8 << 20 < found["hash", "total_bytes"]["value"] < 20 << 20
+    assert 2 << 20 < found["list", "total_bytes"]["value"] < 6 << 20
+    assert sum(replies) < 10_000
+
+
+def test_memory_far_beyond_the_elements(flavour):
+    with redis(flavour=flavour) as server, server.client() as client:
+        client("XGROUP", "CREATE", "jobs", "workers", 0, "MKSTREAM")
+        client.pipeline([("XADD", "jobs", "*", "f", "v")] * 25_000 + [("XADD", "log", "*", "f", "v")] * 3001)
+        client("XREADGROUP", "GROUP", "workers", "one", "STREAMS", "jobs", ">")
+        client("XTRIM", "jobs", "MAXLEN", 2)
+        # Its memory is over the threshold too, but its elements explain that.
+        client("HSET", "plain", *(word for number in range(2900) for word in (number, "x" * 350)))
+        memory = {key: client("MEMORY", "USAGE", key, "SAMPLES", 0) for key in ("jobs", "plain")}
+        found = verdicts(scan(f"127.0.0.1:{server.port}"))
+        assert "unacknowledged" in keyheat("scan", f"127.0.0.1:{server.port}").stdout
+    assert min(memory.values()) > 1 << 20 and set(found) == {("jobs", "total_bytes"), ("log", "elements")}
+    jobs = found["jobs", "total_bytes"]
+    assert (jobs["value"], jobs["mostly_overhead"], jobs["consumer_groups"]) == (memory["jobs"], True, True)
+    assert "consumer_groups" not in found["log", "elements"]
+
+
+def test_an_array(flavour):
+    with redis(flavour=flavour) as server, server.client() as client:
+        if client("ARSET", "long", 0, *range(6000)) != 6000:
+            pytest.skip("this server has no arrays")
+        client("ARSET", "heavy", 0, *["x" * 300] * 6000)
+        found = verdicts(scan(f"127.0.0.1:{server.port}"))
+    assert set(found) == {("long", "elements"), ("heavy", "elements"), ("heavy", "total_bytes")}
+    assert {(finding["type"], finding["exact"]) for finding in found.values()} == {("array", True)}
+
+
+def test_a_type_that_the_scan_has_never_heard_of():
+    with redis() as server, server.client() as client:
+        client.pipeline([("SET", "heavy", "x" * 2_000_000), ("SET", "light", "x" * 20_000)])
+        with recording_proxy(server.port, {b"+string\r\n": b"+tensor\r\n"}) as (port, _):
+            found = verdicts(scan(f"127.0.0.1:{port}"))
+    assert [(*verdict, finding["type"]) for verdict, finding in found.items()] == [("heavy", "total_bytes", "tensor")]
 
 
 def test_module_type(flavour, tmp_path):
