@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from bench.rig import LARGE, OFF_SERVER_CORE, ON_SERVER_CORE, PIPELINED, filled, heading, percent, ratios, row
-from testbed.machine import KEYHEAT, ROOT, cgroup, cpu_seconds, running
+from testbed.machine import ROOT, cgroup, cpu_seconds, running
 from testbed.servers import Agent, Redis, agent, redis
 
 LOAD = ROOT / "build/bench/load"

@@ -23,6 +23,7 @@ constexpr uint64_t kMaxReadMemory = 16 << 20;
 constexpr uint64_t kMaxBytes = kMaxReadMemory - kMaxReplyBytes;
 constexpr uint64_t kMaxElements = 1'000'000;
 constexpr uint64_t kMaxPages = 25'000;
+constexpr size_t kSampledElements = 2048;
 
 struct TypeCommands {
   std::string_view name;
@@ -100,7 +101,14 @@ class Pager {
     return add_scan(*ask({command, key_.name, cursor_, "COUNT", std::to_string(count)}));
   }
 
-  uint64_t bytes() const { return bytes_; }
+  // A lower bound of the whole.
+  uint64_t bytes() const { return std::max(bytes_, sampled_bound_); }
+  uint64_t bytes_read() const { return bytes_; }
+  uint64_t likely_bytes() const {
+    const double scale =
+        static_cast<double>(key_.size.elements) / static_cast<double>(std::max<uint64_t>(elements_, 1));
+    return static_cast<uint64_t>(static_cast<double>(bytes_) * scale);
+  }
   uint64_t elements() const { return elements_; }
   // Whether the rest is more than will be read.
   bool is_out_of_reach() const {
@@ -146,6 +154,8 @@ class Pager {
       add_element(payload_of(*items[index]) + (step == 2 ? payload_of(*items[index + 1]) : 0));
     }
     cursor_ = text_of(*page.element[0]);
+    // A packed collection comes whole and in order.
+    if (cursor_ == "0") sampled_bound_ = 0;
     return cursor_ != "0";
   }
 
@@ -153,6 +163,20 @@ class Pager {
     bytes_ += bytes;
     largest_ = std::max(largest_, bytes);
     ++elements_;
+    if (sample_.size() == kSampledElements) return;
+    sample_.push_back(bytes);
+    if (sample_.size() == kSampledElements && is_out_of_reach() && !is_ordered(key_) && server_.knows_memory)
+      bound_from_sample();
+  }
+
+  // A hash table is scanned in random order. With each size capped at the median, Hoeffding's inequality puts
+  // the true mean above 0.85 of the sample's, in all but one case in a billion.
+  void bound_from_sample() {
+    std::ranges::sort(sample_);
+    uint64_t capped = 0;
+    for (const uint64_t bytes : sample_) capped += std::min(bytes, sample_[kSampledElements / 2]);
+    sampled_bound_ = static_cast<uint64_t>(0.85 * static_cast<double>(capped) / kSampledElements *
+                                           static_cast<double>(key_.size.elements));
   }
 
   const Measuring& server_;
@@ -162,6 +186,8 @@ class Pager {
   uint64_t bytes_ = 0;
   uint64_t elements_ = 0;
   uint64_t largest_ = 0;
+  std::vector<uint64_t> sample_;  // The sizes of the first elements.
+  uint64_t sampled_bound_ = 0;
 };
 
 // A scan returns all of a packed collection at once. Only raised limits let one grow large.
@@ -181,13 +207,13 @@ bool is_too_heavy_to_read(const Measuring& server, const ScannedKey& key) {
   return !is_ordered(key) && is_packed(server, key);
 }
 
-// Returns how many elements it has read.
+// Returns the bytes of all its elements, as those that were read suggest.
 uint64_t read_size(const Measuring& server, ScannedKey& key) {
   if (is_too_heavy_to_read(server, key)) {
     constexpr uint64_t kMaxHeaderBytes = 64;  // Of an element. The allocator adds less than half.
     const uint64_t half = key.memory.value_or(0) / 2;
     key.size.bytes = half - std::min(half, kMaxHeaderBytes * key.size.elements);
-    return 0;
+    return key.size.bytes;
   }
   Pager pager(server, key);
   bool has_more = true;
@@ -198,11 +224,11 @@ uint64_t read_size(const Measuring& server, ScannedKey& key) {
     server.on_page(pager.elements() - before);
     const bool is_big = static_cast<double>(pager.bytes()) > server.thresholds.total_bytes;
     if (is_big ? pager.is_out_of_reach() || pager.bytes() >= kEnoughBytes
-               : pager.elements() >= kMaxElements || pager.bytes() >= kMaxBytes)
+               : pager.elements() >= kMaxElements || pager.bytes_read() >= kMaxBytes)
       break;
   }
   key.size.exact_bytes = pager.elements() == key.size.elements;
-  return pager.elements();
+  return pager.likely_bytes();
 }
 
 void ask_lengths(const Measuring& server, std::span<ScannedKey> keys) {
@@ -262,14 +288,6 @@ bool may_be_heavy(const Measuring& server, const ScannedKey& key) {
          static_cast<double>(*key.memory) > least_heavy_memory(server, key.type);
 }
 
-// Where the server does not tell a key's memory, its name and its contents stand in for it.
-void estimate_memory(ScannedKey& key, uint64_t elements_read) {
-  const double scale =
-      elements_read == 0 ? 1 : static_cast<double>(key.size.elements) / static_cast<double>(elements_read);
-  key.memory = key.name.size() + static_cast<uint64_t>(static_cast<double>(key.size.bytes) * scale);
-  key.memory_is_estimate = true;
-}
-
 void measure_by_memory(const Measuring& server, ScannedKey& key) {
   if (!server.knows_memory) {
     const RedisReply memory = server.link.ask({"MEMORY", "USAGE", key.name});
@@ -286,9 +304,13 @@ void measure_contents(const Measuring& server, ScannedKey& key) {
   if (key.size.type == KeyType::kStream &&
       (is_heavy || static_cast<double>(key.size.elements) > server.thresholds.elements))
     key.has_consumer_groups = has_consumer_groups(server, key);
-  const uint64_t elements_read = key.size.elements > 0 && is_heavy ? read_size(server, key) : 0;
+  const uint64_t likely_bytes = key.size.elements > 0 && is_heavy ? read_size(server, key) : key.size.bytes;
   if (key.size.exact_elements && key.size.elements == 0) key.size.exact_bytes = true;
-  if (!key.memory) estimate_memory(key, elements_read);
+  // Where the server does not tell a key's memory, its name and its contents stand in for it.
+  if (!key.memory) {
+    key.memory = key.name.size() + likely_bytes;
+    key.memory_is_estimate = true;
+  }
   // The samples may have missed large elements that the reading has met.
   if (key.memory_is_estimate && !may_be_compressed(server, key.type))
     key.memory = std::max(key.memory.value_or(0), key.size.bytes);

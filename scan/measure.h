@@ -1,4 +1,4 @@
-// Measures keys on a server with quick commands only. No sampled count of elements or bytes comes out of it.
+// Measures keys on a server with quick commands only. A size is exact or a lower bound.
 #pragma once
 
 #include <functional>

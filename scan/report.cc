@@ -60,10 +60,13 @@ void add_memory_remarks(ScanReport& report, const ShownPattern& pattern) {
                               lead + ". " + usage_text(pattern.traffic, report.traffic->seconds)});
   }
   if (share >= kMinLastingShare && pattern.totals.keys_without_ttl >= kMinLastingKeys) {
-    report.remarks.push_back(
-        {"no_ttl", pattern.name,
-         fmt::format("{}, and {} of its {} keys have no TTL.", lead,
-                     number_text(pattern.totals.keys_without_ttl), number_text(pattern.totals.keys))});
+    const KeyTotals& totals = pattern.totals;
+    const std::string lack =
+        totals.keys_without_ttl == totals.keys
+            ? fmt::format("none of its {} keys has a TTL", number_text(totals.keys))
+            : fmt::format("{} of its {} keys have no TTL", number_text(totals.keys_without_ttl),
+                          number_text(totals.keys));
+    report.remarks.push_back({"no_ttl", pattern.name, fmt::format("{}, and {}.", lead, lack)});
   }
 }
 

@@ -20,6 +20,7 @@ struct Place {
   }
 
   bool is_loopback() const { return host == "localhost" || (address && address->is_loopback()); }
+  bool is_v4_loopback() const { return address && address->is_loopback() && address->is_v4(); }
 
   std::string host;
   std::string port;
@@ -55,8 +56,9 @@ std::set<std::string> labels_of(const Aliases& aliases, const AgentHistory& hist
   const auto is_the_server = [&](const Place& seen) {
     return std::ranges::any_of(places, [&](const Place& known) {
       if (known.port != seen.port) return false;
+      // A server listens on both families, but 127.0.0.2 can be another's.
       if (seen.is_loopback())
-        return known.is_loopback() ? known.host == seen.host && share_a_host : share_a_host;
+        return share_a_host && (known.host == seen.host || !known.is_v4_loopback() || !seen.is_v4_loopback());
       return known.host == seen.host || (are_both_here && is_on_this_host(seen));
     });
   };

@@ -44,7 +44,8 @@ def kvrocks() -> Iterator[Redis]:
 def twemproxy(server: Redis) -> Iterator[Redis]:
     port = free_port()
     with tempfile.NamedTemporaryFile("w") as settings:
-        settings.write(f"pool:\n  listen: 127.0.0.1:{port}\n  redis: true\n  servers:\n   - 127.0.0.1:{server.port}:1\n")
+        settings.write(f"pool:\n  listen: 127.0.0.1:{port}\n  redis: true\n")
+        settings.write(f"  servers:\n   - 127.0.0.1:{server.port}:1\n")
         settings.flush()
         flags = ["-c", settings.name, "-o", "/dev/null", "-a", "127.0.0.1", "-s", free_port()]
         with _listening([program("nutcracker"), *flags], port) as started:

@@ -67,7 +67,8 @@ class Joined : public testing::Test {
     for (const std::string& key : keys) result.keyspace.add({.name = key, .memory = 100});
   }
   PatternTraffic traffic(const std::string& pattern, std::vector<AgentHistory::Row> rows) {
-    return join_traffic({{{.is_complete = true, .rows = std::move(rows)}}, policies}, result).patterns.at(pattern);
+    return join_traffic({{{.is_complete = true, .rows = std::move(rows)}}, policies}, result)
+        .patterns.at(pattern);
   }
 
   ScanResult result;
@@ -89,9 +90,11 @@ TEST_F(Joined, ReadsThatMayBeItsOwnRuleOutAVerdict) {
   scan({"user:alice:cart", "user:1:log"});
   const AgentHistory::Row written{kServer, "user:alice:cart", kWritten};
   for (const char* other : {"user:*:cart", "(other)", "user:~0123456789:cart", "0123456789abcdef"})
-    EXPECT_EQ(traffic("user:alice:cart", {written, {kServer, other, kRead}}).usage(), Usage::kUnknown) << other;
+    EXPECT_EQ(traffic("user:alice:cart", {written, {kServer, other, kRead}}).usage(), Usage::kUnknown)
+        << other;
   for (const char* other : {"user:*", "user:*:name", "*", "order:~0123456789"})
-    EXPECT_EQ(traffic("user:alice:cart", {written, {kServer, other, kRead}}).usage(), Usage::kOnlyWritten) << other;
+    EXPECT_EQ(traffic("user:alice:cart", {written, {kServer, other, kRead}}).usage(), Usage::kOnlyWritten)
+        << other;
   // These may be globs of the agent's rules file.
   for (const char* other : {"user:*", "user:1*", "*:log"})
     EXPECT_FALSE(traffic("user:*:log", {{kServer, other, kRead}}).counts) << other;
@@ -125,7 +128,7 @@ TEST_F(Joined, AnUnwatchedShardOrReplicaMayServeReads) {
 }
 
 TEST(Treemap, TilesNestByPrefixAndNeverOverlap) {
-  const std::vector<WeightedName> names{{"a:x:1", 400}, {"a:x:2", 100}, {"a:y", 250}, {"a", 50},
+  const std::vector<WeightedName> names{{"a:x:1", 400}, {"a:x:2", 100}, {"a:y", 250},  {"a", 50},
                                         {"b:c:d", 199}, {"same", 0.5},  {"same", 0.5}, {"none", 0}};
   const std::vector<Tile> tiles = treemap(names, {0, 0, 2000, 1000});
   std::vector<std::string> prefixes;

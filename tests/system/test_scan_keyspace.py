@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from helpers import command_stats, keyheat, sh
+from helpers import command_stats, keyheat, sh, verdicts
 from scanning import address, by_pattern, fill, scan, scan_text
 
 from testbed.browser import chromium, texts
@@ -72,6 +72,8 @@ def test_the_largest_keys_are_in_order():
     ]
     assert [key["memory_bytes"] for key in result["largest"][:2]] == pytest.approx(exact, rel=0.1)
     assert [entry["largest"]["key"] for entry in result["types"]] == ["seventeen", "far"]
+    sizes = verdicts(result)
+    assert 1_700_000 < sizes["seventeen", "total_bytes"]["value"] < sum(len(f"member-{n}") for n in range(170_000))
     assert result["findings"][0]["key"] == "seventeen" and by_pattern(result)["ten"]["estimated"]
 
 
@@ -148,11 +150,11 @@ def test_the_page(shop, tmp_path):
     memory = {name: entry["memory_bytes"] for name, entry in by_pattern(scan(shop, "--rate=0")).items()}
     with chromium() as browser:
         browser.get(f"file://{tmp_path}/scan.html")
-        tiles = {
-            tile.get_attribute("textContent").split("\n")[0]: tile for tile in browser.find_elements("css selector", "rect")
-        }
+        names = [title.split("\n")[0] for title in texts(browser, "rect")]
+        tiles = dict(zip(names, browser.find_elements("css selector", "rect")))
         area = {name: tile.rect["width"] * tile.rect["height"] for name, tile in tiles.items()}
-        assert area["user:*:profile"] / area["page:*"] == pytest.approx(memory["user:*:profile"] / memory["page:*"], 0.1)
+        profile, page = (area[name] / memory[name] for name in ("user:*:profile", "page:*"))
+        assert profile == pytest.approx(page, rel=0.1)
         assert any(name.startswith("user:*: ") for name in tiles)
         tiles["user:*:cart"].click()
         assert texts(browser, "tr:target td")[-1] == "user:*:cart"
@@ -171,7 +173,8 @@ def test_progress_shows_and_ctrl_c_prints_what_was_found(shop):
 def test_a_signal_ends_the_wait_for_a_stuck_server():
     with redis() as server, server.client() as client:
         fill(client, "key:{}", 3000)
-        with running([KEYHEAT, "scan", address(server), "--rate=100", "--format=json"], stdout=subprocess.PIPE) as process:
+        command = [KEYHEAT, "scan", address(server), "--rate=100", "--format=json"]
+        with running(command, stdout=subprocess.PIPE) as process:
             wait_for(lambda: command_stats(client)["type"] > 10, "the scan to start")
             os.kill(server.pid, signal.SIGSTOP)
             time.sleep(0.2)

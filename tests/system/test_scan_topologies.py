@@ -27,7 +27,8 @@ def replicated():
 
 def test_a_sentinels_primaries_or_their_replicas():
     with replicated() as (primary, replica), redis() as other:
-        lines = [f"sentinel monitor {name} 127.0.0.1 {server.port} 1" for name, server in (("a", primary), ("b", other))]
+        ports = {"a": primary.port, "b": other.port}
+        lines = [f"sentinel monitor {name} 127.0.0.1 {port} 1" for name, port in ports.items()]
         with sentinel(*lines) as watcher, watcher.client() as client:
             result = scan(address(watcher))
             assert result["servers"] == [address(primary), address(other)]
@@ -84,19 +85,15 @@ def test_replicas_outside_a_cluster():
     assert result["servers"] == [address(primary)] and "needs a password" in result["notes"][0]
 
 
-def manuals_acl():
-    line = re.search(r"ACL SETUSER keyheat (.*?)\n```", (ROOT / "docs/scan.md").read_text(), re.S)[1]
-    return [word for word in line.replace("\\\n", " ").split() if word.lstrip("'")[0] in "+-"]
+MANUALS_RIGHTS = re.search(r"ACL SETUSER keyheat on \S+ ~\* (.*)", (ROOT / "docs/scan.md").read_text())[1]
 
 
-@pytest.mark.parametrize("rights", [["+@all", "-@dangerous"], ["+@read", "+select"], None])
+@pytest.mark.parametrize("rights", ["+@all -@dangerous", "+@read +select", MANUALS_RIGHTS], ids=range(3))
 def test_a_user_with_few_rights(flavour, rights):
     with redis(flavour=flavour) as server, server.client() as client:
         client.pipeline([BLOB, ("SELECT", 7), ("RPUSH", "list", *["x" * 600] * 3001)])
         client.pipeline([("XADD", "stream", "*", "f", "x" * 2_000_000), ("HSET", "hash", "f", "x" * 2_000_000)])
-        client("ACL", "SETUSER", "keyheat", "on", ">secret", "~*")
-        for right in rights or manuals_acl():
-            client("ACL", "SETUSER", "keyheat", right.strip("'"))
+        assert client("ACL", "SETUSER", "keyheat", "on", ">secret", "~*", *rights.split()) == b"OK"
         limited, full = scan(f"keyheat:secret@{address(server)}", "--rate=0"), scan(address(server), "--rate=0")
     assert len(full["findings"]) == 5 and set(verdicts(limited)) == set(verdicts(full))
     assert (limited["patterns"], limited["notes"]) == (full["patterns"], [])
@@ -113,7 +110,8 @@ def test_what_a_user_may_not_ask_is_unknown(flavour):
     if flavour == "system" and result.returncode == 1:
         assert "would reset every key's idle time" in result.stderr
     else:
-        assert [(key["memory_bytes"], key["estimated"]) for key in json.loads(result.stdout)["largest"]] == [(20_004, True)]
+        [blob] = json.loads(result.stdout)["largest"]
+        assert (blob["memory_bytes"], blob["estimated"]) == (20_004, True)
 
 
 def test_a_server_whose_info_lists_no_database():

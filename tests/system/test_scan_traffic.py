@@ -79,7 +79,9 @@ def test_agents_add_up(shop):
     assert (audit["reads"], audit["writes"], audit["usage"]) == (3, 5000, "read")
 
 
-@pytest.mark.parametrize("answer", [(404, ""), "<html>", "{}", '{"seconds": 1, "complete": true, "patterns": [{}]}', None])
+@pytest.mark.parametrize(
+    "answer", [(404, ""), "<html>", "{}", '{"seconds": 1, "complete": true, "patterns": [{}]}', None]
+)
 def test_a_wrong_agent_stops_the_scan_before_it_starts(shop, answer):
     with stand_in(lambda request: answer) as watcher:
         url = watcher.url if answer else f"127.0.0.1:{free_port()}"
