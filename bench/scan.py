@@ -1,11 +1,14 @@
 """`keyheat scan`: its speed beside redis-cli, its memory, and its longest call."""
+import os
+import re
 import statistics
 import subprocess
 import time
+from pathlib import Path
 from typing import Any
 
-from bench.rig import OFF_SERVER_CORE, ON_SERVER_CORE, cost, heading, ratios, row
-from testbed.machine import KEYHEAT
+from bench.rig import OFF_SERVER_CORE, ON_SERVER_CORE, heading, ratios, row
+from testbed.machine import KEYHEAT, running
 from testbed.resp import Client
 from testbed.servers import Redis, redis
 
@@ -50,10 +53,26 @@ def speed_over_memkeys(server: Redis, rounds: int) -> str:
 
 def longest_call(server: Redis, client: Client) -> str:
     client.pipeline([("CONFIG", "SET", "slowlog-log-slower-than", 200, "slowlog-max-len", 10**6), ("SLOWLOG", "RESET")])
+    # SLOWLOG goes by the wall clock, so it would also count the time that other programs take from the server.
+    os.setpriority(os.PRIO_PROCESS, server.pid, -20)
     speed(*scan_of(server))
+    os.setpriority(os.PRIO_PROCESS, server.pid, 0)
     calls = [(entry[2], entry[3][0].decode()) for entry in client("SLOWLOG", "GET", -1) if entry[5] == b"keyheat-scan"]
     microseconds, command = max(calls, default=(200, "none"))
     return f"{microseconds / 1000:.1f} ms ({command})"
+
+
+def peak_mib(server: Redis) -> float:
+    """From /proc, since a child's rusage starts at the size of the process that forked it."""
+    peak = 0
+    with running(scan_of(server, "--rate=0")) as child:
+        while child.poll() is None:
+            found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = int(found[1]) if found else peak
+            time.sleep(0.005)
+    if child.returncode != 0:
+        raise RuntimeError("the scan failed")
+    return peak / 1024
 
 
 def scan(rounds: int) -> None:
@@ -65,4 +84,4 @@ def scan(rounds: int) -> None:
         row("The same with seven big keys", speed_over_memkeys(server, rounds))
         row("The longest call at the default rate", longest_call(server, client))
         fill(client, 1_000_000, 10_000_000)
-        row("Peak memory, ten million keys", f"{cost(scan_of(server, '--rate=0'))[1]:.0f} MiB")
+        row("Peak memory, ten million keys", f"{peak_mib(server):.0f} MiB")

@@ -17,7 +17,10 @@ auto identity_of(const ScannedKey& key) { return std::tie(key.server, key.databa
 // SCAN may give a key twice.
 void keep_largest(std::vector<ScannedKey>& keys, size_t top) {
   std::ranges::stable_sort(keys, {}, identity_of);
-  keys.erase(std::ranges::unique(keys, {}, identity_of).begin(), keys.end());
+  const auto is_same = [](const ScannedKey& a, const ScannedKey& b) {
+    return identity_of(a) == identity_of(b);
+  };
+  keys.erase(std::unique(keys.begin(), keys.end(), is_same), keys.end());
   std::ranges::sort(keys, is_larger);
   keys.resize(std::min(keys.size(), top));
 }

@@ -9,8 +9,9 @@
 namespace keyheat {
 namespace {
 
-// MEMORY USAGE walks this many elements in well under a millisecond.
+// MEMORY USAGE walks this many elements in a few milliseconds, even if each misses the CPU's caches.
 constexpr uint64_t kMaxWalked = 5000;
+constexpr uint64_t kSamplesOfLargeTable = 1000;
 constexpr uint64_t kPageBytes = 128 << 10;  // Aimed at.
 constexpr uint64_t kMaxReplyBytes = 4 << 20;
 constexpr uint64_t kMaxPageElements = 256;
@@ -267,11 +268,13 @@ void resample_memory(const Measuring& server, std::span<ScannedKey> keys) {
   uint64_t walked = 0;
   for (ScannedKey& key : keys) {
     if (!key.memory || !key.memory_is_estimate) continue;
-    server.link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(kMaxWalked)});
+    const uint64_t samples =
+        key.size.elements <= kMaxWalked || is_ordered(key) ? kMaxWalked : kSamplesOfLargeTable;
+    server.link.queue({"MEMORY", "USAGE", key.name, "SAMPLES", std::to_string(samples)});
     asked.push_back(&key);
     // The server runs a whole pipeline before it serves anyone else.
-    walked += std::min(key.size.elements, kMaxWalked);
-    if (walked < 2 * kMaxWalked) continue;
+    walked += std::min(key.size.elements, samples);
+    if (walked < kMaxWalked) continue;
     collect();
     walked = 0;
   }

@@ -113,7 +113,7 @@ std::string no_findings_text(const ScanResult& result) {
 
 std::string memory_text(const BigKey& big) {
   if (!big.key.memory) return {};
-  const std::string text =
+  std::string text =
       fmt::format("{}{} of memory", big.key.memory_is_estimate ? "about " : "", bytes_text(*big.key.memory));
   if (!big.is_mostly_overhead) return text;
   return fmt::format("{}, though it holds only {}. {}", text, bytes_text(big.key.size.bytes),

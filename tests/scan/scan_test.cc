@@ -33,7 +33,7 @@ TEST(Expiries, ABurstShowsAmongMoreTimesThanAreKept) {
   expiries.add(kNow, INT64_MAX);
   expiries += other;
   const Expiries::Burst burst = expiries.burst(kNow).value_or(Expiries::Burst());
-  EXPECT_NEAR(burst.from_seconds, kNow / kSecond + 7200, 20);
+  EXPECT_NEAR(burst.from_seconds, to_seconds(kNow) + 7200, 20);
   EXPECT_NEAR(burst.keys, 19'000, 1100);
 }
 

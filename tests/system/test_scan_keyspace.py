@@ -10,6 +10,7 @@ import pytest
 from helpers import command_stats, keyheat, sh, verdicts
 from scanning import address, by_pattern, fill, scan, scan_text
 
+from bench.scan import peak_mib
 from testbed.browser import chromium, texts
 from testbed.machine import KEYHEAT, ROOT, program, running, wait_for
 from testbed.servers import redis
@@ -194,8 +195,11 @@ def test_long_names_make_short_pages():
 
 @pytest.mark.slow
 def test_ten_million_keys_take_little_memory():
-    with redis(None, "--enable-debug-command", "yes") as server:
-        sh(f"redis-cli -p {server.port} debug populate 10000000")
-        with running([KEYHEAT, "scan", address(server), "--rate=0"], stdout=subprocess.PIPE) as process:
-            assert process.stdout.read().startswith(b"10,000,000 keys")
-            assert os.wait4(process.pid, 0)[2].ru_maxrss < 64 << 10
+    with redis(None, "--enable-debug-command", "yes") as server, server.client() as client:
+        sh(f"redis-cli -p {server.port} debug populate 9000000")
+        # As many patterns as are kept, each with more times of expiry than are kept.
+        script = "for n = 1, 1000 do redis.call('SET', ARGV[1] .. n, 1, 'EX', 9000 + math.random(9000000)) end"
+        for first in range(40):
+            client.pipeline([("EVAL", script, 0, f"{word(first)}:{word(second)}:") for second in range(25)])
+        assert 5 < peak_mib(server) < 64
+        assert command_stats(client)["type"] >= 10_000_000
