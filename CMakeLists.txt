@@ -28,7 +28,7 @@ add_folder(exporter detect kube PkgConfig::prometheus-cpp-core PkgConfig::libmic
 add_folder(ui exporter PkgConfig::ncursesw)
 add_folder(history ui SQLite::SQLite3 zstd)
 add_folder(redis core PkgConfig::hiredis OpenSSL::SSL CURL::libcurl)
-add_folder(scan detect redis)
+add_folder(scan exporter redis)
 add_folder(fleet/store redis absl::flat_hash_map absl::flat_hash_set nlohmann_json::nlohmann_json Threads::Threads)
 add_folder(fleet/agent detect fleet_store)
 add_folder(clients/cpp fleet_store)

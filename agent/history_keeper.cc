@@ -78,14 +78,14 @@ void HistoryKeeper::collect(bool is_last) {
   lock.unlock();
   for (const Finding& finding : events) lost_ += update_.add(finding, view_) ? 0 : 1;
 
-  std::vector<Analysis::PatternPeriod> periods;
+  std::vector<PatternPeriod> periods;
   const uint64_t packets = hub_.call([&](Analysis& analysis) {
-    if (std::optional<Analysis::PatternPeriod> ended = analysis.take_pattern_period())
+    if (std::optional<PatternPeriod> ended = analysis.take_pattern_period())
       periods.push_back(*std::move(ended));
     if (is_last) periods.push_back(analysis.open_pattern_period());
     return analysis.aggregates().health()[Stat::kPackets];
   });
-  for (Analysis::PatternPeriod& period : periods) update_.add(std::move(period), view_);
+  for (PatternPeriod& period : periods) update_.add(std::move(period), view_);
 
   const bool has_news = std::exchange(packets_, packets) != packets || !events.empty();
   if (hub_.evaluated_until() == 0 || (!has_news && monotonic_now() - reported_at_ < kIdlePeriod)) return;

@@ -8,7 +8,8 @@
 #include "cli/sources.h"
 
 DEFINE_string(agent, "http://127.0.0.1:9479",
-              "The agent to ask. If none answers at the default, `top` and `watch` capture by themselves.");
+              "The agent to ask. If none answers at the default, `top` and `watch` capture by themselves. "
+              "`scan` asks one only if this is given, and takes several with commas between.");
 
 namespace keyheat {
 

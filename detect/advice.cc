@@ -154,6 +154,11 @@ Advice for_hot(const Finding& finding) {
 
 Advice for_big(const Finding& finding) {
   if (finding.usage.role == KeyRole::kQueue) return for_queue(finding);
+  if (finding.is_mostly_overhead) {
+    return {"check_overhead", "Its memory is far beyond its elements, as when it was once much larger. ",
+            "Write its elements to a new key and RENAME that over it",
+            ", at a time when nothing else writes to it."};
+  }
   const KeyType type = finding.size ? finding.size->type : KeyType::kUnknown;
   const bool never_expires = finding.expiry == SizeObservation::Expiry::kNone;
   const bool may_be_queue = type == KeyType::kList || type == KeyType::kStream || type == KeyType::kSortedSet;

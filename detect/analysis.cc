@@ -59,6 +59,7 @@ const Merged& Analysis::merge(const Batch& batch) {
   }
   busy_.on_batch(batch, merged);
   if (options_.keeps_timeline) timeline_.on_batch(batch, merged);
+  if (options_.is_live) periods_.on_batch(batch, merged);
   hints_.on_batch(batch);
   if (!batch.events.empty()) hot_.on_batch(batch, merged, aggregates_.health());
   loads_.on_batch(batch, merged, aggregates_.health());
@@ -91,8 +92,7 @@ void Analysis::on_tick(const Tick& tick, bool is_last) {
 
 void Analysis::close_buckets() {
   while (!bucket_starts_.empty() && now_ - bucket_starts_.back() >= kBucketLength) {
-    if (options_.keeps_periods && bucket_ % (kClosedBuckets + 1) == kClosedBuckets)
-      ended_period_ = open_pattern_period();
+    periods_.on_bucket_end(bucket_, bucket_starts_.back() + kBucketLength);
     aggregates_.close_bucket();
     ++bucket_;
     bucket_starts_.push_back(bucket_starts_.back() + kBucketLength);
@@ -139,21 +139,6 @@ void Analysis::apply_rules() {
   loads_.apply_rules();
   big_.apply_rules();
   slow_.apply_rules();
-}
-
-// A period is as many buckets as a Windowed holds.
-Analysis::PatternPeriod Analysis::open_pattern_period() const {
-  const TimeBucket age = bucket_ % (kClosedBuckets + 1);
-  PatternPeriod period{bucket_starts_.empty() ? now_ : bucket_starts_.back() - age * kBucketLength, now_};
-  for (const auto& server : aggregates_.servers()) {
-    if (!server) continue;
-    for (Patterns::Summary& summary : server->patterns().leaders(bucket_ - age + kClosedBuckets, SIZE_MAX))
-      period.rows.push_back({server->label(), std::move(summary)});
-  }
-  period.is_complete = period.rows.size() <= PatternPeriod::kMaxRows;
-  std::ranges::sort(period.rows, std::greater(), [](const auto& row) { return row.summary.counts.accesses; });
-  period.rows.resize(std::min(period.rows.size(), PatternPeriod::kMaxRows));
-  return period;
 }
 
 Findings Analysis::findings(size_t max_big) const {

@@ -6,6 +6,7 @@
 
 #include "detect/big_keys.h"
 #include "detect/loads.h"
+#include "detect/pattern_periods.h"
 #include "detect/report.h"
 #include "detect/tick.h"
 
@@ -18,7 +19,6 @@ class Analysis {
     Side side = Side::kServer;
     double sample = 1;  // Only to be reported: each batch has its own weight.
     bool keeps_timeline = false;
-    bool keeps_periods = false;
   };
 
   Analysis(const Options& options, Rules rules);
@@ -46,22 +46,8 @@ class Analysis {
   uint64_t changes() const { return log_.changes(); }
   Findings findings(size_t max_big = Finding::kMaxOfAKind) const;
   Report report(const Report::Request& request) const;
-  // The patterns' counts over a period that no other overlaps.
-  struct PatternPeriod {
-    struct Row {
-      std::string server;
-      Patterns::Summary summary;
-    };
-    static constexpr size_t kMaxRows = 1000;
-
-    Nanos from = 0;
-    Nanos to = 0;
-    std::vector<Row> rows;
-    bool is_complete = true;  // No pattern is left out.
-  };
-  // The latest that has ended, once.
-  std::optional<PatternPeriod> take_pattern_period() { return std::exchange(ended_period_, std::nullopt); }
-  PatternPeriod open_pattern_period() const;
+  std::optional<PatternPeriod> take_pattern_period() { return periods_.take_ended(); }
+  PatternPeriod open_pattern_period() const { return periods_.open(now_); }
   const Aggregates& aggregates() const { return aggregates_; }
 
  private:
@@ -82,6 +68,7 @@ class Analysis {
   SlowCalls slow_;
   BusyTime busy_;
   Timeline timeline_;
+  PatternPeriods periods_{aggregates_};
   Nanos now_ = 0;
   Nanos batch_time_ = 0;
   Nanos sampled_at_ = 0;             // When a sample last had a command.
@@ -89,7 +76,6 @@ class Analysis {
   std::deque<Nanos> bucket_starts_;  // Of the time buckets in the report's span.
   TimeBucket bucket_ = 0;
   Windowed<Health> health_in_span_;
-  std::optional<PatternPeriod> ended_period_;
 };
 
 }  // namespace keyheat

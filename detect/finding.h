@@ -168,6 +168,7 @@ struct Finding : Episode {
   Database database = kUnknownDatabase;
   SizeObservation::Expiry expiry = SizeObservation::Expiry::kUnknown;
   bool growing = false;
+  bool is_mostly_overhead = false;  // Its memory is far beyond its elements, as only a scan can see.
 };
 
 inline const Finding::ClientShare* Finding::leading_client() const {

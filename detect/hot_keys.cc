@@ -69,8 +69,7 @@ void HotKeys::on_batch(const Batch& batch, const Merged& merged, Health& health)
   }
 
   const bool counts_as_one = batch.time(batch.latest) - batch.time(batch.earliest) <= kBriefBatch &&
-                             !batch.has(Outcome::kRefused) && !batch.has_script_keys &&
-                             std::ranges::none_of(batch.clients, &Client::is_scan, &Batch::ClientRow::client);
+                             !batch.has(Outcome::kRefused) && !batch.has_script_keys && !batch.has_scan();
   bool needs_replay = false;
   for (const size_t row : rows) {
     Tracker* tracker = std::exchange(replayed_to_[row], nullptr);

@@ -197,10 +197,11 @@ void Loads::add_tags(const Batch& batch, const Merged& merged) {
     if (source->is_attributed) subject_of_row_[row] = source;
     needs_attribution = needs_attribution || source->is_attributed;
   }
-  // A refused command, such as one that is redirected, puts no load on a slot.
-  if (batch.has(Outcome::kRefused)) {
+  // A refused command, such as one that is redirected, puts no load on a slot, and a scan's is not to blame.
+  if (batch.has(Outcome::kRefused) || batch.has_scan()) {
     for (const Batch::KeyEvent& event : batch.events) {
-      if (event.outcome != Outcome::kRefused) continue;
+      const bool is_scan = event.op != Op::kNone && batch.clients[event.client].client.is_scan();
+      if (event.outcome != Outcome::kRefused && !is_scan) continue;
       const auto sum = sums.find(tag_of_row_[event.key] + batch.keys[event.key].server);
       if (sum != sums.end()) --sum->second.second;
     }

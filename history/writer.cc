@@ -91,8 +91,8 @@ void HistoryUpdate::add(const Report& report, const View& view) {
   if (minutes.size() > kMaxPending) minutes.erase(minutes.begin());
 }
 
-void HistoryUpdate::add(Analysis::PatternPeriod period, const View& view) {
-  for (Analysis::PatternPeriod::Row& row : period.rows)
+void HistoryUpdate::add(PatternPeriod period, const View& view) {
+  for (PatternPeriod::Row& row : period.rows)
     row.summary.pattern = view.names.show_pattern(row.summary.pattern);
   if (patterns.size() < kMaxPending)
     patterns.push_back({view.unix_seconds(period.from), to_seconds(period.to - period.from),

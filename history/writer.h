@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "detect/analysis.h"
+#include "detect/pattern_periods.h"
 #include "history/format.h"
 #include "ui/view_model.h"
 
@@ -41,13 +41,13 @@ struct HistoryUpdate {
     double since;
     double seconds;
     bool is_complete;
-    std::vector<Analysis::PatternPeriod::Row> rows;
+    std::vector<PatternPeriod::Row> rows;
   };
 
   // Each replaces what it has of the same episode or minute. Returns false if there is no room.
   bool add(const Finding& finding, const View& view);
   void add(const Report& report, const View& view);
-  void add(Analysis::PatternPeriod period, const View& view);
+  void add(PatternPeriod period, const View& view);
 
   std::map<uint64_t, Episode> episodes;
   std::map<int64_t, Minute> minutes;

@@ -17,7 +17,7 @@ BENEATH: dict[str, list[str]] = {
     "ui": ["exporter"],
     "history": ["ui"],
     "redis": ["core"],
-    "scan": ["detect", "redis"],
+    "scan": ["exporter", "redis"],
     "fleet/store": ["redis"],
     "fleet/agent": ["detect", "fleet/store"],
     "clients/cpp": ["fleet/store"],

@@ -152,6 +152,7 @@ struct Batch {
   std::string_view name(const KeyRow& key) const { return names.at(key.name_at, key.name_bytes); }
   std::string_view name(Name of) const { return names.at(of.at, of.bytes); }
   bool has(Outcome outcome) const { return (outcomes >> static_cast<unsigned>(outcome) & 1) != 0; }
+  bool has_scan() const { return std::ranges::any_of(clients, &Client::is_scan, &ClientRow::client); }
   // Of a key's row, weighted.
   Load load(size_t row) const {
     Load weighted;

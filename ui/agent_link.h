@@ -40,11 +40,11 @@ class AgentLink {
   ViewModel view_model_at(double time) const;
   // The question and its answer are both sealed. It needs the secret.
   Json ask(const Json& question, const std::stop_token& stop = {}) const;
+  std::string get(const std::string& path, std::vector<std::string> headers = {},
+                  const std::stop_token& stop = {}) const;
 
  private:
   std::string view_model_text(const std::stop_token& stop) const;
-  std::string get(const std::string& path, std::vector<std::string> headers,
-                  const std::stop_token& stop) const;
   // Empty if what answers is no agent.
   std::string challenge(const std::stop_token& stop) const;
 
