@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
 /* Copies payload to a ring, leaving the bodies of large values behind.
- * The functions that are not static are verified once, however often they are called. */
+ * The functions that are not static are verified once, however often they are called. Before Linux 5.12 they
+ * can take no pointer but the skb, so they take and return numbers. Linux 5.10's verifier also tells apart
+ * every path through a loop, so the body of a long one is such a function. */
 #pragma once
 
 #include "bpf/packet.bpf.h"
@@ -10,39 +12,50 @@ enum {
   MIN_SKIP = 1024,
   MAX_PIECES = 136, /* BIG TCP packets reach 512 KB. */
   MAX_TOKENS = 160,
+  WALK_ENDS = 1 << 30,
+};
+
+/* A part of a packet, in one argument. */
+union span {
+  __u64 word;
+  struct {
+    __u64 offset : 19; /* In the skb. */
+    __u64 count : 19;
+    __u64 skipped : 19;
+    __u64 flags : 7;
+  };
+};
+
+/* What a RESP token's first line says. It is all 0 if the line is not one. */
+union token {
+  __u64 word;
+  struct {
+    __u32 body_bytes;
+    __u16 line_bytes;
+    __u8 has_body;
+    __u8 opens_array;
+  };
 };
 
 /* A reservation's size must be a constant, so records come in a few sizes, each of whole cache lines. */
-static __always_inline int send_sized(struct __sk_buff* skb, const struct packet* packet, void* ring,
-                                      __u32 at, __u64 count, __u32 skipped, const __u32 size) {
+static __always_inline int send_sized(struct __sk_buff* skb, const struct tap_record* header, void* ring,
+                                      __u32 offset, const __u32 size) {
   struct tap_record* record = bpf_ringbuf_reserve(ring, size - BPF_RINGBUF_HDR_SZ, 0);
-  if (!record) {
-    count_drop(packet->ring);
-    return 0;
-  }
-  *record = packet->record;
-  record->seq += at;
-  record->captured = count;
-  record->skipped = skipped;
-  if (at + count + skipped < packet->length) record->flags &= ~(TAP_FIN | TAP_RST);
-  if (at > 0) record->flags &= ~(TAP_FRESH | TAP_WOKEN);
-  if (count > 0 && !load_payload(skb, packet, at, record + 1, count, size - RECORD_OVERHEAD)) {
+  if (!record) return 0;
+  *record = *header;
+  if (header->captured > 0 &&
+      !load_bytes(skb, offset, record + 1, header->captured, size - RECORD_OVERHEAD)) {
     bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-    count_drop(packet->ring);
     return 0;
   }
   bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
   return 1;
 }
 
-__noinline int send_piece(struct __sk_buff* skb, struct packet* packet, __u32 at, __u32 count,
-                          __u32 skipped) {
-  if (!packet) return 0;
-  __u32 index = packet->ring;
-  void* ring = bpf_map_lookup_elem(&rings, &index);
-  if (!ring) return 0;
+static __always_inline int send_smallest(struct __sk_buff* skb, const struct tap_record* header, void* ring,
+                                         __u32 offset) {
 #define SEND_IF_FITS(size) \
-  if (count <= (size) - RECORD_OVERHEAD) return send_sized(skb, packet, ring, at, count, skipped, size)
+  if (header->captured <= (size) - RECORD_OVERHEAD) return send_sized(skb, header, ring, offset, size)
   SEND_IF_FITS(64);
   SEND_IF_FITS(128);
   SEND_IF_FITS(192);
@@ -58,20 +71,54 @@ __noinline int send_piece(struct __sk_buff* skb, struct packet* packet, __u32 at
   return 0;
 }
 
-/* Sends the payload from `at` to `end`, and notes that `skipped` bytes follow it. */
-__noinline int send_range(struct __sk_buff* skb, struct packet* packet, __u32 at, __u32 end, __u32 skipped) {
-  for (int i = 0; i < MAX_PIECES && end - at > MAX_PIECE; i++, at += MAX_PIECE) {
-    if (!send_piece(skb, packet, at, MAX_PIECE, 0)) return 0;
-  }
-  return send_piece(skb, packet, at, end - at, skipped);
+/* The acknowledgement and the sequence number of the payload at `at`, in one argument. */
+static __always_inline __u64 numbers_at(const struct packet* packet, __u32 at) {
+  return (__u64)packet->record.ack << 32 | (packet->record.seq + at);
 }
 
-/* Steps over one token. Framing needs no nesting: a token is a line, and a body if the line gave a length. */
-__noinline int step_token(struct __sk_buff* skb, struct packet* packet, struct framing* framing) {
+__noinline int send_piece(struct __sk_buff* skb, __u64 flow, __u64 time_ns, __u64 numbers, __u64 span_word) {
+  const struct tap_control* settings = get_control();
+  if (!settings) return 0;
+  __u32 index = ring_of(flow, settings);
+  void* ring = bpf_map_lookup_elem(&rings, &index);
+  if (!ring) return 0;
+  const union span span = {span_word};
+  struct tap_record header = {flow, time_ns, numbers, numbers >> 32, span.skipped, span.count, span.flags};
+  if (span.offset + span.count + span.skipped < skb->len) header.flags &= ~(TAP_FIN | TAP_RST);
+  if (send_smallest(skb, &header, ring, span.offset)) return 1;
+  count_drop(index);
+  return 0;
+}
+
+/* As send_piece(), for a span of any length. */
+__noinline int send_pieces(struct __sk_buff* skb, __u64 flow, __u64 time_ns, __u64 numbers, __u64 span_word) {
+  union span rest = {span_word};
+  for (int i = 0; i < MAX_PIECES && rest.count > MAX_PIECE; i++) {
+    const union span piece = {.offset = rest.offset, .count = MAX_PIECE, .flags = rest.flags};
+    if (!send_piece(skb, flow, time_ns, numbers, piece.word)) return 0;
+    numbers = numbers >> 32 << 32 | (__u32)(numbers + MAX_PIECE);
+    rest.offset += MAX_PIECE;
+    rest.count -= MAX_PIECE;
+    rest.flags &= ~(TAP_FRESH | TAP_WOKEN);
+  }
+  return send_piece(skb, flow, time_ns, numbers, rest.word);
+}
+
+/* Sends the payload from `at` to `end`, and notes that `skipped` bytes follow it. */
+static __always_inline void send_range(struct __sk_buff* skb, const struct packet* packet, __u32 at,
+                                       __u32 end, __u32 skipped) {
+  const struct tap_record* record = &packet->record;
+  const union span span = {.offset = packet->offset + at,
+                           .count = end - at,
+                           .skipped = skipped,
+                           .flags = at > 0 ? record->flags & ~(TAP_FRESH | TAP_WOKEN) : record->flags};
+  send_pieces(skb, record->flow, record->time_ns, numbers_at(packet, at), span.word);
+}
+
+/* Framing needs no nesting: a token is a line, and a body if the line gave a length. */
+__noinline __u64 read_token(struct __sk_buff* skb, __u32 offset) {
   __u8 line[24] = {};
-  if (!packet || !framing) return 0;
-  if (!peek(skb, packet, framing->next - packet->record.seq, line, sizeof line) || !is_resp_type(line[0]))
-    return 0;
+  if (!peek(skb, offset, line, sizeof line) || !is_resp_type(line[0])) return 0;
   __u32 length = 0;
   __u32 i = 1;
   for (; i < 10 && is_digit(line[i]); i++) length = length * 10 + line[i] - '0';
@@ -79,21 +126,29 @@ __noinline int step_token(struct __sk_buff* skb, struct packet* packet, struct f
   if (has_body && line[i] != '\r') return 0;
   while (i < sizeof line && line[i] != '\n') i++;
   if (i == sizeof line) return 0;
-  framing->next += i + 1;
+  const union token token = {
+      .body_bytes = length, .line_bytes = i + 1, .has_body = has_body, .opens_array = line[0] == '*'};
+  return token.word;
+}
+
+static __always_inline bool step_token(struct __sk_buff* skb, const struct packet* packet,
+                                       struct framing* framing) {
+  const union token token = {read_token(skb, packet->offset + framing->next - packet->record.seq)};
+  if (!token.word) return false;
+  framing->next += token.line_bytes;
   framing->body = framing->next;
-  framing->argument = line[0] == '*' ? 0 : framing->argument + 1;
-  if (!has_body) return 1;
-  framing->next += length + 2;
+  framing->argument = token.opens_array ? 0 : framing->argument + 1;
+  if (!token.has_body) return true;
+  framing->next += token.body_bytes + 2;
   /* A command's first argument is usually a key, and a key is hashed whole. */
   const bool is_key = !(packet->record.flags & TAP_FROM_SERVER) && framing->argument == 2;
-  if (length < LARGE_VALUE || is_key) framing->body = framing->next;
-  return 1;
+  if (token.body_bytes < LARGE_VALUE || is_key) framing->body = framing->next;
+  return true;
 }
 
 /* Sends what precedes the current large value, if enough of it is in this packet. Returns the new `sent`. */
-__noinline __u32 skip_body(struct __sk_buff* skb, struct packet* packet, struct framing* framing,
-                           __u32 sent) {
-  if (!packet || !framing) return sent;
+static __always_inline __u32 skip_body(struct __sk_buff* skb, const struct packet* packet,
+                                       const struct framing* framing, __u32 sent) {
   __s32 begin = framing->body - packet->record.seq;
   __s32 end = framing->next - packet->record.seq;
   if (begin < (__s32)sent) begin = sent;
@@ -103,12 +158,11 @@ __noinline __u32 skip_body(struct __sk_buff* skb, struct packet* packet, struct 
   return end;
 }
 
-/* Whether the sender's write ended here, after a line that announces no large value. */
-__noinline int ends_message(struct __sk_buff* skb, struct packet* packet) {
+/* Whether the packet's last line announces no large value. */
+__noinline int ends_with_line(struct __sk_buff* skb) {
   __u8 tail[12];
-  if (!packet || !(packet->tcp_flags & TCP_PSH)) return 0;
   /* In a short packet this reaches into the TCP header, which at worst costs a walk. */
-  if (bpf_skb_load_bytes(skb, packet->offset + packet->length - sizeof tail, tail, sizeof tail)) return 0;
+  if (bpf_skb_load_bytes(skb, skb->len - sizeof tail, tail, sizeof tail)) return 0;
   if (tail[10] != '\r' || tail[11] != '\n') return 0;
   for (int i = 9; i >= 0; i--) {
     if (!is_digit(tail[i])) return tail[i] != '$' || i > 5;
@@ -116,19 +170,43 @@ __noinline int ends_message(struct __sk_buff* skb, struct packet* packet) {
   return 1;
 }
 
-/* Returns how much of the packet has been sent or skipped. */
-__noinline __u32 skip_large_values(struct __sk_buff* skb, struct packet* packet, struct framing* framing) {
-  if (!packet || !framing) return 0;
-  /* Many small tokens cost more to walk than to copy. */
-  __u32 budget = 8 + packet->length / 512;
-  __u32 sent = 0;
-  for (int i = 0; i < MAX_TOKENS; i++) {
-    sent = skip_body(skb, packet, framing, sent);
-    if ((__s32)(framing->next - packet->record.seq) >= (__s32)packet->length) return sent;
-    if (i >= budget || !step_token(skb, packet, framing)) break;
-  }
+/* Whether the sender's write ended here, with a message. */
+static __always_inline bool ends_message(struct __sk_buff* skb, const struct packet* packet) {
+  return packet->tcp_flags & TCP_PSH && ends_with_line(skb);
+}
+
+/* Skips the current token's body and, if it `may_step`, moves on to the next token. `span_word` has the
+ * payload's offset and flags, and counts what has been sent or skipped. Returns that count, with WALK_ENDS.
+ */
+__noinline __u32 walk_token(struct __sk_buff* skb, __u64 time_ns, __u64 numbers, __u64 span_word,
+                            __u32 may_step) {
+  const union span done = {span_word};
+  struct bpf_sock* sk = socket_of(skb);
+  struct connection* connection = sk ? bpf_sk_storage_get(&connections, sk, 0, 0) : 0;
+  if (!connection) return done.count | WALK_ENDS;
+  barrier_var(connection);
+  const struct packet packet = {{connection->flow, time_ns, numbers, numbers >> 32, .flags = done.flags},
+                                done.offset,
+                                skb->len - done.offset};
+  struct framing* framing = &connection->framing[done.flags & TAP_FROM_SERVER];
+  const __u32 sent = skip_body(skb, &packet, framing, done.count);
+  if ((__s32)(framing->next - packet.record.seq) >= (__s32)packet.length) return sent | WALK_ENDS;
+  if (may_step && step_token(skb, &packet, framing)) return sent;
   framing->in_step = 0;
-  return sent;
+  return sent | WALK_ENDS;
+}
+
+/* Returns how much of the packet has been sent or skipped. */
+__noinline __u32 skip_large_values(struct __sk_buff* skb, __u64 time_ns, __u64 numbers, __u64 span_word) {
+  union span done = {span_word};
+  /* Many small tokens cost more to walk than to copy. */
+  const __u32 budget = 8 + (skb->len - done.offset) / 512;
+  for (__u32 i = 1; i <= MAX_TOKENS; i++) {
+    const __u32 result = walk_token(skb, time_ns, numbers, done.word, i < MAX_TOKENS ? budget + 1 - i : 0);
+    done.count = result;
+    if (result & WALK_ENDS) break;
+  }
+  return done.count;
 }
 
 /* Returns whether it was a short message, and whole. */
@@ -152,7 +230,10 @@ static __always_inline bool copy_payload(struct __sk_buff* skb, struct packet* p
     /* The place was lost between samples, and a packet most often starts a message. */
     *framing = (struct framing){packet->record.seq, packet->record.seq, 0, 1, 0};
   }
-  if (framing->in_step) sent = skip_large_values(skb, packet, framing);
+  if (framing->in_step) {
+    const union span payload = {.offset = packet->offset, .flags = packet->record.flags};
+    sent = skip_large_values(skb, packet->record.time_ns, numbers_at(packet, 0), payload.word);
+  }
   if (sent < length) send_range(skb, packet, sent, length, 0);
   if (whole && !framing->in_step) {
     framing->next = framing->body = packet->record.seq + length;

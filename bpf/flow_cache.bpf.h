@@ -30,8 +30,7 @@ static __always_inline struct cached_flow* cache_entry_of(__u64 cookie, bool req
 
 /* Returns whether the packet has been dealt with. */
 static __always_inline bool send_from_cache(struct __sk_buff* skb, struct packet* packet,
-                                            struct cached_flow* cached, __u64 cookie,
-                                            const struct tap_control* settings) {
+                                            struct cached_flow* cached, __u64 cookie) {
   if (packet->length > MAX_PIECE || packet->tcp_flags & (TCP_FIN | TCP_RST)) return false;
   if (!packet->record.time_ns) packet->record.time_ns = bpf_ktime_get_ns();
   /* It arrives while the packet's end is read. */
@@ -40,9 +39,8 @@ static __always_inline bool send_from_cache(struct __sk_buff* skb, struct packet
       cached->second != (__u32)(packet->record.time_ns >> TICKS_SHIFT))
     return false;
   cached->next = packet->record.seq + packet->length;
-  packet->record.flow = flow;
-  packet->ring = ring_of(flow, settings);
-  send_piece(skb, packet, 0, packet->length, 0);
+  const union span span = {.offset = packet->offset, .count = packet->length, .flags = packet->record.flags};
+  send_piece(skb, flow, packet->record.time_ns, numbers_at(packet, 0), span.word);
   return true;
 }
 

@@ -5,7 +5,11 @@
 #include <linux/in6.h>
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct ns_common {
+  unsigned int inum;
+};
 struct net {
+  struct ns_common ns;
   __u64 net_cookie; /* Unlike the inode's number, it is never used again. */
 };
 typedef struct {

@@ -15,7 +15,6 @@ struct packet {
   struct tap_record record; /* For the whole packet; `captured` and `skipped` are set for each piece. */
   __u32 offset;             /* Of the payload in the skb. */
   __u32 length;
-  __u32 ring;
   __u16 source_port;
   __u16 tcp_flags;
 };
@@ -52,21 +51,26 @@ static __always_inline bool read_packet(struct __sk_buff* skb, struct packet* pa
 
 /* `count` must be from 1 to `most`. Linux 6.1's verifier learns nothing from a test against 0, so it is one
  * range. */
-static __always_inline bool load_payload(struct __sk_buff* skb, const struct packet* packet, __u32 at,
-                                         void* to, __u64 count, __u32 most) {
+static __always_inline bool load_bytes(struct __sk_buff* skb, __u32 offset, void* to, __u64 count,
+                                       __u32 most) {
   __u64 last = count - 1;
   barrier_var(last);
-  return last < most && !bpf_skb_load_bytes(skb, packet->offset + at, to, last + 1);
+  return last < most && !bpf_skb_load_bytes(skb, offset, to, last + 1);
 }
 
-/* Loads up to `size` bytes of payload from `at`; the rest of `to` keeps what it held. */
-static __always_inline bool peek(struct __sk_buff* skb, const struct packet* packet, __u32 at, void* to,
-                                 __u32 size) {
-  __u64 count = packet->length - at;
-  return load_payload(skb, packet, at, to, count > size ? size : count, size);
+/* Loads up to `size` bytes from `offset` in the skb; the rest of `to` keeps what it held. */
+static __always_inline bool peek(struct __sk_buff* skb, __u32 offset, void* to, __u32 size) {
+  __u64 count = skb->len - offset;
+  return load_bytes(skb, offset, to, count > size ? size : count, size);
 }
 
-static __always_inline enum opening opening_of(struct __sk_buff* skb, const struct packet* packet) {
+/* The enum opening of the payload, which starts at `offset`. */
+__noinline int opening_of(struct __sk_buff* skb, __u32 offset) {
   __u8 head[16] = {};
-  return peek(skb, packet, 0, head, sizeof head) ? opening_in(head, packet->length) : OPENS_NOTHING;
+  return peek(skb, offset, head, sizeof head) ? opening_in(head, skb->len - offset) : OPENS_NOTHING;
+}
+
+static __always_inline struct bpf_sock* socket_of(struct __sk_buff* skb) {
+  struct bpf_sock* sk = skb->sk;
+  return sk ? bpf_sk_fullsock(sk) : 0;
 }

@@ -10,42 +10,52 @@ enum {
   DORMANT_SECONDS = 5,
 };
 
-static __always_inline struct bpf_sock* socket_of(struct __sk_buff* skb) {
-  struct bpf_sock* sk = skb->sk;
-  return sk ? bpf_sk_fullsock(sk) : 0;
+/* What a route needs that its socket does not have, in one argument. */
+union route_notes {
+  __u64 word;
+  struct {
+    __u16 source_port;
+    __u16 via_proxy;
+  };
+};
+
+enum route_result { ROUTE_UNSENT, ROUTE_SENT, ROUTE_OF_FAR_END };
+
+__noinline int send_route(struct __sk_buff* skb, __u64 flow, __u64 time_ns, __u64 notes_word) {
+  const struct tap_control* settings = get_control();
+  const union route_notes notes = {notes_word};
+  struct ends ends = {};
+  struct tap_route route = {.via_proxy = notes.via_proxy};
+  if (!settings || !read_ends(skb, notes.source_port, &ends)) return ROUTE_UNSENT;
+  if (!find_route(skb, &ends, settings->client_side, &route)) return ROUTE_OF_FAR_END;
+  return announce(ring_of(flow, settings), flow, time_ns, &route) ? ROUTE_SENT : ROUTE_UNSENT;
 }
 
-/* The route is repeated about once a second, so a reader that lost or forgot it recovers. */
-__noinline int send_route(struct __sk_buff* skb, struct packet* packet, struct connection* connection) {
-  struct tap_control* settings = get_control();
-  struct bpf_sock* sk = socket_of(skb);
-  if (!packet || !connection || !settings || !sk) return 0;
-  struct ends ends = {};
-  struct tap_route route = {};
-  if (!read_ends(skb, sk, packet, &ends)) return 0;
-  if (!find_route(skb, &ends, settings->client_side, &route)) {
-    /* A connection that is already followed outlives its listener. */
-    if (connection->flow) return 1;
-    connection->stage = STAGE_FAR_END;
-    return 0;
+/* The route is repeated about once a second, so a reader that lost or forgot it recovers. Returns whether the
+ * packet may be sent. */
+static __always_inline bool renew_route(struct __sk_buff* skb, const struct packet* packet,
+                                        struct connection* connection, const struct tap_control* settings) {
+  const bool is_new = !connection->flow;
+  if (is_new) {
+    connection->via_proxy = comes_from_sidecar(skb, packet->source_port, settings->client_side);
+    /* On the client side, a sidecar repeats what the application's own socket has shown. */
+    if (connection->via_proxy && settings->client_side) {
+      connection->stage = STAGE_FAR_END;
+      return false;
+    }
+    /* Only once: a socket that closes with a reset has given up its port by then. */
+    connection->flow = flow_of_socket(skb, packet->source_port);
+    if (!(packet->record.flags & TAP_FROM_SERVER) &&
+        starts_stream(skb, packet->record.seq, settings->client_side))
+      connection->flags = TAP_FRESH;
   }
-  if (!connection->flow) connection->via_proxy = comes_from_sidecar(skb, sk, &ends, settings->client_side);
-  /* On the client side, a sidecar repeats what the application's own socket has shown. */
-  if (connection->via_proxy && settings->client_side) {
-    connection->stage = STAGE_FAR_END;
-    return 0;
-  }
-  route.via_proxy = connection->via_proxy;
-  if (!connection->flow && !(packet->record.flags & TAP_FROM_SERVER) &&
-      starts_stream(sk, packet, settings->client_side)) {
-    connection->flags = TAP_FRESH;
-  }
-  /* Only once: a socket that closes with a reset has given up its port by then. */
-  if (!connection->flow) connection->flow = flow_of(&ends);
-  if (announce(ring_of(connection->flow, settings), connection->flow, packet->record.time_ns, &route))
-    return 1;
+  const union route_notes notes = {.source_port = packet->source_port, .via_proxy = connection->via_proxy};
+  const enum route_result result = send_route(skb, connection->flow, packet->record.time_ns, notes.word);
+  /* A connection that is already followed outlives its listener. */
+  if (result == ROUTE_SENT || (result == ROUTE_OF_FAR_END && !is_new)) return true;
+  if (result == ROUTE_OF_FAR_END) connection->stage = STAGE_FAR_END;
   connection->flags &= ~TAP_FRESH;
-  return 0;
+  return false;
 }
 
 /* Takes the framing of both directions to be at a boundary, as it is when a command starts. */
@@ -65,11 +75,9 @@ static __always_inline bool may_be_redis(enum opening opening, __u8 port) {
 }
 
 /* Moves a connection that has sent no array between its stages, and says whether to send this packet. */
-__noinline int detect_protocol(struct __sk_buff* skb, struct packet* packet, struct connection* connection,
-                               __u32 port) {
-  if (!packet || !connection) return 0;
+static __always_inline int detect_protocol(struct __sk_buff* skb, const struct packet* packet,
+                                           struct connection* connection, enum opening opening, __u8 port) {
   const bool request = !(packet->record.flags & TAP_FROM_SERVER);
-  const enum opening opening = request ? opening_of(skb, packet) : OPENS_NOTHING;
   if (connection->stage == STAGE_DORMANT) {
     if (!may_be_redis(opening, port)) return 0;
     const __u32 asleep = (bpf_ktime_get_ns() >> TICKS_SHIFT) - connection->second;
@@ -86,7 +94,7 @@ __noinline int detect_protocol(struct __sk_buff* skb, struct packet* packet, str
   if (connection->stage == STAGE_DETECTING && !fails) {
     __u8 first = 0;
     fails = ++connection->detection_packets > DETECTION_PACKETS;
-    if (!request && peek(skb, packet, 0, &first, 1)) {
+    if (!request && peek(skb, packet->offset, &first, 1)) {
       fails = !is_resp_type(first);
       connection->stage = STAGE_INLINE;
     }
@@ -108,11 +116,10 @@ static __always_inline bool follow(struct __sk_buff* skb, struct packet* packet,
       connection->stage = STAGE_FAR_END;
       return false;
     }
-    if (!send_route(skb, packet, connection)) return false;
+    if (!renew_route(skb, packet, connection, settings)) return false;
     connection->second = second;
   }
   packet->record.flow = connection->flow;
-  packet->ring = ring_of(connection->flow, settings);
   if (connection->flags) {
     packet->record.flags |= connection->flags;
     connection->flags = 0;
@@ -122,7 +129,7 @@ static __always_inline bool follow(struct __sk_buff* skb, struct packet* packet,
   if (packet->length > 0)
     return copy_payload(skb, packet, &connection->framing[!request], settings) &&
            connection->stage == STAGE_ARRAYS;
-  send_piece(skb, packet, 0, 0, 0);
+  send_range(skb, packet, 0, 0, 0);
   return false;
 }
 
@@ -147,15 +154,15 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
   const __u8 port = settings->ports[number & 0xffff];
   const __u64 cookie = port == TAP_PORT_REDIS ? bpf_get_socket_cookie(skb) : 0;
   struct cached_flow* cached = cookie ? cache_entry_of(cookie, request) : 0;
-  if (cached && send_from_cache(skb, &packet, cached, cookie, settings)) return;
+  if (cached && send_from_cache(skb, &packet, cached, cookie)) return;
 
   struct connection on_listener;
   struct connection* connection = bpf_sk_storage_get(&connections, sk, 0, 0);
   if (!connection || connection->stage != STAGE_ARRAYS) {
     if (connection && connection->stage == STAGE_FAR_END) return;
+    if (!connection && (port == TAP_PORT_EXCLUDED || packet.length == 0)) return;
+    const enum opening opening = request ? opening_of(skb, packet.offset) : OPENS_NOTHING;
     if (!connection) {
-      if (port == TAP_PORT_EXCLUDED || packet.length == 0) return;
-      const enum opening opening = request ? opening_of(skb, &packet) : OPENS_NOTHING;
       if (!may_be_redis(opening, port)) return;
       __builtin_memset(&on_listener, 0, sizeof on_listener);
       connection = sk->state == BPF_TCP_LISTEN
@@ -167,7 +174,7 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
       }
       barrier_var(connection); /* Or clang computes field addresses before the check. */
       start_following(connection, &packet, opening, request);
-    } else if (!detect_protocol(skb, &packet, connection, port)) {
+    } else if (!detect_protocol(skb, &packet, connection, opening, port)) {
       return;
     }
   }

@@ -2,10 +2,12 @@
 #include <bpf/bpf.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <bit>
 
+#include "capture/bpf_object.h"
 #include "capture/cgroup.h"
 #include "capture/ebpf_feed.h"
 #include "capture/privileges.h"
@@ -25,8 +27,15 @@ constexpr size_t kMinRingBytes = 4 << 20;
 
 void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
 
-[[noreturn]] void fail(std::string_view step) {
-  const int code = errno;
+// Before Linux 5.11, maps count as locked memory. libbpf raises that limit if it may.
+bool is_locked_memory_short() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur < 4 * kRingBytesInAll &&
+         libbpf_probe_bpf_helper(BPF_PROG_TYPE_SOCKET_FILTER, BPF_FUNC_ktime_get_coarse_ns, nullptr) != 1;
+}
+
+[[noreturn]] void fail(std::string_view step, const LoadResult& result = {errno}) {
+  const int code = result.error;
   const std::string missing = missing_capabilities({CAP_BPF, CAP_NET_ADMIN, CAP_PERFMON});
   if (!missing.empty()) {
     throw Failure(Fix{"run as root, grant them, or use --source=pcap"}, "cannot {} the eBPF tap: missing {}",
@@ -35,24 +44,41 @@ void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
   // libbpf says only that it has no types of the kernel, whatever kept it from reading them.
   if (code == ENOMEM || (code == ESRCH && access("/sys/kernel/btf/vmlinux", R_OK) == 0))
     throw Failure(Fix{"allow the agent 128 MiB"}, "cannot {} the eBPF tap: out of memory", step);
-  if (code == EPERM) {
-    throw Failure(Fix{"a seccomp profile, a user namespace or an exclusive program on the cgroup forbids it. "
-                      "Lift that, or use --source=pcap"},
-                  "cannot {} the eBPF tap: not permitted", step);
-  }
   utsname system{};
   uname(&system);
+  if (!result.verifier_log.empty()) {
+    throw Failure(
+        Fix{"on Linux 5.10 or later that is a fault of keyheat's, so report this text. Meanwhile use "
+            "--source=pcap"},
+        "the verifier of Linux {} refuses the eBPF tap ({}): {}", system.release, error_text(code),
+        result.verifier_log);
+  }
+  if (code == EPERM || code == EACCES) {
+    throw Failure(
+        Fix{fmt::format("{}SELinux, a seccomp profile, a user namespace or an exclusive program on the "
+                        "cgroup forbids it. Lift that, or use --source=pcap",
+                        is_locked_memory_short()
+                            ? "before Linux 5.11 it needs 128 MiB of locked memory (ulimit -l), or "
+                              "CAP_SYS_RESOURCE to raise that limit. Otherwise "
+                            : "")},
+        "cannot {} the eBPF tap: not permitted", step);
+  }
   throw Failure(
-      Fix{"it needs Linux 6.1 or later with BTF (/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap"},
+      Fix{"it needs Linux 5.10 or later with BTF (/sys/kernel/btf/vmlinux). Upgrade, or use --source=pcap"},
       "cannot {} the eBPF tap on Linux {}: {}", step, system.release, error_text(code));
+}
+
+BpfObject load_tap() {
+  BpfObject object = open_bpf_object(keyheat_tap_object, keyheat_tap_object_bytes);
+  if (!object) fail("load");
+  if (const LoadResult result = load_bpf_object(*object); result.error != 0) fail("load", result);
+  return object;
 }
 
 class EbpfSource final : public Source {
  public:
-  explicit EbpfSource(const SourceOptions& options) : cgroup_(open_cgroup(options.cgroup)) {
-    libbpf_set_print(nullptr);
-    object_.reset(bpf_object__open_mem(keyheat_tap_object, keyheat_tap_object_bytes, nullptr));
-    if (!object_ || bpf_object__load(object_.get()) != 0) fail("load");
+  explicit EbpfSource(const SourceOptions& options)
+      : cgroup_(open_cgroup(options.cgroup)), object_(load_tap()) {
     configure(options);
     if (options.tls_weight != 0) tls_servers_ = std::make_unique<TlsServers>();
     const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / control_->rings), kMinRingBytes);
@@ -115,7 +141,7 @@ class EbpfSource final : public Source {
   }
 
   Cgroup cgroup_;
-  Handle<bpf_object, bpf_object__close> object_;
+  BpfObject object_;
   Handle<tap_control, unmap_control> control_;
   std::unique_ptr<TlsServers> tls_servers_;
   std::optional<Uprobes> uprobes_;
@@ -125,6 +151,8 @@ class EbpfSource final : public Source {
 };
 
 }  // namespace
+
+void try_ebpf_tap() { load_tap(); }
 
 std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options) {
   return std::make_unique<EbpfSource>(options);

@@ -61,6 +61,7 @@ class Source {
 };
 
 // Each throws a Failure that names the cause and the fix.
+void try_ebpf_tap();  // Loads it, and attaches nothing.
 std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options);
 std::unique_ptr<Source> open_pcap_source(const SourceOptions& options);
 

@@ -1,5 +1,4 @@
 // `keyheat doctor`: does what `run` would do with the same flags, and says what stands in its way.
-#include <absl/strings/str_split.h>
 #include <linux/capability.h>
 #include <sys/utsname.h>
 
@@ -49,21 +48,26 @@ class Checkup {
   std::array<size_t, 3> counts_{};
 };
 
-// `unmet` is the status of a need of eBPF that is not met.
-void check_kernel(Checkup& checkup, Checkup::Status unmet) {
+// Vendors patch old kernels, so only loading the tap tells. `unmet` is the status of a need of eBPF that is
+// not met.
+void check_kernel(Checkup& checkup, Checkup::Status unmet, bool runs_tap) {
   utsname system{};
   uname(&system);
-  const std::vector<std::string> parts = absl::StrSplit(system.release, absl::ByAnyChar(".-+"));
-  const auto part = [&](size_t index) {
-    return index < parts.size() ? parse_number<int>(parts[index]).value_or(0) : 0;
-  };
-  const bool has_btf = access("/sys/kernel/btf/vmlinux", F_OK) == 0;
-  const std::string result =
-      fmt::format("Linux {}, {} BTF", escape(system.release), has_btf ? "with" : "without");
-  if (has_btf && std::pair(part(0), part(1)) >= std::pair(6, 1))
-    return checkup.add(Checkup::kOk, "kernel", result);
-  checkup.add(unmet, "kernel", result,
-              "eBPF needs Linux 6.1 or later and /sys/kernel/btf/vmlinux; upgrade, or use --source=pcap");
+  const std::string kernel = "Linux " + escape(system.release);
+  if (access("/sys/kernel/btf/vmlinux", F_OK) != 0) {
+    return checkup.add(unmet, "kernel", kernel + ", without BTF",
+                       "eBPF needs /sys/kernel/btf/vmlinux; use a kernel that has it, or --source=pcap");
+  }
+  if (!missing_capabilities({CAP_BPF, CAP_NET_ADMIN, CAP_PERFMON}).empty()) {
+    return checkup.add(Checkup::kWarn, "kernel", kernel + ", on which the eBPF tap could not be tried",
+                       "grant the capabilities below");
+  }
+  try {
+    if (!runs_tap) try_ebpf_tap();
+    checkup.add(Checkup::kOk, "kernel", kernel + " loads the eBPF tap");
+  } catch (const Failure& failure) {
+    checkup.add(unmet, "kernel", failure.diagnostic());
+  }
 }
 
 // Returns its path, if it can be watched.
@@ -197,7 +201,7 @@ int doctor(const Arguments& /*operands*/) {
   }
   Checkup checkup;
   const Checkup::Status unmet = source ? Checkup::kWarn : Checkup::kFail;
-  check_kernel(checkup, unmet);
+  check_kernel(checkup, unmet, source && source->name() == "ebpf");
   const std::string cgroup = check_cgroup(checkup, options.cgroup, unmet);
   check_capabilities(checkup, unmet);
   check_rules(checkup);

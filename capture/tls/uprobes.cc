@@ -80,14 +80,18 @@ std::shared_ptr<ProbedFile> own_code_at(const void* function) {
 void Uprobes::unmap(tls_slots* slots) { munmap(slots, sizeof *slots); }
 
 Uprobes::Uprobes(int control_map, int rings_map)
-    : object_(bpf_object__open_mem(keyheat_tls_object, keyheat_tls_object_bytes, nullptr)) {
+    : object_(open_bpf_object(keyheat_tls_object, keyheat_tls_object_bytes)) {
   const auto map = [&](const char* name) { return bpf_object__find_map_by_name(object_.get(), name); };
   for (bpf_program* program = nullptr;
        object_ && (program = bpf_object__next_program(object_.get(), program)) != nullptr;)
     bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(kUprobeMulti));
   if (!object_ || bpf_map__reuse_fd(map("control"), control_map) != 0 ||
-      bpf_map__reuse_fd(map("rings"), rings_map) != 0 || bpf_object__load(object_.get()) != 0)
-    refuse(fmt::format("its programs do not load ({}); it needs Linux 6.6 with uprobes", error_text(errno)));
+      bpf_map__reuse_fd(map("rings"), rings_map) != 0)
+    throw Failure("cannot open the TLS probes: {}", error_text(errno));
+  if (const auto [error, log] = load_bpf_object(*object_); error != 0) {
+    refuse(fmt::format("its programs do not load ({}{}{}); it needs Linux 6.6 with uprobes",
+                       error_text(error), log.empty() ? "" : ": ", log));
+  }
   void* memory =
       mmap(nullptr, sizeof(tls_slots), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map("slots")), 0);
   if (memory == MAP_FAILED) throw Failure("cannot map the TLS probes' state: {}", error_text(errno));

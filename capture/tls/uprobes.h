@@ -2,14 +2,13 @@
 // descriptor.
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include <atomic>
 #include <deque>
 #include <future>
 #include <mutex>
 
 #include "bpf/tls.h"
+#include "capture/bpf_object.h"
 #include "capture/tls/library.h"
 
 namespace keyheat {
@@ -38,7 +37,7 @@ class Uprobes {
   static void unmap(tls_slots* slots);
   void try_return_probe();
 
-  Handle<bpf_object, bpf_object__close> object_;
+  BpfObject object_;
   Handle<tls_slots, unmap> slots_;
   std::mutex mutex_;
   std::deque<std::future<void>> unlinking_;

@@ -1,9 +1,11 @@
 """Runs inside the guest of test_old_kernel.py, where it may set the clock and limit memory. Argument: the binary."""
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,7 +26,8 @@ def counts():
 @contextmanager
 def agent(*flags, group=None):
     with running([sys.argv[1], "run", *flags], group) as process:
-        wait_for(lambda: fetch("http://127.0.0.1:9479/readyz"), "the agent", 120)
+        wait_for(lambda: process.poll() or fetch("http://127.0.0.1:9479/readyz"), "the agent", 120)
+        assert process.poll() is None
         yield process
 
 
@@ -38,6 +41,37 @@ def with_no_flag_and_128_mib(client):
                 client.pipeline([("GET", "absent")] * 9 + [("GET", "blob")])
             wait_for(lambda: counts() == {"absent": (900, 900), "blob": (101, 0)}, "the counts")
             assert report()["capture"]["source"] == "ebpf" and report()["capture"]["left_in_kernel_bytes"] > 10**7
+
+
+def with_the_servers_own_counts(client):
+    def own():
+        stats = client("INFO", "commandstats").decode()
+        return Counter({name: int(calls) for name, calls in re.findall(r"cmdstat_(get|set|mset):calls=(\d+)", stats)})
+
+    def seen():
+        return {name: report()["servers"][0]["by_command"].get(name) for name in ("get", "set", "mset")}
+
+    with agent("--source=ebpf"):
+        before = own()
+        for options in ("-n 500 -c 8", "-n 3200 -c 4 -P 16 -r 1000", "-n 20 -c 2 -d 100000", "-n 20 -c 2 -k 0"):
+            subprocess.run(f"redis-benchmark -q -p {server.port} -t get,set,mset {options}".split(), check=True)
+        expected = own() - before
+        wait_for(lambda: report()["servers"] and seen() == expected, f"the counts {expected}")
+        assert report()["capture"]["dropped"] == report()["capture"]["gap_bytes"] == 0
+
+
+def with_one_address_in_two_namespaces():
+    prefix = ["unshare", "-n", "sh", "-c", '/usr/sbin/ip link set lo up && exec "$@"', "sh"]
+    with redis(port=7000, prefix=prefix) as one, redis(port=7000, prefix=prefix) as two, agent("--source=ebpf"):
+        for each in (one, two):
+            subprocess.run(f"nsenter -t {each.pid} -n redis-cli -p 7000 get apart".split(), check=True)
+        wait_for(lambda: len(report()["servers"]) == 2, "two servers")
+
+
+def with_little_locked_memory():
+    limits = "prlimit --memlock=65536 setpriv --bounding-set=-all,+bpf,+net_admin,+perfmon".split()
+    text = subprocess.run([*limits, sys.argv[1], "doctor", "--duration=1s"], capture_output=True, text=True).stdout
+    assert ("locked memory" if os.uname().release.startswith("5.10.") else "loads the eBPF tap") in text, text
 
 
 def with_too_little_memory(client):
@@ -60,6 +94,9 @@ def with_a_stepped_clock(client, source):
 
 with redis() as server, server.client() as connection:
     with_no_flag_and_128_mib(connection)
+    with_the_servers_own_counts(connection)
+    with_one_address_in_two_namespaces()
+    with_little_locked_memory()
     with_too_little_memory(connection)
     for name in ("ebpf", "pcap"):
         with_a_stepped_clock(connection, name)

@@ -11,9 +11,9 @@ from testbed.resp import Client, encode
 from testbed.servers import redis, tls_redis
 
 
-def doctor(*flags, prefix=(), meanwhile=lambda: None):
+def doctor(*flags, prefix=(), meanwhile=lambda: None, binary=KEYHEAT):
     """The exit status, and each check with its fix on one line."""
-    with running([*prefix, KEYHEAT, "doctor", "--duration=1s", *flags], stdout=subprocess.PIPE) as child:
+    with running([*prefix, binary, "doctor", "--duration=1s", *flags], stdout=subprocess.PIPE) as child:
         deadline = time.monotonic() + 60
         while child.poll() is None and time.monotonic() < deadline:
             meanwhile()
@@ -63,6 +63,15 @@ def test_each_failure_has_its_fix(group, tmp_path):
     ):
         status, text = doctor(*flags, prefix=prefix)
         assert status == 1 and re.search(f"^FAIL {line}", text, re.M), text
+
+
+def test_a_verifiers_refusal_shows_its_log(group, tmp_path):
+    # The tap calls helpers that only programs under the GPL may.
+    (binary := tmp_path / "keyheat").write_bytes(KEYHEAT.read_bytes().replace(b"GPL\0", b"MIT\0"))
+    binary.chmod(0o755)
+    status, text = doctor(f"--cgroup={group}", binary=binary)
+    assert status == 1 and re.search("^FAIL kernel the verifier of Linux .* refuses .*GPL", text, re.M), text
+    assert "Upgrade" not in text
 
 
 def test_what_libpcap_makes_up_for_is_only_a_warning(server):

@@ -15,10 +15,10 @@ RELAY_ADDRESS = "127.0.0.6"
 
 
 @contextmanager
-def meshed(group, port):
+def meshed(group, port, source=RELAY_ADDRESS):
     """Connections to 7001 go through a relay on `port`, but for its own and those from 127.0.0.9."""
-    rule = f"ip saddr != {{ {RELAY_ADDRESS}, 127.0.0.9 }} tcp dport 7001 redirect to :{port}"
-    command = [sys.executable, Path(__file__).with_name("relay.py"), port, RELAY_ADDRESS, "127.0.0.1", 7001]
+    rule = f"ip saddr != {{ {source}, 127.0.0.9 }} tcp dport 7001 redirect to :{port}"
+    command = [sys.executable, Path(__file__).with_name("relay.py"), port, source, "127.0.0.1", 7001]
     with redis(group, port=7001), running(command, group, stdout=subprocess.PIPE) as relay:
         relay.stdout.readline()
         sh("nft -f -", input=f"table ip mesh {{ chain out {{ type nat hook output priority -100; {rule}; }}; }}")
@@ -51,3 +51,15 @@ def test_hidden_clients_are_told_apart_by_name(group, ebpf, tmp_path):
     for clients in (key_findings(report)[0]["clients"], report["servers"][0]["clients"][:3]):
         assert [(client["client"], client["name"], client.get("via_proxy")) for client in clients] == expected
     assert f'client="behind the proxy at {RELAY_ADDRESS}",client_name="checkout"' in metrics
+
+
+def test_an_ambient_proxy_hides_nobody(group, ebpf):
+    # Like ztunnel, the relay listens on a sidecar's port and connects onward from the client's address.
+    sh("ip address add 10.9.0.7/32 dev lo")
+    try:
+        with meshed(group, 15006, "10.9.0.7"), agent(*ebpf) as watcher, Client(7001) as client:
+            client.pipeline([("GET", "k")] * 10)
+            [row] = assert_keys(watcher, {"k": 10})["servers"][0]["clients"]
+    finally:
+        sh("ip address del 10.9.0.7/32 dev lo")
+    assert (row["client"], row.get("via_proxy")) == ("10.9.0.7", None)
