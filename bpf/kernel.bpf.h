@@ -25,10 +25,25 @@ struct sock_common {
   struct in6_addr skc_v6_daddr;
   struct in6_addr skc_v6_rcv_saddr;
 };
+struct kernfs_node {
+  const char* name;
+  __u64 id;
+};
+struct cgroup {
+  struct kernfs_node* kn;
+};
+struct sock_cgroup_data {
+  struct cgroup* cgroup;
+};
+typedef struct {
+  int owned;
+} socket_lock_t;
 struct sock {
   struct sock_common __sk_common; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+  socket_lock_t sk_lock;
   __u32 sk_max_ack_backlog;
   struct socket* sk_socket;
+  struct sock_cgroup_data sk_cgrp_data;
 };
 struct file {
   const struct cred* f_cred;
@@ -45,7 +60,14 @@ struct fdtable {
 struct files_struct {
   struct fdtable* fdt;
 };
+struct css_set {
+  struct cgroup* dfl_cgrp;
+};
 struct task_struct {
+  int tgid;
+  char comm[16];
+  struct task_struct* group_leader;
+  struct css_set* cgroups;
   struct files_struct* files;
 };
 #pragma clang attribute pop

@@ -9,6 +9,7 @@ enum stage {
   STAGE_INLINE,    /* Answered in RESP, but has sent no array. */
   STAGE_ARRAYS,    /* Has sent a RESP array. */
   STAGE_DORMANT,   /* It did not speak RESP. */
+  STAGE_ENCRYPTED, /* It carries TLS, of which only the bytes are counted. */
   STAGE_FAR_END,   /* The other side's socket, or a replication link. */
 };
 
@@ -29,6 +30,8 @@ struct connection {
   __u8 flags; /* For the next record that fits in the ring. */
   __u8 via_proxy;
   struct framing framing[2];
+  __s32 encrypted_bytes; /* That the agent has not been told of. */
+  __u32 pid;             /* Of its user, once that has been looked for and found. */
 };
 
 /* One process that listens on a port, on however many addresses. */

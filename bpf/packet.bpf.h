@@ -69,8 +69,3 @@ __noinline int opening_of(struct __sk_buff* skb, __u32 offset) {
   __u8 head[16] = {};
   return peek(skb, offset, head, sizeof head) ? opening_in(head, skb->len - offset) : OPENS_NOTHING;
 }
-
-static __always_inline struct bpf_sock* socket_of(struct __sk_buff* skb) {
-  struct bpf_sock* sk = skb->sk;
-  return sk ? bpf_sk_fullsock(sk) : 0;
-}

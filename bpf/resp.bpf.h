@@ -12,7 +12,7 @@ static __always_inline bool is_resp_type(__u8 c) {
   return c < 64 ? marks >> c & 1 : c == '_' || c == '~' || c == '|';
 }
 
-enum opening { OPENS_NOTHING, OPENS_INLINE, OPENS_ARRAY };
+enum opening { OPENS_NOTHING, OPENS_INLINE, OPENS_ARRAY, OPENS_TLS };
 
 /* Stateless, so other protocols cost these few instructions and no memory. */
 static __always_inline enum opening opening_in(const __u8 head[16], __u32 length) {
@@ -26,6 +26,8 @@ static __always_inline enum opening opening_in(const __u8 head[16], __u32 length
     }
     return OPENS_NOTHING;
   }
+  /* A record of a handshake or of data. */
+  if ((head[0] | 1) == 23 && head[1] == 3 && (__u8)(head[2] - 1) < 4) return OPENS_TLS;
   /* The binary form of HAProxy's PROXY header. Its text form reads as an inline command. */
   if (head[0] == '\r' && head[4] == 0 && head[7] == 'Q' && head[8] == 'U') return OPENS_INLINE;
   for (int i = 0; i < 15; i++) {

@@ -52,15 +52,7 @@ static __always_inline void count_drop(__u32 ring) {
   if (settings && ring < TAP_MAX_RINGS) __sync_fetch_and_add(&settings->dropped[ring], 1);
 }
 
-static __always_inline bool announce(__u32 index, __u64 flow, __u64 time_ns, const struct tap_route* route) {
-  void* ring = bpf_map_lookup_elem(&rings, &index);
-  struct tap_record* record = ring ? bpf_ringbuf_reserve(ring, sizeof *record + sizeof *route, 0) : 0;
-  if (!record) {
-    count_drop(index);
-    return false;
-  }
-  *record = (struct tap_record){.flow = flow, .time_ns = time_ns, .flags = TAP_ROUTE};
-  *(struct tap_route*)(record + 1) = *route;
-  bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-  return true;
+static __always_inline struct bpf_sock* socket_of(struct __sk_buff* skb) {
+  struct bpf_sock* sk = skb->sk;
+  return sk ? bpf_sk_fullsock(sk) : 0;
 }

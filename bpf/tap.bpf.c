@@ -2,12 +2,14 @@
 /* The cgroup_skb tap: decides which connections to follow. Both programs always pass the packet. */
 #include "bpf/flow_cache.bpf.h"
 #include "bpf/identity.bpf.h"
+#include "bpf/route.bpf.h"
 
 char program_license[] SEC("license") = "GPL";
 
 enum {
   DETECTION_PACKETS = 64,
   DORMANT_SECONDS = 5,
+  MAX_UNOWNED_BYTES = 65536,
 };
 
 /* What a route needs that its socket does not have, in one argument. */
@@ -15,26 +17,31 @@ union route_notes {
   __u64 word;
   struct {
     __u16 source_port;
-    __u16 via_proxy;
+    __u16 via_proxy : 1;
+    __u16 flags : 15;
+    __u32 encrypted_bytes;
   };
 };
 
 enum route_result { ROUTE_UNSENT, ROUTE_SENT, ROUTE_OF_FAR_END };
 
-__noinline int send_route(struct __sk_buff* skb, __u64 flow, __u64 time_ns, __u64 notes_word) {
+__noinline int send_route(struct __sk_buff* skb, __u64 flow, __u64 time_ns, __u64 notes_word, __u32 pid) {
   const struct tap_control* settings = get_control();
   const union route_notes notes = {notes_word};
   struct ends ends = {};
-  struct tap_route route = {.via_proxy = notes.via_proxy};
+  struct tap_route route = {.via_proxy = notes.via_proxy, .pid = pid};
   if (!settings || !read_ends(skb, notes.source_port, &ends)) return ROUTE_UNSENT;
   if (!find_route(skb, &ends, settings->client_side, &route)) return ROUTE_OF_FAR_END;
-  return announce(ring_of(flow, settings), flow, time_ns, &route) ? ROUTE_SENT : ROUTE_UNSENT;
+  return announce(ring_of(flow, settings), flow, time_ns, &route, notes.flags, notes.encrypted_bytes)
+             ? ROUTE_SENT
+             : ROUTE_UNSENT;
 }
 
 /* The route is repeated about once a second, so a reader that lost or forgot it recovers. Returns whether the
  * packet may be sent. */
 static __always_inline bool renew_route(struct __sk_buff* skb, const struct packet* packet,
-                                        struct connection* connection, const struct tap_control* settings) {
+                                        struct connection* connection, const struct tap_control* settings,
+                                        union route_notes notes) {
   const bool is_new = !connection->flow;
   if (is_new) {
     connection->via_proxy = comes_from_sidecar(skb, packet->source_port, settings->client_side);
@@ -49,8 +56,10 @@ static __always_inline bool renew_route(struct __sk_buff* skb, const struct pack
         starts_stream(skb, packet->record.seq, settings->client_side))
       connection->flags = TAP_FRESH;
   }
-  const union route_notes notes = {.source_port = packet->source_port, .via_proxy = connection->via_proxy};
-  const enum route_result result = send_route(skb, connection->flow, packet->record.time_ns, notes.word);
+  notes.source_port = packet->source_port;
+  notes.via_proxy = connection->via_proxy;
+  const enum route_result result = send_route(skb, connection->flow, packet->record.time_ns, notes.word,
+                                              notes.flags & TAP_ENCRYPTED ? connection->pid : 0);
   /* A connection that is already followed outlives its listener. */
   if (result == ROUTE_SENT || (result == ROUTE_OF_FAR_END && !is_new)) return true;
   if (result == ROUTE_OF_FAR_END) connection->stage = STAGE_FAR_END;
@@ -110,13 +119,18 @@ static __always_inline bool follow(struct __sk_buff* skb, struct packet* packet,
                                    bool request) {
   if (!packet->record.time_ns) packet->record.time_ns = bpf_ktime_get_ns();
   const __u32 second = packet->record.time_ns >> TICKS_SHIFT;
-  if (connection->second != second) {
+  /* A client's program is known only as it sends. */
+  const bool names = settings->client_side && request && (connection->second != second || !connection->pid);
+  const __u32 sender = names ? sender_of(skb) : 0;
+  if (connection->second != second || sender) {
     const __u64 flow = connection->flow;
     if (flow && settings->ignored[flow % TAP_FLOW_SLOTS] == flow) {
       connection->stage = STAGE_FAR_END;
       return false;
     }
-    if (!renew_route(skb, packet, connection, settings)) return false;
+    const union route_notes notes = {.flags = sender ? TAP_PROGRAM : 0};
+    if (!renew_route(skb, packet, connection, settings, notes)) return false;
+    if (sender) connection->pid = sender;
     connection->second = second;
   }
   packet->record.flow = connection->flow;
@@ -131,6 +145,27 @@ static __always_inline bool follow(struct __sk_buff* skb, struct packet* packet,
            connection->stage == STAGE_ARRAYS;
   send_range(skb, packet, 0, 0, 0);
   return false;
+}
+
+/* Tells the agent of a TLS connection's bytes once its program is known, then once a second, and at its end.
+ */
+static __always_inline void count_encrypted(struct __sk_buff* skb, struct packet* packet,
+                                            struct connection* connection, const struct tap_control* settings,
+                                            bool is_outgoing) {
+  __sync_fetch_and_add(&connection->encrypted_bytes, packet->length);
+  const __s32 bytes = *(volatile __s32*)&connection->encrypted_bytes;
+  packet->record.time_ns = bpf_ktime_get_ns();
+  const __u32 second = packet->record.time_ns >> TICKS_SHIFT;
+  const bool is_due = connection->second != second || packet->tcp_flags & (TCP_FIN | TCP_RST);
+  if (bytes <= 0 || (connection->pid && !is_due)) return;
+  const __u32 sender = is_outgoing ? sender_of(skb) : 0;
+  if (sender) connection->pid = sender;
+  if (!connection->pid && (!is_due || (reads_tasks && bytes < MAX_UNOWNED_BYTES))) return;
+  const union route_notes notes = {.flags = TAP_ENCRYPTED | (sender ? TAP_PROGRAM : 0),
+                                   .encrypted_bytes = bytes};
+  if (!renew_route(skb, packet, connection, settings, notes)) return;
+  __sync_fetch_and_add(&connection->encrypted_bytes, -bytes);
+  connection->second = second;
 }
 
 static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
@@ -161,9 +196,12 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
   if (!connection || connection->stage != STAGE_ARRAYS) {
     if (connection && connection->stage == STAGE_FAR_END) return;
     if (!connection && (port == TAP_PORT_EXCLUDED || packet.length == 0)) return;
-    const enum opening opening = request ? opening_of(skb, packet.offset) : OPENS_NOTHING;
+    const bool counts_tls = settings->counts_tls[number & 0xffff];
+    enum opening opening = request || counts_tls ? opening_of(skb, packet.offset) : OPENS_NOTHING;
+    if (opening == OPENS_TLS ? !counts_tls : !request) opening = OPENS_NOTHING;
+    const bool was_known = connection;
     if (!connection) {
-      if (!may_be_redis(opening, port)) return;
+      if (opening != OPENS_TLS && !may_be_redis(opening, port)) return;
       __builtin_memset(&on_listener, 0, sizeof on_listener);
       connection = sk->state == BPF_TCP_LISTEN
                        ? &on_listener
@@ -174,9 +212,15 @@ static __always_inline void tap(struct __sk_buff* skb, bool ingress) {
       }
       barrier_var(connection); /* Or clang computes field addresses before the check. */
       start_following(connection, &packet, opening, request);
-    } else if (!detect_protocol(skb, &packet, connection, opening, port)) {
+    } else if (opening == OPENS_ARRAY && connection->stage == STAGE_ENCRYPTED) {
+      connection->stage = STAGE_DORMANT; /* A value looked like TLS. */
+    }
+    if (opening == OPENS_TLS || connection->stage == STAGE_ENCRYPTED) {
+      connection->stage = STAGE_ENCRYPTED;
+      if (sk->state != BPF_TCP_LISTEN) count_encrypted(skb, &packet, connection, settings, !ingress);
       return;
     }
+    if (was_known && !detect_protocol(skb, &packet, connection, opening, port)) return;
   }
   struct framing* framing = &connection->framing[!request];
   if (framing->is_cached) uncache_flow(cached, cookie, &packet, framing);

@@ -26,6 +26,7 @@ struct tap_control {
   __u32 sample_window_ns; /* How much of each period is watched; 0 for all of it. */
   __u32 reserved;
   __u8 ports[65536];
+  __u8 counts_tls[65536];          /* By port: Redis may be behind TLS there. */
   __u8 copy_whole[TAP_FLOW_SLOTS]; /* By flow: the parser found a skipped range that was no value. */
   __u64 ignored[TAP_FLOW_SLOTS];   /* By flow: the flow itself, if it is to be followed no more. */
   __u64 dropped[TAP_MAX_RINGS];
@@ -38,6 +39,9 @@ enum tap_flag {
   TAP_WOKEN = 8, /* The tap had stopped following this connection. */
   TAP_FIN = 16,
   TAP_RST = 32,
+  TAP_UNROUTED = 64,   /* Plain text whose socket is not known yet. With TAP_RST, it never will be. */
+  TAP_ENCRYPTED = 128, /* With TAP_ROUTE: `skipped` bytes of TLS have passed since the last such record. */
+  TAP_PROGRAM = 256,   /* With TAP_ROUTE: a tap_program follows the route. */
 };
 
 /* `captured` bytes of payload follow. In the stream, `skipped` bytes of a value come after them. */
@@ -61,7 +65,13 @@ struct tap_route {
   __u64 cgroup;  /* This and `process` are the server's, and 0 on the client side. */
   __u64 process; /* The same for all of its sockets. */
   __u32 via_proxy;
-  __u32 pid; /* Of a process whose TLS is probed. */
+  __u32 pid; /* Of a process whose TLS is probed, or with TAP_ENCRYPTED the host's for the socket's user. */
+};
+
+/* The process that uses a socket. Both end with a zero. */
+struct tap_program {
+  char name[16];
+  char cgroup[72]; /* The last part of its path. */
 };
 
 /* Each period has one window, placed at random so that periodic traffic cannot hide from it. */

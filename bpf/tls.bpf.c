@@ -1,20 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* The TLS probes: make the plain text of OpenSSL's calls into records like the tap's. They only read. */
-#include "bpf/tls.h"
-
+/* The TLS probes, in OpenSSL and in Go's crypto/tls. They only read. */
 #include <asm/ptrace.h>
 
-#include "bpf/resp.bpf.h"
-#include "bpf/tls_socket.bpf.h"
+#include "bpf/tls_stream.bpf.h"
 
 #include <bpf/bpf_tracing.h>
 
 char program_license[] SEC("license") = "GPL";
-
-enum {
-  MAX_PIECES = 256,
-  UNRECORDED = 1 << 29 | 4096, /* Stands for the bytes between windows; no value is that long. */
-};
 
 struct call {
   __u64 ssl;
@@ -24,30 +16,7 @@ struct call {
   __u32 writes;
 };
 
-struct stream_key {
-  __u64 ssl;
-  __u64 pid;
-};
-
-struct stream {
-  __u64 flow;    /* 0 until it has sent something like a command. */
-  __u32 next[2]; /* Positions in place of TCP's, for requests and for replies. */
-  __u32 window;
-  __u32 second; /* When the route was last sent. */
-  __u16 flags;  /* For the next record. */
-  __u16 is_ignored;
-};
-
-/* Mapped into the agent. */
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(map_flags, BPF_F_MMAPABLE);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, struct tls_slots);
-} slots SEC(".maps");
-
-/* By thread: the arguments of the call that it is in. */
+/* By thread: the arguments of the OpenSSL call that it is in. */
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __uint(max_entries, 8192);
@@ -55,160 +24,63 @@ struct {
   __type(value, struct call);
 } calls SEC(".maps");
 
-/* One that is pushed out is taken up again as if met mid-stream. */
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, 65536);
-  __type(key, struct stream_key);
-  __type(value, struct stream);
-} streams SEC(".maps");
-
-static __always_inline struct tls_slot* slot_of(__u64 cookie) {
-  __u32 zero = 0;
-  struct tls_slots* all = bpf_map_lookup_elem(&slots, &zero);
-  return all ? &all->of[(cookie >> 8) % TLS_SLOTS] : 0;
+/* Go has no return probe, which would crash a stack that moves. A function's probe is on the branch of its
+ * stack check, where the arguments are in their first registers. Read's is on the call that copies the text
+ * out, whose source and count are in those same two. False if there is nothing to record. */
+static __always_inline bool read_go_call(struct pt_regs* registers, union tls_cookie cookie,
+                                         struct text* text) {
+#ifdef __TARGET_ARCH_x86
+  enum { CARRY_OR_ZERO = 0x41 };
+  const volatile struct pt_regs* values = registers;
+  __u64 conn = values->rax;
+  text->data = values->rbx;
+  text->length = values->rcx;
+  if (cookie.of.receiver_at) {
+    conn = user_word(values->rsp + cookie.of.receiver_at, 0);
+  } else if (values->eflags & CARRY_OR_ZERO) {
+    return false; /* The stack grows, and the function starts again. */
+  }
+  text->socket = socket_of_go(conn);
+#endif
+  return text->socket;
 }
 
-static __always_inline int send_sized(const struct tap_record* header, void* ring, __u64 data, __u64 count,
-                                      const __u32 size) {
-  struct tap_record* record = bpf_ringbuf_reserve(ring, size - BPF_RINGBUF_HDR_SZ, 0);
-  if (!record) return 0;
-  *record = *header;
-  barrier_var(count);
-  if (count > size - RECORD_OVERHEAD || bpf_probe_read_user(record + 1, count, (const void*)data)) {
-    bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-    return 0;
+static __always_inline void on_go_call(struct pt_regs* registers, union tls_cookie cookie,
+                                       const struct tls_slot* slot) {
+  struct text text = {
+      .key.pid = cookie.of.pid, .slot = cookie.of.slot, .writes = cookie.of.point & TLS_WRITES};
+  struct tap_route route = {};
+  if (!read_go_call(registers, cookie, &text)) return;
+  text.key.connection = find_tls_route(text.socket, &route);
+  if (!text.key.connection) return;
+  if (cookie.of.point & TLS_OPENS) {
+    on_open(&text.key, slot, BPF_NOEXIST); /* The first Write may be what starts the handshake. */
+  } else if (cookie.of.point & TLS_FREES) {
+    on_close(&text.key);
+  } else if (text.length > 0) {
+    on_text(&text);
   }
-  bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-  return 1;
-}
-
-__noinline int send_piece(const struct tap_record* header, __u64 data) {
-  const struct tap_control* settings = get_control();
-  if (!header || !settings) return 0;
-  __u32 index = settings->rings;
-  void* ring = bpf_map_lookup_elem(&rings, &index);
-  if (!ring) return 0;
-  const __u64 count = header->captured;
-  int sent;
-  if (count <= 192 - RECORD_OVERHEAD) {
-    sent = send_sized(header, ring, data, count, 192);
-  } else if (count <= 1024 - RECORD_OVERHEAD) {
-    sent = send_sized(header, ring, data, count, 1024);
-  } else {
-    sent = send_sized(header, ring, data, count, MAX_RECORD);
-  }
-  if (!sent) count_drop(index);
-  return sent;
-}
-
-__noinline int send_text(struct stream* stream, __u64 data, __u32 length, __u32 flags) {
-  if (!stream) return 0;
-  const bool replies = flags & TAP_FROM_SERVER;
-  struct tap_record header = {.flow = stream->flow,
-                              .time_ns = bpf_ktime_get_ns(),
-                              .seq = replies ? stream->next[1] : stream->next[0],
-                              .ack = replies ? stream->next[0] : stream->next[1],
-                              .flags = flags | stream->flags};
-  stream->flags = 0;
-  stream->next[0] += replies ? 0 : length;
-  stream->next[1] += replies ? length : 0;
-  for (int i = 0; i < MAX_PIECES; i++) {
-    header.captured = length < MAX_PIECE ? length : MAX_PIECE;
-    length -= header.captured;
-    if (i == MAX_PIECES - 1) header.skipped = length;
-    if (!send_piece(&header, data) || length == 0) break;
-    data += MAX_PIECE;
-    header.seq += MAX_PIECE;
-    header.flags = flags;
-  }
-  return 0;
-}
-
-static __always_inline enum opening opening_at(__u64 data, __u64 length) {
-  __u8 head[16] = {};
-  barrier_var(length);
-  if (bpf_probe_read_user(head, length < sizeof head ? length : sizeof head, (const void*)data))
-    return OPENS_NOTHING;
-  return opening_in(head, length);
-}
-
-/* Looks at the socket again, since the end of a connection may have gone unseen. False if the stream is not
- * to be followed. */
-__noinline int renew(struct stream* stream, const struct stream_key* key, __u32 window, __u64 now) {
-  const struct tap_control* settings = get_control();
-  if (!stream || !key || !settings) return 0;
-  struct tap_route route = {.pid = key->pid};
-  const __u64 flow = find_tls_route(key->ssl, &route);
-  if (flow != stream->flow) {
-    if (stream->flow || stream->window != window || !stream->flags) stream->flags = TAP_WOKEN;
-    stream->next[0] = stream->next[1] = now;
-    stream->is_ignored = 0;
-  } else if (stream->window != window) {
-    stream->next[0] += UNRECORDED;
-    stream->next[1] += UNRECORDED;
-  }
-  stream->flow = flow;
-  stream->window = window;
-  stream->second = now >> TICKS_SHIFT;
-  if (!flow || settings->ignored[flow % TAP_FLOW_SLOTS] == flow) stream->is_ignored = 1;
-  if (stream->is_ignored) return 0;
-  if (!announce(settings->rings, flow, now, &route)) stream->second = 0;
-  return 1;
-}
-
-__noinline int on_text(const struct call* call, __u64 pid, __u32 length) {
-  const struct tap_control* settings = get_control();
-  if (!call || !settings) return 0;
-  const bool request = (call->writes != 0) == (settings->client_side != 0);
-  const struct stream_key key = {call->ssl, pid};
-  struct stream* stream = bpf_map_lookup_elem(&streams, &key);
-  const __u64 now = bpf_ktime_get_ns();
-  const bool is_current =
-      stream && stream->window == call->window && stream->second == (__u32)(now >> TICKS_SHIFT);
-  if (is_current && stream->is_ignored) return 0;
-  /* What else the process encrypts is never copied. */
-  if ((!stream || !stream->flow) && (!request || opening_at(call->data, length) == OPENS_NOTHING)) {
-    if (stream) stream->flags = 0;
-    return 0;
-  }
-  if (!stream) {
-    const struct stream unknown = {};
-    bpf_map_update_elem(&streams, &key, &unknown, BPF_ANY);
-    stream = bpf_map_lookup_elem(&streams, &key);
-    if (!stream) return 0;
-  }
-  if (!is_current) {
-    const __u64 before = stream->flow;
-    if (!renew(stream, &key, call->window, now)) return 0;
-    if (before && stream->flow != before) {
-      /* Another connection has taken its place, and must show for itself what it speaks. */
-      stream->flow = stream->second = 0;
-      return 0;
-    }
-  }
-  return send_text(stream, call->data, length, request ? 0 : TAP_FROM_SERVER);
 }
 
 SEC("uprobe")
 int keyheat_call(struct pt_regs* registers) {
-  const __u64 cookie = bpf_get_attach_cookie(registers);
-  const struct tls_slot* slot = slot_of(cookie);
+  const union tls_cookie cookie = {bpf_get_attach_cookie(registers)};
+  const struct tls_slot* slot = slot_at(cookie.of.slot);
   if (!slot || bpf_ktime_get_ns() >= slot->until_ns) return 0;
-  const struct stream_key key = {PT_REGS_PARM1(registers), cookie >> 32};
-  if (cookie & TLS_OPENS) {
-    const struct stream fresh = {.window = slot->window, .flags = TAP_FRESH};
-    bpf_map_update_elem(&streams, &key, &fresh, BPF_ANY);
-  } else if (cookie & TLS_FREES) {
-    struct stream* stream = bpf_map_lookup_elem(&streams, &key);
-    if (stream && stream->flow && !stream->is_ignored) send_text(stream, 0, 0, TAP_RST);
-    bpf_map_delete_elem(&streams, &key);
+  const struct stream_key key = {PT_REGS_PARM1(registers), cookie.of.pid};
+  if (cookie.of.point & TLS_GO) {
+    on_go_call(registers, cookie, slot);
+  } else if (cookie.of.point & TLS_OPENS) {
+    on_open(&key, slot, BPF_ANY);
+  } else if (cookie.of.point & TLS_FREES) {
+    on_close(&key);
   } else {
     const __u64 fourth = PT_REGS_PARM4(registers);
     const __u64 fifth = PT_REGS_PARM5(registers);
-    struct call call = {key.ssl, PT_REGS_PARM2(registers), 0, slot->window, cookie & TLS_WRITES};
-    if (cookie & TLS_COUNT_AT_4) call.count_at = fourth;
-    if (cookie & TLS_COUNT_AT_5) call.count_at = fifth;
+    struct call call = {key.connection, PT_REGS_PARM2(registers), 0, slot->window,
+                        cookie.of.point & TLS_WRITES};
+    if (cookie.of.point & TLS_COUNT_AT_4) call.count_at = fourth;
+    if (cookie.of.point & TLS_COUNT_AT_5) call.count_at = fifth;
     const __u64 thread = bpf_get_current_pid_tgid();
     bpf_map_update_elem(&calls, &thread, &call, BPF_ANY);
   }
@@ -219,8 +91,8 @@ int keyheat_call(struct pt_regs* registers) {
  * one probed function calls another, the inner return uses up the arguments. */
 SEC("uprobe")
 int keyheat_return(struct pt_regs* registers) {
-  const __u64 cookie = bpf_get_attach_cookie(registers);
-  struct tls_slot* slot = slot_of(cookie);
+  const union tls_cookie cookie = {bpf_get_attach_cookie(registers)};
+  struct tls_slot* slot = slot_at(cookie.of.slot);
   const __u64 thread = bpf_get_current_pid_tgid();
   struct call* known = bpf_map_lookup_elem(&calls, &thread);
   if (!slot) return 0;
@@ -231,10 +103,13 @@ int keyheat_return(struct pt_regs* registers) {
   const struct call call = *known;
   known->ssl = 0;
   const int result = PT_REGS_RC(registers);
-  __u64 length = result;
   if (result <= 0 || call.window != slot->window) return 0;
-  if (call.count_at && bpf_probe_read_user(&length, sizeof length, (const void*)call.count_at)) return 0;
-  if (length > 0) on_text(&call, cookie >> 32, length);
+  const struct text text = {.key = {call.ssl, cookie.of.pid},
+                            .data = call.data,
+                            .length = call.count_at ? user_word(call.count_at, 0) : result,
+                            .slot = cookie.of.slot,
+                            .writes = call.writes};
+  if (text.length > 0) on_text(&text);
   return 0;
 }
 
@@ -249,20 +124,29 @@ static __always_inline bool opens_reply(__u64 data, __u64 length) {
 /* At the start of a write, and with no return probe: whether this process speaks RESP on the watched side. */
 SEC("uprobe")
 int keyheat_detect(struct pt_regs* registers) {
-  const __u64 cookie = bpf_get_attach_cookie(registers);
-  struct tls_slot* slot = slot_of(cookie);
+  const union tls_cookie cookie = {bpf_get_attach_cookie(registers)};
+  struct tls_slot* slot = slot_at(cookie.of.slot);
   const struct tap_control* settings = get_control();
-  if (!slot || !settings || slot->speaks_resp) return 0;
-  const __u64 data = PT_REGS_PARM2(registers);
-  const __u32 length = PT_REGS_PARM3(registers);
-  const bool fits =
-      settings->client_side ? opening_at(data, length) == OPENS_ARRAY : opens_reply(data, length);
-  struct tap_route route = {.pid = cookie >> 32};
-  const __u64 flow = fits ? find_tls_route(PT_REGS_PARM1(registers), &route) : 0;
-  if (!flow) {
+  if (!slot || !settings) return 0;
+  const __u64 ssl = PT_REGS_PARM1(registers);
+  struct text text = {.data = PT_REGS_PARM2(registers), .length = PT_REGS_PARM3(registers)};
+  const bool is_go = cookie.of.point & TLS_GO;
+  const bool fits = (!is_go || read_go_call(registers, cookie, &text)) &&
+                    (settings->client_side ? opening_at(text.data, text.length) == OPENS_ARRAY
+                                           : opens_reply(text.data, text.length));
+  if (fits && !is_go) text.socket = socket_of_ssl(ssl);
+  struct tap_route route = {.pid = cookie.of.pid};
+  const __u64 flow = fits ? find_tls_route(text.socket, &route) : 0;
+  if (flow ? announce_stream(flow, &route) : fits && !text.socket && bio_of(ssl, BIO_TYPE_MEMORY)) {
+    slot->speaker = current_pid();
+  } else {
     ++slot->foreign_writes;
-  } else if (announce(settings->rings, flow, bpf_ktime_get_ns(), &route)) {
-    slot->speaks_resp = 1;
   }
   return 0;
+}
+
+SEC("cgroup_skb/egress")
+int keyheat_tags(struct __sk_buff* skb) {
+  on_packet(skb);
+  return 1;
 }

@@ -6,13 +6,24 @@
 
 enum { TLS_SLOTS = 256 };
 
-/* The low byte of a probe's cookie. The slot is in the next three bytes, and the process's id above those. */
+/* What a probe's place is. */
 enum tls_point {
   TLS_WRITES = 1,
   TLS_COUNT_AT_4 = 2, /* The fourth argument points to the count of bytes, and the result says only "done". */
   TLS_COUNT_AT_5 = 4,
   TLS_OPENS = 8,
   TLS_FREES = 16,
+  TLS_GO = 32, /* In Go's crypto/tls, and not in OpenSSL. */
+};
+
+union tls_cookie {
+  __u64 word;
+  struct {
+    __u8 point;
+    __u8 slot;
+    __u16 receiver_at; /* In Go's Read: how far up the stack the connection's pointer is. */
+    __u32 pid;
+  } of;
 };
 
 /* One process that is probed. The agent writes the first two fields, and the probes the rest. */
@@ -21,9 +32,10 @@ struct tls_slot {
   __u32 window;   /* Changes whenever calls have gone unrecorded. */
   __u32 returns;  /* Of calls whose start was not recorded. */
   __u32 foreign_writes;
-  __u32 speaks_resp;
+  __u32 speaker; /* The host's id for the process, once it has spoken RESP. */
 };
 
 struct tls_slots {
   struct tls_slot of[TLS_SLOTS];
+  __u64 tags_until_ns; /* Until then, outgoing packets are searched for a stream's tag. */
 };

@@ -4,24 +4,32 @@
 #include <bpf/libbpf.h>
 
 #include <deque>
+#include <unordered_map>
 
 #include "bpf/tap.h"
 #include "capture/source.h"
+#include "capture/tls/coverage.h"
 #include "capture/tls/servers.h"
+#include "capture/tls/unrouted.h"
 #include "core/handle.h"
 
 namespace keyheat {
 
 class EbpfFeed final : public Feed {
  public:
-  // `tls` is null without --tls.
-  EbpfFeed(Descriptor ring, size_t index, tap_control& control, TlsServers* tls, uint32_t weight);
+  // What the feeds of one source share.
+  struct Shared {
+    PortFilter ports;
+    bool has_probes = false;
+    EncryptedTraffic encrypted;
+    TlsServers servers;
+    TlsCoverage coverage;
+  };
+
+  EbpfFeed(Descriptor ring, size_t index, tap_control& control, Shared& shared, uint32_t weight);
 
   Level drain(SegmentSink& sink, Health& health) override;
   uint32_t weight() const override { return weight_; }
-  bool reads_tls_of(const ServerId& server) override {
-    return tls_ != nullptr && tls_->is_read(server, monotonic_now());
-  }
   void redis_on(uint16_t port) override;
   void foreign_on(uint16_t port) override;
   void ignore(uint64_t flow) override;
@@ -47,17 +55,25 @@ class EbpfFeed final : public Feed {
   // What the probes see says nothing of the packets on a port.
   bool is_tls() const { return index_ == control_.rings; }
   int on_record(const tap_record& record);
-  Route route_of(const tap_record& record) const;
+  void deliver(const tap_record& record, std::string_view payload);
+  void on_route(const tap_record& record);
+  void on_unrouted(const tap_record& record, std::string_view payload);
+  void on_encrypted(const tap_record& record, const Route& route, pid_t pid);
+  std::shared_ptr<const Program> program_of(const tap_record& record);
 
   Descriptor ring_;
   size_t index_;
   tap_control& control_;
-  TlsServers* tls_;
+  Shared& shared_;
   uint32_t weight_;
   Handle<ring_buffer, ring_buffer__free> reader_;
   Marks<uint8_t> muted_ports_;
   Marks<uint8_t> whole_flows_;
   Marks<__u64> ignored_flows_;
+  std::unordered_map<uint64_t, std::shared_ptr<const Program>> programs_;  // By hash.
+  std::unordered_map<pid_t, std::shared_ptr<const Program>> encrypting_;
+  UnroutedRecords unrouted_;
+  size_t unrouted_drops_ = 0;
   SegmentSink* sink_ = nullptr;
   size_t records_ = 0;
   size_t packets_ = 0;

@@ -71,6 +71,11 @@ bool is_locked_memory_short() {
 BpfObject load_tap() {
   BpfObject object = open_bpf_object(keyheat_tap_object, keyheat_tap_object_bytes);
   if (!object) fail("load");
+  // A kernel in lockdown has no helper to read its memory with. Programs then go unnamed.
+  if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_CGROUP_SKB, BPF_FUNC_probe_read_kernel, nullptr) == 0) {
+    const uint32_t off = 0;
+    bpf_map__set_initial_value(bpf_object__find_map_by_name(object.get(), ".rodata.tasks"), &off, sizeof off);
+  }
   if (const LoadResult result = load_bpf_object(*object); result.error != 0) fail("load", result);
   return object;
 }
@@ -80,14 +85,13 @@ class EbpfSource final : public Source {
   explicit EbpfSource(const SourceOptions& options)
       : cgroup_(open_cgroup(options.cgroup)), object_(load_tap()) {
     configure(options);
-    if (options.tls_weight != 0) tls_servers_ = std::make_unique<TlsServers>();
     const size_t ring_bytes = std::max(std::bit_floor(kRingBytesInAll / control_->rings), kMinRingBytes);
     while (feeds_.size() < control_->rings) add_ring(std::min(ring_bytes, kRingBytesInAll / 2), 1);
     if (options.tls_weight != 0) probe_tls(options);
     // Replies first, so that no request is seen without its reply.
     const bool serves = options.side == Side::kServer;
-    attach(serves ? "keyheat_egress" : "keyheat_ingress");
-    attach(serves ? "keyheat_ingress" : "keyheat_egress");
+    attach(*object_, serves ? "keyheat_egress" : "keyheat_ingress");
+    attach(*object_, serves ? "keyheat_ingress" : "keyheat_egress");
   }
 
   Feed& feed(size_t index) override { return *feeds_[index]; }
@@ -97,6 +101,9 @@ class EbpfSource final : public Source {
   void check() const override { cgroup_.check(); }
   void add_warnings(std::vector<Diagnostic>& warnings) const override {
     if (tls_processes_) tls_processes_->add_warnings(warnings);
+  }
+  std::vector<UnreadTraffic> unread_traffic() const override {
+    return shared_.encrypted.unread(monotonic_now());
   }
 
  private:
@@ -113,15 +120,19 @@ class EbpfSource final : public Source {
       const auto port = static_cast<uint16_t>(number);
       if (!options.ports.allows(port)) control_->ports[port] = TAP_PORT_EXCLUDED;
       if (options.ports.expects_redis(port)) control_->ports[port] = TAP_PORT_REDIS;
+      control_->counts_tls[port] = options.ports.expects_redis(port) ? 1 : 0;
     }
+    shared_.ports = options.ports;
+    shared_.has_probes = options.tls_weight != 0;
   }
 
   void probe_tls(const SourceOptions& options) {
     add_ring(options.tls_weight > 1 ? kMinRingBytes : kRingBytesInAll / 2, options.tls_weight);
     Uprobes& uprobes = uprobes_.emplace(map("control"), map("rings"));
+    attach(uprobes.object(), "keyheat_tags");
     tls_processes_.emplace(TlsProcesses::Options{cgroup_.path, options.side,
                                                  sample_window_ns(options.sample / options.tls_weight)},
-                           uprobes, *tls_servers_, control_->dropped[control_->rings]);
+                           uprobes, shared_.servers, shared_.coverage, control_->dropped[control_->rings]);
   }
 
   void add_ring(size_t bytes, uint32_t weight) {
@@ -130,12 +141,11 @@ class EbpfSource final : public Source {
         bpf_map_create(BPF_MAP_TYPE_RINGBUF, "keyheat_ring", 0, 0, static_cast<uint32_t>(bytes), nullptr);
     Descriptor ring(number);
     if (!ring || bpf_map_update_elem(map("rings"), &index, &number, BPF_ANY) != 0) fail("make a ring for");
-    feeds_.push_back(
-        std::make_unique<EbpfFeed>(std::move(ring), index, *control_, tls_servers_.get(), weight));
+    feeds_.push_back(std::make_unique<EbpfFeed>(std::move(ring), index, *control_, shared_, weight));
   }
 
-  void attach(const char* program) {
-    links_.emplace_back(bpf_program__attach_cgroup(bpf_object__find_program_by_name(object_.get(), program),
+  void attach(const bpf_object& object, const char* program) {
+    links_.emplace_back(bpf_program__attach_cgroup(bpf_object__find_program_by_name(&object, program),
                                                    cgroup_.descriptor.get()));
     if (!links_.back()) fail("attach");
   }
@@ -143,7 +153,7 @@ class EbpfSource final : public Source {
   Cgroup cgroup_;
   BpfObject object_;
   Handle<tap_control, unmap_control> control_;
-  std::unique_ptr<TlsServers> tls_servers_;
+  EbpfFeed::Shared shared_;
   std::optional<Uprobes> uprobes_;
   std::optional<TlsProcesses> tls_processes_;
   std::vector<std::unique_ptr<EbpfFeed>> feeds_;

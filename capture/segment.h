@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
+#include "capture/program.h"
 #include "core/address.h"
 #include "core/time.h"
 
@@ -21,6 +23,7 @@ struct Route {
   bool tunnelled = false;
   uint64_t cgroup = 0;  // The server's.
   Hop hop = Hop::kUnknown;
+  std::shared_ptr<const Program> program;  // The client's, from the client side.
 };
 
 struct Segment {
@@ -53,6 +56,8 @@ class SegmentSink {
  public:
   virtual ~SegmentSink() = default;
   virtual void on_segment(const Segment& segment) = 0;
+  // TLS on a Redis port that nothing reads, from a source that counts it and does not copy it.
+  virtual void on_encrypted(const ServerId& /*server*/, uint64_t /*bytes*/) {}
 };
 
 // What a source can do with what the decoder learns. All of it is optional.
@@ -64,8 +69,6 @@ class SourceHints {
   // A replication link, whose snapshot and stream of writes are not worth copying.
   virtual void ignore(uint64_t /*flow*/) {}
   virtual void copy_whole(uint64_t /*flow*/) {}
-  // Asked about encrypted bytes: whether their plain text arrives some other way.
-  virtual bool reads_tls_of(const ServerId& /*server*/) { return false; }
 };
 
 }  // namespace keyheat

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/encrypted_traffic.h"
 #include "capture/segment.h"
 #include "core/failure.h"
 #include "core/health.h"
@@ -58,6 +59,8 @@ class Source {
   virtual void check() const {}
   // Appends what it cannot see at present, each with its fix. Any thread may call it.
   virtual void add_warnings(std::vector<Diagnostic>& /*warnings*/) const {}
+  // Empty if it knows no programs. Any thread may call it.
+  virtual std::vector<UnreadTraffic> unread_traffic() const { return {}; }
 };
 
 // Each throws a Failure that names the cause and the fix.

@@ -1,4 +1,4 @@
-// Finds a process's own OpenSSL, and the places in it to probe.
+// Finds a process's own TLS library, and the places in it to probe.
 #pragma once
 
 #include <sys/types.h>
@@ -8,17 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "capture/tls/probe_point.h"
 #include "core/handle.h"
 
 namespace keyheat {
 
-struct ProbePoint {
-  uint64_t offset = 0;  // In the file.
-  uint8_t kind = 0;     // Of tls_point.
-};
-
 // The open file keeps its inode, and so its offsets, whatever becomes of its path.
 struct ProbedFile {
+  bool is_go() const;
+
   Descriptor file;
   std::vector<ProbePoint> points;
 };
@@ -33,21 +31,22 @@ struct Mapping {
 
 std::vector<Mapping> code_mappings(pid_t pid);
 
-// None unless the file defines SSL_read and SSL_write.
-std::vector<ProbePoint> probe_points(int file);
-
 class TlsLibraries {
  public:
-  // Null if it has no OpenSSL with symbols, or is gone. Throws a Failure if it may not be looked at.
+  // Null if it has no library that is recognised, or is gone. Throws a Failure if it may not be looked at.
   std::shared_ptr<const ProbedFile> of_process(pid_t pid);
 
  private:
   using FileId = std::tuple<dev_t, ino_t, time_t>;
+  struct Known {
+    std::vector<ProbePoint> points;
+    // An open file would keep the image of a container that is gone from being freed.
+    std::weak_ptr<const ProbedFile> opened;
+  };
 
   std::shared_ptr<const ProbedFile> open(pid_t pid, const std::string& path);
 
-  // Null for a file with nothing to probe.
-  std::map<FileId, std::shared_ptr<const ProbedFile>> known_;
+  std::map<FileId, Known> known_;
 };
 
 }  // namespace keyheat

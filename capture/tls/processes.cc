@@ -1,5 +1,5 @@
-// A Redis or Valkey server is probed at once. Any other process with OpenSSL gets brief protocol detection, a
-// few at a time.
+// A Redis or Valkey server is probed at once, and so is a process with TLS on a Redis port. Any other with a
+// TLS library gets brief protocol detection, a few at a time.
 #include "capture/tls/processes.h"
 
 #include <linux/capability.h>
@@ -26,8 +26,13 @@ constexpr Nanos kMaxPause = 30 * kSecond;
 
 }  // namespace
 
-TlsProcesses::TlsProcesses(Options options, Uprobes& uprobes, TlsServers& servers, __u64& missed)
-    : options_(std::move(options)), uprobes_(uprobes), servers_(servers), missed_(missed) {
+TlsProcesses::TlsProcesses(Options options, Uprobes& uprobes, TlsServers& servers, TlsCoverage& coverage,
+                           __u64& missed)
+    : options_(std::move(options)),
+      uprobes_(uprobes),
+      servers_(servers),
+      coverage_(coverage),
+      missed_(missed) {
   std::promise<void> started;
   std::future<void> first_step = started.get_future();
   thread_ = std::jthread([this, started = std::move(started)](const std::stop_token& stop) mutable {
@@ -90,11 +95,15 @@ void TlsProcesses::list_processes() {
 }
 
 bool TlsProcesses::step(Nanos now) {
-  const bool hurries = servers_.take_newcomer();
+  for (const pid_t pid : coverage_.take_unprobed()) {
+    const auto found = processes_.find(pid);
+    if (found == processes_.end() || std::exchange(found->second.uses_redis_port, true)) continue;
+    if (!found->second.sampler) release(found->second);
+    found->second.due_at = found->second.pause = 0;
+  }
   std::vector<std::pair<Nanos, pid_t>> due;
   for (auto& [pid, process] : processes_) {
-    if (process.detection) evaluate(process, now);
-    if (hurries) process.due_at = std::min(process.due_at, now);
+    if (process.target.library) evaluate(process, now);
     if (!process.target.library && now >= process.due_at) due.emplace_back(process.due_at, pid);
   }
   std::ranges::sort(due);
@@ -118,7 +127,7 @@ bool TlsProcesses::step(Nanos now) {
 
 void TlsProcesses::start(pid_t pid, Process& process, Nanos now) {
   const std::string name = process_name(pid);
-  const bool is_known = options_.side == Side::kServer && is_server_name(name);
+  const bool is_known = process.uses_redis_port || (options_.side == Side::kServer && is_server_name(name));
   if (!is_known && detections_ >= kMaxDetections) return;
   // It may yet load OpenSSL.
   process.pause = std::clamp(2 * process.pause, kMinListPeriod / 2, kMaxPause);
@@ -134,7 +143,7 @@ void TlsProcesses::start(pid_t pid, Process& process, Nanos now) {
       return;
     }
     shared(uprobes_.slot(slot).foreign_writes) = 0;
-    shared(uprobes_.slot(slot).speaks_resp) = 0;
+    shared(uprobes_.slot(slot).speaker) = 0;
     Uprobes::Target target{pid, slot, std::move(library)};
     // A known server gets the detection probe too, which tells its port however rarely it is used.
     process.detection = uprobes_.link(Uprobes::Program::kDetection, target, false);
@@ -144,28 +153,35 @@ void TlsProcesses::start(pid_t pid, Process& process, Nanos now) {
     taken_.set(slot);
     process.detection_until = is_known ? 0 : now + kDetectionLength;
     detections_ += is_known ? 0 : 1;
-    if (is_known)
-      process.sampler = std::make_unique<TlsSampler>(uprobes_, process.target, options_.window, missed_);
+    if (is_known) start_sampling(process);
   } catch (const std::exception& error) {
-    process.problem = {
-        fmt::format("{} ({})", escape(name), error.what()),
-        "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and restart it if its OpenSSL was replaced"};
+    process.problem = {fmt::format("{} ({})", escape(name), error.what()),
+                       "grant CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, lift any AppArmor profile from the "
+                       "agent, and restart the process if its OpenSSL was replaced"};
   }
 }
 
 void TlsProcesses::evaluate(Process& process, Nanos now) {
   tls_slot& slot = uprobes_.slot(process.target.slot);
-  const bool speaks = shared(slot.speaks_resp) != 0;
+  const auto speaker = static_cast<pid_t>(shared(slot.speaker).load());
+  const bool speaks = speaker != 0;
+  if (speaks && std::exchange(process.speaker, speaker) == 0) coverage_.on_speaks(speaker);
+  if (!process.detection) return;
   const bool is_foreign = shared(slot.foreign_writes) >= kEnoughForeignWrites;
   if (!speaks && !is_foreign && (process.detection_until == 0 || now < process.detection_until)) return;
   end_detection(process);
   if (process.sampler) return;
   if (speaks) {
-    process.sampler = std::make_unique<TlsSampler>(uprobes_, process.target, options_.window, missed_);
+    start_sampling(process);
   } else {
     release(process);
     process.due_at = now + (is_foreign ? kMaxPause : kPauseAfterDetection);
   }
+}
+
+void TlsProcesses::start_sampling(Process& process) {
+  process.sampler = std::make_unique<TlsSampler>(uprobes_, process.target, options_.window, missed_);
+  coverage_.on_probed(process.target.pid);
 }
 
 void TlsProcesses::end_detection(Process& process) {
@@ -175,6 +191,8 @@ void TlsProcesses::end_detection(Process& process) {
 
 void TlsProcesses::release(Process& process) {
   end_detection(process);
+  if (process.sampler) coverage_.forget(process.target.pid);
+  if (process.speaker != 0) coverage_.forget(std::exchange(process.speaker, 0));
   process.sampler.reset();
   if (process.target.library) taken_.reset(process.target.slot);
   process.target = {};

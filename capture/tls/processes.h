@@ -1,9 +1,10 @@
-// Finds the processes in scope that speak RESP through OpenSSL, from a thread of its own, and has them
+// Finds the processes in scope that speak RESP over TLS, from a thread of its own, and has them
 // probed.
 #pragma once
 
 #include <bitset>
 
+#include "capture/tls/coverage.h"
 #include "capture/tls/sampler.h"
 #include "capture/tls/servers.h"
 #include "core/failure.h"
@@ -20,7 +21,7 @@ class TlsProcesses {
 
   // Servers that run now are probed when this returns. Of the caller's capabilities, the thread keeps those
   // that let it look into other processes.
-  TlsProcesses(Options options, Uprobes& uprobes, TlsServers& servers, __u64& missed);
+  TlsProcesses(Options options, Uprobes& uprobes, TlsServers& servers, TlsCoverage& coverage, __u64& missed);
 
   void add_warnings(std::vector<Diagnostic>& warnings) const;
 
@@ -33,6 +34,8 @@ class TlsProcesses {
     Descriptor detection;
     Nanos detection_until = 0;
     std::unique_ptr<TlsSampler> sampler;
+    bool uses_redis_port = false;
+    pid_t speaker = 0;  // The host's id for it, once it has spoken RESP.
     Diagnostic problem;
   };
 
@@ -42,12 +45,14 @@ class TlsProcesses {
   bool step(Nanos now);
   void start(pid_t pid, Process& process, Nanos now);
   void evaluate(Process& process, Nanos now);
+  void start_sampling(Process& process);
   void end_detection(Process& process);
   void release(Process& process);
 
   Options options_;
   Uprobes& uprobes_;
   TlsServers& servers_;
+  TlsCoverage& coverage_;
   __u64& missed_;
   TlsLibraries libraries_;
   std::map<pid_t, Process> processes_;

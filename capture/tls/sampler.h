@@ -31,9 +31,13 @@ class TlsSampler {
     tls_slot& slot = uprobes_.slot(target_.slot);
     // First, since a call that outlived the last window has left its arguments behind.
     shared(slot.window).fetch_add(1);
-    returns_ = uprobes_.link(Uprobes::Program::kReturn, target_, window_ == 0);
+    // A return probe would crash a goroutine whose stack moves.
+    if (!target_.library->is_go()) {
+      returns_ = uprobes_.link(Uprobes::Program::kReturn, target_, window_ == 0);
+      if (!returns_) return errno == ESRCH;
+    }
     calls_ = uprobes_.link(Uprobes::Program::kCall, target_, window_ == 0);
-    if (!returns_ || !calls_) return errno == ESRCH;
+    if (!calls_) return errno == ESRCH;
     shared(slot.until_ns) = window_ == 0 ? UINT64_MAX : static_cast<uint64_t>(monotonic_now() + window_);
     return true;
   }

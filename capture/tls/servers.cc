@@ -1,13 +1,10 @@
 // Whichever of a server's two ports is heard first names it.
 #include "capture/tls/servers.h"
 
-#include <utility>
-
 namespace keyheat {
 namespace {
 
 constexpr size_t kMaxPorts = 64;
-constexpr Nanos kTimeToFind = 3 * kSecond;
 // A later process may get the identity of one that has ended unprobed.
 constexpr Nanos kPlainMemory = 60 * kSecond;
 
@@ -23,8 +20,8 @@ Endpoint TlsServers::name(const tap_route& announced, const Route& route, Nanos 
   const Endpoint& server = route.ends[1];
   const auto pid = static_cast<pid_t>(announced.pid);
   const std::scoped_lock lock(mutex_);
-  if (readings_.size() >= kMaxEntries) readings_.clear();
-  if (pid != 0) readings_[place_of({server, route.netns, route.cgroup})].pid = pid;
+  if (known_.size() >= kMaxEntries) known_.clear();
+  if (pid != 0) known_.insert(place_of({server, route.netns, route.cgroup}));
   if (announced.process == 0) return server;
   if (processes_.size() >= kMaxEntries)
     std::erase_if(processes_, [](const auto& entry) { return entry.second.pid == 0; });
@@ -47,24 +44,14 @@ Endpoint TlsServers::name(const tap_route& announced, const Route& route, Nanos 
   return pid == 0 && name.port == server.port ? server : name;
 }
 
-bool TlsServers::is_read(const ServerId& server, Nanos now) {
+bool TlsServers::is_known(const ServerId& server) {
   const std::scoped_lock lock(mutex_);
-  if (readings_.size() >= kMaxEntries) readings_.clear();
-  const auto [entry, is_new] = readings_.try_emplace(place_of(server), Reading{.since = now});
-  has_newcomer_ = has_newcomer_ || is_new;
-  return entry->second.pid != 0 || now - entry->second.since < kTimeToFind;
-}
-
-bool TlsServers::take_newcomer() {
-  const std::scoped_lock lock(mutex_);
-  return std::exchange(has_newcomer_, false);
+  return known_.contains(place_of(server));
 }
 
 void TlsServers::forget(pid_t pid) {
   const std::scoped_lock lock(mutex_);
-  const auto is_its = [pid](const auto& entry) { return entry.second.pid == pid; };
-  std::erase_if(processes_, is_its);
-  std::erase_if(readings_, is_its);
+  std::erase_if(processes_, [pid](const auto& entry) { return entry.second.pid == pid; });
 }
 
 }  // namespace keyheat

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "bpf/tap.h"
 #include "capture/segment.h"
@@ -13,10 +14,8 @@ class TlsServers {
  public:
   // One name for a process's TLS port and its only plain one, and for all addresses of a TLS port.
   Endpoint name(const tap_route& announced, const Route& route, Nanos now);
-  // Whether a server's TLS is being read. One that is new gets a moment for its process to be found.
-  bool is_read(const ServerId& server, Nanos now);
-  // Whether a server that is not being read has shown up since the last call.
-  bool take_newcomer();
+  // Whether the probes have found Redis there.
+  bool is_known(const ServerId& server);
   void forget(pid_t pid);
 
  private:
@@ -29,15 +28,10 @@ class TlsServers {
     std::map<uint16_t, Endpoint> tls;
     std::map<uint16_t, Endpoint> plain;
   };
-  struct Reading {
-    pid_t pid = 0;  // 0 while it is not read.
-    Nanos since = 0;
-  };
 
   std::mutex mutex_;
   std::map<std::pair<uint64_t, uint64_t>, Process> processes_;
-  std::map<uint64_t, Reading> readings_;
-  bool has_newcomer_ = false;
+  std::set<uint64_t> known_;
 };
 
 }  // namespace keyheat

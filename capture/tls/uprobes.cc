@@ -84,7 +84,8 @@ Uprobes::Uprobes(int control_map, int rings_map)
   const auto map = [&](const char* name) { return bpf_object__find_map_by_name(object_.get(), name); };
   for (bpf_program* program = nullptr;
        object_ && (program = bpf_object__next_program(object_.get(), program)) != nullptr;)
-    bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(kUprobeMulti));
+    if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+      bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(kUprobeMulti));
   if (!object_ || bpf_map__reuse_fd(map("control"), control_map) != 0 ||
       bpf_map__reuse_fd(map("rings"), rings_map) != 0)
     throw Failure("cannot open the TLS probes: {}", error_text(errno));
@@ -137,14 +138,16 @@ Descriptor Uprobes::link(Program program, const Target& target, bool whole_lives
   constexpr std::array kNames{"keyheat_detect", "keyheat_call", "keyheat_return"};
   std::vector<uint64_t> offsets;
   std::vector<uint64_t> cookies;
-  for (const auto& [offset, kind] : target.library->points) {
+  for (const auto& [offset, kind, receiver_at] : target.library->points) {
     const bool moves_text = (kind & (TLS_OPENS | TLS_FREES)) == 0;
     const bool is_wanted = program == Program::kDetection
-                               ? (kind & TLS_WRITES) != 0
+                               ? moves_text && (kind & TLS_WRITES) != 0
                                : moves_text || (program == Program::kCall && whole_lives);
     if (!is_wanted) continue;
     offsets.push_back(offset);
-    cookies.push_back(uint64_t{static_cast<uint32_t>(target.pid)} << 32 | target.slot << 8 | kind);
+    cookies.push_back(tls_cookie{
+        .of = {kind, static_cast<uint8_t>(target.slot), receiver_at, static_cast<uint32_t>(target.pid)}}
+                          .word);
   }
   const std::string path = fmt::format("/proc/self/fd/{}", target.library->file.get());
   const char* name = kNames[static_cast<size_t>(program)];

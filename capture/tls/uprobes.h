@@ -31,6 +31,7 @@ class Uprobes {
   // that.
   void unlink(Descriptor link);
 
+  const bpf_object& object() const { return *object_; }
   tls_slot& slot(size_t index) const { return slots_->of[index]; }
 
  private:

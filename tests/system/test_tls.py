@@ -174,7 +174,7 @@ def test_linked_in_with_symbols_is_read_and_stripped_is_reported(group, ebpf, ce
         report = wait_for(look, "both verdicts")
     assert list(by_key(report)) == ["at6379"]
     assert [entry["server"] for entry in report["capture"]["unreadable"]] == ["127.0.0.1:6380"]
-    assert "stripped static" in report["warnings"][0]
+    assert "stripped in keyheat-" in report["warnings"][0]
 
 
 def test_only_what_speaks_resp_in_scope_stays_probed(group, ebpf, certificate):
