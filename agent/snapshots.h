@@ -31,6 +31,7 @@ class Snapshots {
     report.source = source_.name();
     report.scope = source_.scope();
     source_.add_warnings(report.warnings);
+    report.unread = source_.unread_traffic();
     annotate_(report);
     request_ = request;
     latest_ = shared = std::make_shared<const Report>(std::move(report));

@@ -19,6 +19,8 @@ class Worker final : public SegmentSink {
     decoder_.on_segment(segment);
   }
 
+  void on_encrypted(const ServerId& server, uint64_t bytes) override { decoder_.on_encrypted(server, bytes); }
+
   // All that arrived before `time` has been read.
   void catch_up(Nanos time);
   // The capture has ended. Returns the end of its last tick.

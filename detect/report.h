@@ -1,6 +1,7 @@
 // Everything that is known at one moment, ready to be shown.
 #pragma once
 
+#include "capture/encrypted_traffic.h"
 #include "core/failure.h"
 #include "core/health.h"
 #include "detect/busy_time.h"
@@ -52,6 +53,7 @@ struct Report {
   std::string scope;
   size_t connections = 0;
   std::vector<Diagnostic> warnings;
+  std::vector<UnreadTraffic> unread;
   std::vector<Metric> metrics;
 };
 

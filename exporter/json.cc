@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/key_name.h"
+#include "exporter/programs.h"
 
 namespace keyheat {
 namespace {
@@ -33,6 +34,7 @@ Json client_json(const Address& address, const ClientInfo& info, const NamePolic
   Json json = object(10);
   json["client"] = address.text();
   add_pod(json, "", pod);
+  add_program(json, info.program.get());
   if (info.via_proxy) json["via_proxy"] = true;
   if (!info.name.empty()) json["name"] = names.show_client(info.name);
   if (!info.library.empty()) json["library"] = names.show_library(info.library);
@@ -175,6 +177,7 @@ Json capture_json(const Report& report, const View& view) {
     if (server.encrypted_bytes_in_span == 0) continue;
     unreadable.push_back(
         {{"server", server.label}, {"reason", "tls"}, {"bytes", server.encrypted_bytes_in_span}});
+    unreadable.back()["programs"] = unread_json(report, server);
   }
   return json;
 }

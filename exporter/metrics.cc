@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/key_name.h"
+#include "exporter/programs.h"
 #include "parser/commands.h"
 
 namespace keyheat {
@@ -75,6 +76,8 @@ constexpr Definition kSlowFinding{
 constexpr Definition kSlowInfo{"slow_finding_info", kGauge,
                                "A slow finding's key, leading client and advice."};
 constexpr Definition kUnreadable{"unreadable_bytes_total", kCounter, "TLS bytes on a Redis port."};
+constexpr Definition kUnreadShare{"unreadable_ratio", kGauge,
+                                  "A program's unread share of a server's TLS bytes in the last minute."};
 constexpr Definition kPackets{"capture_packets_total", kCounter, "Packets read."};
 constexpr Definition kDropped{"capture_dropped_total", kCounter, "What the agent had no room for."};
 constexpr Definition kConnections{"connections", kGauge, "Connections being followed."};
@@ -107,6 +110,10 @@ class Scrape {
     for (const Report::ServerReport& server : report_.servers) {
       if (server.encrypted_bytes_in_all > 0)
         add(kUnreadable, {{"server", server.label}}, server.encrypted_bytes_in_all);
+      for (const UnreadTraffic& row : unread_of(report_, server)) {
+        add(kUnreadShare, {{"server", server.label}, {"program", row.program ? row.program->text() : ""}},
+            row.share);
+      }
       if (server.by_command.empty()) continue;
       add(kServerInfo,
           {{"server", server.label},

@@ -7,6 +7,7 @@
 
 #include "core/key_name.h"
 #include "core/quantity.h"
+#include "exporter/programs.h"
 #include "exporter/view.h"
 
 namespace keyheat {
@@ -27,7 +28,7 @@ std::string origin_text(const Address& address, const ClientInfo& info, const Po
 std::string client_text(const Address& address, const ClientInfo& info, const NamePolicy& names,
                         const Pod& pod) {
   std::vector<std::string> details{pod ? address.text() : "", names.show_client(info.name),
-                                   names.show_library(info.library)};
+                                   names.show_library(info.library), program_text(info)};
   std::erase(details, "");
   const std::string text = origin_text(address, info, pod);
   return details.empty() ? text : fmt::format("{} ({})", text, fmt::join(details, ", "));

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/quantity.h"
+#include "exporter/programs.h"
 #include "exporter/view.h"
 
 namespace keyheat {
@@ -60,13 +61,6 @@ void add_losses(const Report& report, bool is_live, std::vector<Diagnostic>& war
 }
 
 void add_unreadable(const ServerSummary& server, std::vector<Diagnostic>& warnings) {
-  if (server.encrypted_bytes_in_span > 0) {
-    warnings.push_back({fmt::format("{} carries TLS, which is unreadable: {} were not decoded", server.label,
-                                    size_text(static_cast<double>(server.encrypted_bytes_in_span))),
-                        "`run --tls` reads it if the process uses OpenSSL with symbols, which Go, Java and "
-                        "stripped static programs do not",
-                        Diagnostic::Topic::kTls});
-  }
   if (server.has_no_replies) {
     warnings.push_back(
         {fmt::format("no replies from {} were seen, so its misses, sizes and latency are unknown",
@@ -89,6 +83,7 @@ Diagnostic no_server_warning(Side side, std::string_view scope) {
 std::vector<Diagnostic> warnings_of(const Report& report, bool is_live) {
   std::vector<Diagnostic> warnings = report.warnings;
   const Health& health = report.health;
+  for (const ServerSummary& server : report.servers) add_unread_warning(report, server, warnings);
   for (const ServerSummary& server : report.servers) add_unreadable(server, warnings);
   if (report.servers.empty())
     warnings.push_back(is_live ? no_server_warning(report.side, report.scope)

@@ -340,20 +340,22 @@ tests:
               advice: Give them one key secret file and one --key-names.
               runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatkeynamesdiffer
 
-  - name: TLS fires unless it is being read
+  - name: TLS fires unless next to all of it is read
     interval: 1m
     input_series:
       - {series: 'keyheat_unreadable_bytes_total{instance="a", server="s:1"}', values: 0+999x20}
       - {series: 'keyheat_unreadable_bytes_total{instance="a", server="s:2"}', values: 0+999x20}
-      - {series: 'keyheat_commands_total{instance="a", server="s:2", command="get"}', values: 0+9x20}
+      - {series: 'keyheat_commands_total{instance="a", server="s:1", command="get"}', values: 0+9x20}
+      - {series: 'keyheat_unreadable_ratio{instance="a", server="s:1", program="java"}', values: 0.3x20}
+      - {series: 'keyheat_unreadable_ratio{instance="a", server="s:2", program="php"}', values: 0.001x20}
     alert_rule_test:
       - eval_time: 20m
         alertname: KeyheatUnreadableTLS
         exp_alerts:
           - exp_labels: {instance: a, server: "s:1", kind: agent, severity: warning}
             exp_annotations:
-              summary: s:1 speaks TLS, so the agent at a sees none of its keys
-              advice: Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
+              summary: s:1 has TLS traffic that the agent at a cannot read
+              advice: keyheat_unreadable_ratio names the programs. Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
               runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatunreadabletls
 
   - name: a refused rules file fires until it is repaired

@@ -28,6 +28,8 @@ class Connection final : public StreamReader {
   void finish();
   // Stops decoding it for good.
   void ignore();
+  // Takes the client's program from the first route that names one.
+  void set_program(const Route& route);
 
   InflightState* inflight() const { return inflight_; }
   const ServerId& server() const { return state_.peer.server; }

@@ -21,11 +21,20 @@ Connection::Connection(DecoderContext& context, uint64_t flow, const Route& rout
   state_.peer.server = {route.ends[1], route.netns, route.cgroup};
   state_.peer.via_proxy = route.via_proxy;
   state_.peer.client = client_end_.address;
+  set_program(route);
   if (route.oriented) return;
   const int first = port_rank(context, {route.ends[0], route.netns});
   const int second = port_rank(context, server());
   if (first < second) swap_ends();
   if (first == second || std::min(first, second) >= 0) direction_ = Direction::kByPorts;
+}
+
+void Connection::set_program(const Route& route) {
+  Peer& peer = state_.peer;
+  if (!route.program || (peer.info && peer.info->program)) return;
+  if (!peer.info) peer.info = std::make_unique<ClientInfo>();
+  peer.info->program = route.program;
+  peer.cursor = {};
 }
 
 void Connection::swap_ends() {
@@ -39,7 +48,8 @@ Route Connection::route() const {
   Route route{.netns = server().netns,
               .oriented = direction_ == Direction::kCertain && server_end_ == 1,
               .via_proxy = state_.peer.via_proxy,
-              .cgroup = server().cgroup};
+              .cgroup = server().cgroup,
+              .program = state_.peer.info ? state_.peer.info->program : nullptr};
   route.ends[server_end_] = server().endpoint;
   route.ends[server_end_ ^ 1U] = client_end_;
   return route;
@@ -261,7 +271,7 @@ void Connection::report_lost_write() {
   const bool is_request = chunk.from != server_end_;
   if (is_redis() && is_request) report_lost_write();
   if (!is_redis() && starts_tls_record(chunk.bytes) && context_.ports.expects_redis(server().endpoint.port)) {
-    if (!context_.hints.reads_tls_of(server())) context_.sink.on_encrypted(state_.peer, bytes);
+    context_.sink.on_encrypted(state_.peer, bytes);
   } else if (is_redis() || (is_request && context_.is_known(server()))) {
     if (!context_.is_sampled) context_.health[Stat::kUndecodedBytes] += bytes;
   } else {

@@ -93,6 +93,7 @@ void Decoder::on_segment(const Segment& segment) {
   if (flow == nullptr) return nullptr;
   flow->last_seen = segment.time;
   flow->listed_closing = flow->listed_closing && !segment.has(Segment::kRouteOnly);
+  if (segment.route != nullptr) flow->connection.set_program(*segment.route);
   if (segment.has(Segment::kRouteOnly)) return nullptr;
   if (flow->is_started) return flow;
 

@@ -18,6 +18,10 @@ class Decoder final : public SegmentSink {
       : context_{ports, sampled, sink, hints, health} {}
 
   void on_segment(const Segment& segment) override;
+  void on_encrypted(const ServerId& server, uint64_t bytes) override {
+    Peer peer{.server = server};
+    context_.sink.on_encrypted(peer, bytes);
+  }
   // Among many connections, a few segments may wait for others. This decodes them.
   void decode_group();
   // Emits what has waited long enough, and forgets connections that are gone.

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "capture/program.h"
 #include "core/address.h"
 #include "core/time.h"
 
@@ -130,6 +131,7 @@ struct ClientInfo {
   std::string name;
   std::string library;
   bool via_proxy = false;  // Its address is a mesh sidecar's, so only what it has said tells it from others.
+  std::shared_ptr<const Program> program;  // From the client side.
 };
 
 // The two ends of a connection.

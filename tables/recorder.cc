@@ -32,7 +32,8 @@ size_t latency_bucket(Nanos latency) {
   const uint64_t library_hash = hash_bytes(peer.info ? std::string_view(peer.info->library) : "");
   const uint64_t name_hash = hash_bytes(peer.info ? std::string_view(peer.info->name) : "",
                                         peer.via_proxy ? library_hash : kHashSeed);
-  const uint64_t id = hash_words(peer.client.hash(), name_hash);
+  const uint64_t program_hash = peer.info && peer.info->program ? peer.info->program->hash : 0;
+  const uint64_t id = hash_words(peer.client.hash(), name_hash ^ program_hash);
   uint32_t& client_row = other_rows_[hash_words(server_hash ^ library_hash, id)];
   if (client_row == 0) {
     batch_->clients.push_back(

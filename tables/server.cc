@@ -55,6 +55,7 @@ ServerSummary Server::summary(TimeBucket now, size_t top) const {
   ServerSummary summary{.index = index_,
                         .label = label_,
                         .pod = pod_,
+                        .id_hash = id_.hash(),
                         .unseen_commands_in_span = unseen_commands_.in_span.sum(now),
                         .unseen_commands_in_all = unseen_commands_.in_all,
                         .encrypted_bytes_in_span = encrypted_bytes_.in_span.sum(now),

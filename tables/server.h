@@ -36,6 +36,7 @@ struct ServerSummary {
   uint16_t index = 0;
   std::string label;
   Pod pod;
+  uint64_t id_hash = 0;
   double unseen_commands_in_span = 0;  // An estimate of those outside the sample windows.
   double unseen_commands_in_all = 0;
   uint64_t commands = 0;

@@ -256,12 +256,12 @@ groups:
           advice: Give it more CPU, or restart it.
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatnotcapturing
       - alert: KeyheatUnreadableTLS
-        expr: rate(keyheat_unreadable_bytes_total[5m]) > 0 unless ignoring (command) rate(keyheat_commands_total[5m]) > 0
+        expr: rate(keyheat_unreadable_bytes_total[5m]) > 0 unless sum without (program) (keyheat_unreadable_ratio) < 0.01
         for: 15m
         labels: {kind: agent, severity: warning}
         annotations:
-          summary: "{{ $labels.server }} speaks TLS, so the agent at {{ $labels.instance }} sees none of its keys"
-          advice: Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
+          summary: "{{ $labels.server }} has TLS traffic that the agent at {{ $labels.instance }} cannot read"
+          advice: keyheat_unreadable_ratio names the programs. Turn on --tls (tls.enabled in the chart), or leave the port out with --exclude-ports.
           runbook_url: file:///usr/share/doc/keyheat/runbooks.md#keyheatunreadabletls
       - alert: KeyheatRulesRefused
         expr: keyheat_rules_file_ok == 0
