@@ -9,7 +9,6 @@
 
 #include "capture/cgroup.h"
 #include "capture/processes.h"
-#include "core/ascii.h"
 #include "core/key_name.h"
 
 namespace keyheat {
@@ -38,12 +37,9 @@ std::string target_of(const fs::path& link) {
 }
 
 std::set<pid_t> processes_in_own_network() {
-  std::set<pid_t> pids;
+  std::set<pid_t> pids = all_processes();
   const std::string own = target_of("/proc/self/ns/net");
-  for (const fs::path& process : entries_of("/proc")) {
-    const std::optional<uint32_t> pid = parse_number<uint32_t>(process.filename().string());
-    if (pid && target_of(process / "ns/net") == own) pids.insert(static_cast<pid_t>(*pid));
-  }
+  std::erase_if(pids, [&](pid_t pid) { return target_of(fmt::format("/proc/{}/ns/net", pid)) != own; });
   return pids;
 }
 

@@ -75,6 +75,7 @@ void TlsProcesses::run(const std::stop_token& stop) {
 }
 
 void TlsProcesses::list_processes() {
+  uprobes_.large_forks().refresh(monotonic_now());
   std::set<pid_t> living = processes_under(options_.cgroup);
   sees_all_ = living.erase(0) == 0;
   living.erase(getpid());

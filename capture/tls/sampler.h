@@ -1,10 +1,10 @@
 // Keeps one process probed: all the time, or for a window of each tick and with no probe in it between.
 #pragma once
 
-#include <random>
 #include <thread>
 
 #include "capture/tls/uprobes.h"
+#include "core/hash.h"
 #include "core/sleep.h"
 
 namespace keyheat {
@@ -48,14 +48,14 @@ class TlsSampler {
     uprobes_.unlink(std::move(returns_));
   }
 
-  // Each window is placed at random, so that periodic traffic cannot hide from it.
+  // Each window is placed at random, so that periodic traffic cannot hide from it. All processes have theirs
+  // at one time, so that the kernel prepares once to hold up forks.
   void run(const std::stop_token& stop) {
-    std::minstd_rand random(std::random_device{}());
-    std::uniform_int_distribution<Nanos> place(0, kTick - window_);
-
     Nanos resume_at = 0;
     for (Nanos tick = tick_end(monotonic_now()); !stop.stop_requested(); tick += kTick) {
-      sleep_for(stop, tick + place(random) - monotonic_now());
+      const auto place =
+          static_cast<Nanos>(hash_words(tick, tick) % static_cast<uint64_t>(kTick - window_));
+      sleep_for(stop, tick + place - monotonic_now());
       const Nanos began = monotonic_now();
       const bool is_open = began >= resume_at && began - tick < 2 * kTick && open();
       if (is_open && window_ == 0) return;

@@ -158,14 +158,16 @@ Descriptor Uprobes::link(Program program, const Target& target, bool whole_lives
                             .count = static_cast<uint32_t>(offsets.size()),
                             .flags = program == Program::kReturn ? kOnReturn : 0,
                             .pid = target.pid};
+  large_forks_.wait();
   return Descriptor(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
 }
 
 void Uprobes::unlink(Descriptor link) {
   if (!link) return;
   // If no thread can be had, it is closed here after all.
-  std::future<void> done =
-      std::async(std::launch::async | std::launch::deferred, [](Descriptor /*closed*/) {}, std::move(link));
+  std::future<void> done = std::async(
+      std::launch::async | std::launch::deferred, [this](Descriptor /*closed*/) { large_forks_.wait(); },
+      std::move(link));
   const std::scoped_lock lock(mutex_);
   unlinking_.push_back(std::move(done));
   while (!unlinking_.empty() &&

@@ -9,6 +9,7 @@
 
 #include "bpf/tls.h"
 #include "capture/bpf_object.h"
+#include "capture/tls/large_forks.h"
 #include "capture/tls/library.h"
 
 namespace keyheat {
@@ -32,6 +33,7 @@ class Uprobes {
   void unlink(Descriptor link);
 
   const bpf_object& object() const { return *object_; }
+  LargeForks& large_forks() { return large_forks_; }
   tls_slot& slot(size_t index) const { return slots_->of[index]; }
 
  private:
@@ -40,6 +42,7 @@ class Uprobes {
 
   BpfObject object_;
   Handle<tls_slots, unmap> slots_;
+  LargeForks large_forks_;
   std::mutex mutex_;
   std::deque<std::future<void>> unlinking_;
 };
