@@ -28,10 +28,10 @@ constexpr size_t kMinRingBytes = 4 << 20;
 void unmap_control(tap_control* control) { munmap(control, sizeof *control); }
 
 // Before Linux 5.11, maps count as locked memory. libbpf raises that limit if it may.
-bool is_locked_memory_short() {
+bool is_locked_memory_short(std::string_view release) {
   rlimit limit{};
-  return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur < 4 * kRingBytesInAll &&
-         libbpf_probe_bpf_helper(BPF_PROG_TYPE_SOCKET_FILTER, BPF_FUNC_ktime_get_coarse_ns, nullptr) != 1;
+  return release.starts_with("5.10.") && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+         limit.rlim_cur < 4 * kRingBytesInAll;
 }
 
 [[noreturn]] void fail(std::string_view step, const LoadResult& result = {errno}) {
@@ -57,7 +57,7 @@ bool is_locked_memory_short() {
     throw Failure(
         Fix{fmt::format("{}SELinux, a seccomp profile, a user namespace or an exclusive program on the "
                         "cgroup forbids it. Lift that, or use --source=pcap",
-                        is_locked_memory_short()
+                        is_locked_memory_short(system.release)
                             ? "before Linux 5.11 it needs 128 MiB of locked memory (ulimit -l), or "
                               "CAP_SYS_RESOURCE to raise that limit. Otherwise "
                             : "")},
@@ -68,16 +68,19 @@ bool is_locked_memory_short() {
       "cannot {} the eBPF tap on Linux {}: {}", step, system.release, error_text(code));
 }
 
+// A kernel in lockdown refuses any program that reads a task. The tap then names no programs.
 BpfObject load_tap() {
-  BpfObject object = open_bpf_object(keyheat_tap_object, keyheat_tap_object_bytes);
-  if (!object) fail("load");
-  // A kernel in lockdown has no helper to read its memory with. Programs then go unnamed.
-  if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_CGROUP_SKB, BPF_FUNC_probe_read_kernel, nullptr) == 0) {
-    const uint32_t off = 0;
-    bpf_map__set_initial_value(bpf_object__find_map_by_name(object.get(), ".rodata.tasks"), &off, sizeof off);
+  LoadResult result;
+  for (const uint32_t reads_tasks : {1, 0}) {
+    BpfObject object = open_bpf_object(keyheat_tap_object, keyheat_tap_object_bytes);
+    if (!object) fail("load");
+    bpf_map__set_initial_value(bpf_object__find_map_by_name(object.get(), ".rodata.tasks"), &reads_tasks,
+                               sizeof reads_tasks);
+    result = load_bpf_object(*object);
+    if (result.error == 0) return object;
+    if (result.verifier_log.empty()) break;
   }
-  if (const LoadResult result = load_bpf_object(*object); result.error != 0) fail("load", result);
-  return object;
+  fail("load", result);
 }
 
 class EbpfSource final : public Source {

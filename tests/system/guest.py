@@ -68,6 +68,13 @@ def with_one_address_in_two_namespaces():
         wait_for(lambda: len(report()["servers"]) == 2, "two servers")
 
 
+def with_a_client_named(process):
+    with agent("--source=ebpf", "--side=client"):
+        subprocess.run(f"redis-cli -p {server.port} get named".split(), check=True)
+        wait_for(lambda: counts() == {"named": (1, 1)}, "the count")
+        assert report()["servers"][0]["clients"][0].get("process") == process
+
+
 def with_little_locked_memory():
     limits = "prlimit --memlock=65536 setpriv --bounding-set=-all,+bpf,+net_admin,+perfmon".split()
     text = subprocess.run([*limits, sys.argv[1], "doctor", "--duration=1s"], capture_output=True, text=True).stdout
@@ -100,6 +107,9 @@ with redis() as server, server.client() as connection:
     with_too_little_memory(connection)
     for name in ("ebpf", "pcap"):
         with_a_stepped_clock(connection, name)
-refusal = subprocess.run([sys.argv[1], "run", "--tls"], capture_output=True, text=True)
-assert refusal.returncode == 1 and "Linux 6.6" in refusal.stderr, refusal.stderr
+    with_a_client_named("redis-cli")
+    refusal = subprocess.run([sys.argv[1], "run", "--tls"], capture_output=True, text=True)
+    assert refusal.returncode == 1 and "Linux 6.6" in refusal.stderr, refusal.stderr
+    Path("/sys/kernel/security/lockdown").write_text("confidentiality")
+    with_a_client_named(None)
 print("counted on", os.uname().release)
