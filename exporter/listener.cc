@@ -46,7 +46,8 @@ bool Listener::answers_to(std::string_view host, int connection) const {
                            name == "localhost" || name == "localhost." || name.ends_with(".localhost"));
 }
 
-Listener listen_on(const std::string& address) {
+Listener listen_on(const std::string& address, const std::string& web_config) {
+  auto guard = std::make_unique<WebGuard>(web_config);
   const size_t colon = address.rfind(':');
   if (colon == std::string::npos || !parse_number<uint16_t>(address.substr(colon + 1))) {
     throw UsageError("--listen={} is not HOST:PORT; write it like 127.0.0.1:9479 or [::]:9479",
@@ -70,7 +71,8 @@ Listener listen_on(const std::string& address) {
     throw Failure("cannot listen on {}: {}; {}choose another address with --listen", escape(address),
                   error_text(errno), errno == EADDRINUSE ? "stop what has the port, or " : "");
   }
-  return {std::move(socket), fmt::format("{}:{}", shown, Endpoint::of(found->ai_addr).port)};
+  return {std::move(socket), fmt::format("{}:{}", shown, Endpoint::of(found->ai_addr).port),
+          std::move(guard)};
 }
 
 }  // namespace keyheat

@@ -44,6 +44,9 @@ HttpResponse fetch(const HttpRequest& request, const std::stop_token& stop) {
   if (!request.ca_file.empty()) {
     curl_easy_setopt(curl.get(), CURLOPT_CAINFO, request.ca_file.c_str());
     curl_easy_setopt(curl.get(), CURLOPT_CAPATH, nullptr);
+  } else if (const char* bundle = secure_getenv("CURL_CA_BUNDLE"); bundle != nullptr && *bundle != '\0') {
+    // As the curl command does.
+    curl_easy_setopt(curl.get(), CURLOPT_CAINFO, bundle);
   }
   if (request.avoids_proxy) curl_easy_setopt(curl.get(), CURLOPT_NOPROXY, "*");
   curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, request.timeout_seconds);
