@@ -113,8 +113,8 @@ void Agent::run() {
     failure_ = std::move(failure);
     wake();
   });
-  log("watching {} with {} on the {} side; metrics at http://{}/metrics", setup_.source->scope(),
-      setup_.source->name(), side_name(setup_.options.side), setup_.listener.address);
+  log("watching {} with {} on the {} side; metrics at {}/metrics", setup_.source->scope(),
+      setup_.source->name(), side_name(setup_.options.side), setup_.listener.url());
 
   Nanos rules_at = monotonic_now() + kRulesPeriod;
   Nanos explain_at = monotonic_now() + kSilenceToExplain;

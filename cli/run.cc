@@ -10,6 +10,8 @@
 #include "cli/subcommands.h"
 
 DEFINE_string(listen, "127.0.0.1:9479", "The HTTP address, as HOST:PORT.");
+DEFINE_string(web_config, "",
+              "A web configuration file, as Prometheus's exporters take, for TLS and basic authentication.");
 DEFINE_string(alertmanager, "",
               "Send findings to each Alertmanager of this comma list, as http://[USER@]HOST:9093. The "
               "password goes in KEYHEAT_ALERTMANAGER_PASSWORD.");
@@ -52,7 +54,7 @@ int run(const Arguments& /*operands*/) {
   Descriptor signals = Agent::catch_signals();
   RulesWatcher watcher(rules_path());
   setup.rules = watcher.load();
-  setup.listener = listen_on(FLAGS_listen);
+  setup.listener = listen_on(FLAGS_listen, FLAGS_web_config);
   setup.view = {name_policy(KeyNames::kMasked), true};
   setup.source = open_source(setup.options);
   watcher.keep_access();
@@ -70,7 +72,7 @@ Subcommand run_subcommand() {
       "Watch this host's Redis traffic, and serve metrics and findings.",
       "sudo keyheat run --listen=0.0.0.0:9479",
       with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager",
-                                          "node_name", "service_account", "fleet_servers"})),
+                                          "node_name", "service_account", "fleet_servers", "web_config"})),
       run};
 }
 

@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 foreach(package absl CURL fmt gflags nlohmann_json OpenSSL yaml-cpp ZLIB)
   find_package(${package} REQUIRED)
 endforeach()
-foreach(module libbpf libelf libpcap libcap libmicrohttpd hiredis ncursesw prometheus-cpp-core)
+foreach(module libbpf libelf libpcap libcap libmicrohttpd gnutls libcrypt hiredis ncursesw prometheus-cpp-core)
   pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
 endforeach()
 # Linked statically: the shared library would load an XML parser and ICU, which only archive formats need.

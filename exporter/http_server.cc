@@ -53,6 +53,8 @@ struct HttpServer::Exchange {
                   "over loopback, keyheat answers only to a Host such as localhost; have a proxy send that, "
                   "or use --listen and another address\n");
     }
+    if (const auto refusal = server.listener_.guard->refusal_of(connection, path))
+      return send(refusal->status, refusal->text);
     if (method != "GET" && method != "HEAD")
       return send(MHD_HTTP_METHOD_NOT_ALLOWED, "keyheat is read-only; use GET\n");
     if (path == "/metrics")
@@ -144,6 +146,7 @@ struct HttpServer::Exchange {
     MHD_add_response_header(made, "X-Content-Type-Options", "nosniff");
     for (const auto& [name, value] : headers) MHD_add_response_header(made, name, value);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED) MHD_add_response_header(made, "Allow", "GET, HEAD");
+    server.listener_.guard->add_headers(made, status);
     return MHD_queue_response(connection, status, made);
   }
 
@@ -157,9 +160,10 @@ HttpServer::HttpServer(const Listener& listener, Content& content) : content_(co
                          void** /*state*/) {
     return Exchange{*static_cast<HttpServer*>(server), connection}.route(path, method);
   };
-  const auto notice = [](void* connections, MHD_Connection* connection, void** /*state*/,
+  const auto notice = [](void* server, MHD_Connection* connection, void** state,
                          MHD_ConnectionNotificationCode code) {
-    Connections& open = *static_cast<Connections*>(connections);
+    static_cast<HttpServer*>(server)->listener_.guard->on_connection(connection, state, code);
+    Connections& open = static_cast<HttpServer*>(server)->connections_;
     code == MHD_CONNECTION_NOTIFY_STARTED ? open.add(socket_of(connection))
                                           : open.remove(socket_of(connection));
   };
@@ -167,11 +171,13 @@ HttpServer::HttpServer(const Listener& listener, Content& content) : content_(co
                            MHD_RequestTerminationCode /*code*/) {
     static_cast<Connections*>(connections)->set(socket_of(connection), Connections::State::kAnswered);
   };
-  daemon_ = MHD_start_daemon(
-      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, nullptr, nullptr,
-      +handle, this, MHD_OPTION_LISTEN_SOCKET, dup(listener.socket.get()), MHD_OPTION_CONNECTION_LIMIT,
-      kMaxSockets, MHD_OPTION_NOTIFY_CONNECTION, +notice, &connections_, MHD_OPTION_NOTIFY_COMPLETED,
-      +complete, &connections_, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds, MHD_OPTION_END);
+  daemon_ = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC |
+                                 listener.guard->daemon_flags(),
+                             0, nullptr, nullptr, +handle, this, MHD_OPTION_LISTEN_SOCKET,
+                             dup(listener.socket.get()), MHD_OPTION_CONNECTION_LIMIT, kMaxSockets,
+                             MHD_OPTION_NOTIFY_CONNECTION, +notice, this, MHD_OPTION_NOTIFY_COMPLETED,
+                             +complete, &connections_, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,
+                             MHD_OPTION_ARRAY, listener.guard->daemon_options().data(), MHD_OPTION_END);
   if (daemon_ == nullptr)
     throw std::system_error(errno, std::generic_category(), "cannot serve HTTP on " + listener.address);
 }
