@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-source: ebpf                # or pcap, for kernels before 6.1: the host's network and NET_RAW, and no eBPF privilege
+source: ebpf                # or pcap, for kernels before 5.10: the host's network and NET_RAW, and no eBPF privilege
 side: server                # or client, for a Redis outside the cluster
 cgroupRoot: /sys/fs/cgroup  # the nodes' cgroup v2 mount; /sys/fs/cgroup/unified where v1 is mounted beside it
 interface: any              # for pcap
@@ -30,7 +30,7 @@ podNames:
   enabled: true             # needs `list` on pods, which the chart grants
 
 tls:
-  enabled: false            # read Redis traffic inside OpenSSL; needs Linux 6.6, and lets the agent read every process
+  enabled: false            # read Redis traffic behind TLS; needs Linux 6.6, and lets the agent read every process
 
 fleet:
   url: ""                   # your own store, as redis://HOST:PORT
@@ -42,6 +42,7 @@ fleet:
     image: docker.io/valkey/valkey:8.1-alpine
     command: valkey-server
     maxMemory: 128mb
+    securityContext: {}     # as the agents' below
     resources:
       requests: {cpu: 50m, memory: 64Mi}
       limits: {memory: 256Mi}
@@ -49,6 +50,14 @@ fleet:
 listen:
   host: 0.0.0.0             # "[::]" in an IPv6 cluster
   port: 9479
+
+# TLS and a password for that port.
+webConfig:
+  enabled: auto             # true, false, or auto: on with source=pcap, where no NetworkPolicy can guard the port
+  # By default the chart makes a Secret and keeps it through upgrades. Yours needs web-config.yaml and the files that
+  # it names; for the PodMonitor also ca.crt, username and password.
+  existingSecret: ""
+  serverName: keyheat       # the name in its certificate
 
 # For the Prometheus Operator. Without it the pods have prometheus.io/scrape annotations.
 podMonitor:
@@ -78,7 +87,7 @@ dashboards:
 
 networkPolicy:
   enabled: true             # the agents' policy; with source=pcap there is none
-  from:                     # who may read the agents' port, which has no authentication
+  from:                     # who may read the agents' port
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
   store: false              # the fleet store's policy; list the applications in storeFrom first
@@ -89,6 +98,15 @@ networkPolicy:
 resources:
   requests: {cpu: 50m, memory: 96Mi}
   limits: {cpu: "1", memory: 256Mi}
+
+# Each field replaces the chart's own in the agent's container, and null removes it. Under container-selinux, set
+# {seLinuxOptions: {type: spc_t}}.
+securityContext: {}
+podSecurityContext: {}
+extraCapabilities: []       # [SYS_RESOURCE] on Linux 5.10, where eBPF maps count against the locked-memory limit
+
+openshift:
+  enabled: false            # adds a SecurityContextConstraints for the agents alone, and runs them as spc_t
 
 # Redis often has tainted nodes to itself.
 tolerations:

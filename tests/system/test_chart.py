@@ -1,6 +1,8 @@
 """What the chart renders: its privileges, its refusals, and what a real API server makes of it."""
+import base64
 import json
 import re
+import subprocess
 
 import pytest
 import yaml
@@ -9,7 +11,7 @@ from published_types import type_errors
 
 from testbed import kubernetes, pcap
 from testbed.kubernetes import CHART
-from testbed.machine import ROOT
+from testbed.machine import KEYHEAT, ROOT, free_port, running, wait_for
 
 pytestmark = pytest.mark.skipif(
     not kubernetes.TOOLS.exists(), reason="Helm is installed only where micromamba is present"
@@ -27,6 +29,7 @@ VARIANTS = {
         "listen": {"host": "[::]", "port": 9000},
     },
     "tls": {"tls": ON},
+    "guarded": {"webConfig": ON, "podMonitor": ON},
     "own-store": {"fleet": {"url": "redis://store:6379", "servers": "*:6379,shop/redis-*", "existingSecret": "mine"}},
     "operator": {"podMonitor": ON, "prometheusRule": ON, "dashboards": ON, "networkPolicy": ON},
     "everything": {
@@ -130,12 +133,67 @@ def test_each_mode_has_only_its_privileges(rendered, variant, capabilities, shar
         "readOnlyRootFilesystem": True,
         "seccompProfile": {"type": "RuntimeDefault"},
         "capabilities": {"drop": ["ALL"], "add": capabilities.split()},
+        **({"appArmorProfile": {"type": "Unconfined"}} if variant == "tls" else {}),
     }
     assert [field for field in pod if field.startswith("host")] == shared
     assert [volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume] == paths
     assert all(mount["readOnly"] for mount in container["volumeMounts"])
     grants = [rule for role in of_kind(rendered[variant], "ClusterRole") for rule in role["rules"]]
     assert grants == ([] if variant == "pcap" else [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}])
+
+
+def objects_of(values):
+    return [each for each in yaml.safe_load_all(template(values)) if each]
+
+
+def test_security_contexts_can_be_set():
+    own = {"seLinuxOptions": {"type": "spc_t"}, "seccompProfile": None, "readOnlyRootFilesystem": False}
+    values = {"securityContext": own, "podSecurityContext": {"fsGroup": 7}, "extraCapabilities": ["SYS_RESOURCE"]}
+    pod = agent_pod(objects_of(values))["spec"]
+    assert pod["securityContext"] == {"fsGroup": 7}
+    assert pod["containers"][0]["securityContext"] == {
+        "runAsUser": 0,
+        "privileged": False,
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": False,
+        "seLinuxOptions": {"type": "spc_t"},
+        "capabilities": {"drop": ["ALL"], "add": ["BPF", "NET_ADMIN", "PERFMON", "SYS_RESOURCE"]},
+    }
+
+
+def test_before_kubernetes_1_30_apparmor_is_lifted_by_annotation():
+    text = kubernetes.tool("helm", "template", "keyheat", CHART, "--kube-version=1.29", "--set=tls.enabled=true")
+    assert "container.apparmor.security.beta.kubernetes.io/keyheat: unconfined" in text and "appArmorProfile" not in text
+
+
+@pytest.mark.parametrize("values", [{}, {"tls": ON}, {"source": "pcap"}])
+def test_openshifts_constraints_allow_just_what_the_agent_asks_for(values):
+    objects = objects_of(values | {"openshift": ON, "fleet": {"servers": "*", "store": ON}})
+    [constraints], pod = of_kind(objects, "SecurityContextConstraints"), agent_pod(objects)
+    spec, context = pod["spec"], pod["spec"]["containers"][0]["securityContext"]
+    assert pod["metadata"]["annotations"]["openshift.io/required-scc"] == constraints["metadata"]["name"]
+    assert constraints["users"] == [f"system:serviceaccount:default:{spec['serviceAccountName']}"]
+    assert constraints["allowedCapabilities"] == context["capabilities"]["add"]
+    assert [constraints[f"allowHost{part}"] for part in ("Network", "PID")] == ["hostNetwork" in spec, "hostPID" in spec]
+    assert {*constraints["volumes"], "name"} == {"projected"}.union(*spec["volumes"])
+    assert not constraints["allowPrivilegedContainer"] and context["seLinuxOptions"] == {"type": "spc_t"}
+    store = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["securityContext"]
+    assert store["runAsNonRoot"] and "runAsUser" not in store
+
+
+def test_on_the_hosts_network_the_port_takes_the_secrets_password(rendered, ebpf, tmp_path):
+    def web_secrets(objects):
+        return [each for each in of_kind(objects, "Secret") if "web-config.yaml" in each["data"]]
+
+    assert not web_secrets(rendered["default"] + objects_of({"source": "pcap", "webConfig": {"enabled": False}}))
+    for name, data in web_secrets(rendered["pcap"])[0]["data"].items():
+        (tmp_path / name).write_bytes(base64.b64decode(data))
+    port, login = free_port(), ":".join((tmp_path / name).read_text() for name in ("username", "password"))
+    flags = f"--listen=127.0.0.1:{port} --web-config={tmp_path}/web-config.yaml --key-secret-file={tmp_path}/secret"
+    curl = f"curl -s -o /dev/null -w %{{http_code}} --noproxy * --cacert {tmp_path}/ca.crt https://localhost:{port}/metrics"
+    with running([KEYHEAT, "run", *ebpf, *flags.split()]):
+        wait_for(lambda: subprocess.run(curl.split(), capture_output=True).stdout == b"401", "a refusal")
+        assert sh(f"{curl} -u {login}") == "200"
 
 
 def test_the_agent_knows_every_flag_and_takes_the_rules(rendered, tmp_path):
@@ -158,6 +216,7 @@ def test_pods_are_scraped_one_way_only(rendered):
     assert agent_pod(rendered["pcap"])["metadata"]["annotations"] == {
         "prometheus.io/scrape": "true",
         "prometheus.io/port": "9000",
+        "prometheus.io/scheme": "https",
     }
     assert agent_pod(rendered["operator"])["metadata"]["annotations"] == {}
 
@@ -247,20 +306,23 @@ def test_the_operators_objects_fit_its_types(rendered, tmp_path):
     checks = [
         (f'import("@kubernetes-models/prometheus-operator/monitoring.coreos.com/v1").I{kind}Spec', each["spec"])
         for kind in ("PodMonitor", "PrometheusRule")
-        for each in of_kind(rendered["operator"] + rendered["everything"], kind)
+        for each in of_kind(rendered["operator"] + rendered["everything"] + rendered["guarded"], kind)
     ]
     [only] = type_errors(tmp_path, [*checks, (checks[0][0], checks[0][1] | {"podMetricsEndpoints": [{"misspelt": 1}]})])
-    assert len(checks) == 4 and "misspelt" in only
+    assert len(checks) == 5 and "misspelt" in only
 
 
 def test_secrets_outlast_upgrades_and_differ_between_installs(cluster):
+    values = {"fleet": {"servers": "*", "store": ON}, "webConfig": ON}
+
     def install(release, **more):
-        cluster.helm("upgrade", "--install", release, CHART, values={"fleet": {"servers": "*", "store": ON}, **more})
+        cluster.helm("upgrade", "--install", release, CHART, values=values | more)
         found = cluster.get("secrets", "-l", f"app.kubernetes.io/instance={release}")["items"]
         return {value for each in found for value in each["data"].values()}
 
     first = install("one")
-    assert len(first) == 2 and install("one", side="client") == first and not install("two") & first
+    assert len(first) == 7 and install("one", side="client") == first
+    assert install("two") & first == {base64.b64encode(b"prometheus").decode()}
     with pytest.raises(RuntimeError, match="immutable"):
         cluster.kubectl("apply", "--filename=-", text=template({}, release="one"))
 

@@ -216,7 +216,9 @@ def test_new_rules_reach_the_running_pod(site):
     )
 
 
-@pytest.mark.parametrize("values", [{"side": "client"}, {"source": "pcap"}], ids=["client", "pcap"])
+@pytest.mark.parametrize(
+    "values", [{"side": "client"}, {"source": "pcap", "webConfig": {"enabled": False}}], ids=["client", "pcap"]
+)
 def test_an_upgrade_replaces_the_pod_and_keeps_masked_names(site, values):
     def masked():
         site.settle()

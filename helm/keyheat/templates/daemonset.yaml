@@ -2,13 +2,20 @@
 {{- $name := include "keyheat.name" . }}
 {{- $isEbpf := eq .Values.source "ebpf" }}
 {{- $fleetUrl := include "keyheat.fleetUrl" . }}
-{{- $capabilities := ternary (list "BPF" "NET_ADMIN" "PERFMON") (list "NET_RAW") $isEbpf }}
-{{- if .Values.tls.enabled }}
-{{- $capabilities = concat $capabilities (list "DAC_READ_SEARCH" "SYS_PTRACE") }}
-{{- end }}
+{{- $webSecret := include "keyheat.webSecret" . }}
+{{- $scheme := ternary "HTTP" "HTTPS" (empty $webSecret) }}
 {{- $annotations := deepCopy .Values.podAnnotations }}
 {{- if not .Values.podMonitor.enabled }}
 {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.listen.port)) }}
+{{- if $webSecret }}
+{{- $_ := merge $annotations (dict "prometheus.io/scheme" "https") }}
+{{- end }}
+{{- end }}
+{{- if and .Values.tls.enabled (semverCompare "<1.30-0" .Capabilities.KubeVersion.Version) }}
+{{- $_ := merge $annotations (dict "container.apparmor.security.beta.kubernetes.io/keyheat" "unconfined") }}
+{{- end }}
+{{- if (.Values.openshift).enabled }}
+{{- $_ := merge $annotations (dict "openshift.io/required-scc" (print $name "." .Release.Namespace)) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -41,6 +48,10 @@ spec:
       {{- pick $.Values $field | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       containers:
         - name: keyheat
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -54,6 +65,9 @@ spec:
             - --rules=/etc/keyheat/rules/rules.yaml
             - --key-names={{ .Values.keyNames }}
             - --key-secret-file=/var/lib/keyheat/key-secret
+            {{- if $webSecret }}
+            - --web-config=/etc/keyheat/web/web-config.yaml
+            {{- end }}
             {{- with .Values.sample }}
             - --sample={{ . }}
             {{- end }}
@@ -90,33 +104,28 @@ spec:
           ports:
             - {name: http, containerPort: {{ .Values.listen.port }}}
           startupProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
             timeoutSeconds: 5
             failureThreshold: 60
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 20
             timeoutSeconds: 5
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            # Runtimes give capabilities only to root. The agent drops them once it is capturing.
-            runAsUser: 0
-            privileged: false
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            seccompProfile: {type: RuntimeDefault}
-            capabilities:
-              drop: [ALL]
-              add: {{ toJson $capabilities }}
+            {{- include "keyheat.securityContext" . | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: rules, mountPath: /etc/keyheat/rules, readOnly: true}
             - {name: key-secret, mountPath: /var/lib/keyheat, readOnly: true}
+            {{- if $webSecret }}
+            - {name: web, mountPath: /etc/keyheat/web, readOnly: true}
+            {{- end }}
             {{- if $isEbpf }}
             - {name: cgroup, mountPath: /host/cgroup, readOnly: true}
             {{- end }}
@@ -129,6 +138,10 @@ spec:
             defaultMode: 256  # 0400
             items:
               - {key: key-secret, path: key-secret}
+        {{- if $webSecret }}
+        - name: web
+          secret: {secretName: {{ quote $webSecret }}, defaultMode: 256}
+        {{- end }}
         {{- if $isEbpf }}
         - name: cgroup
           hostPath: {path: {{ quote .Values.cgroupRoot }}, type: Directory}

@@ -11,6 +11,16 @@ spec:
   podMetricsEndpoints:
     - port: http
       interval: {{ .interval }}
+      {{- with include "keyheat.webSecret" $ }}
+      scheme: https
+      tlsConfig:
+        serverName: {{ ($.Values.webConfig).serverName | default "keyheat" | quote }}
+        ca:
+          secret: {name: {{ quote . }}, key: ca.crt}
+      basicAuth:
+        username: {name: {{ quote . }}, key: username}
+        password: {name: {{ quote . }}, key: password}
+      {{- end }}
       relabelings:
         {{- $node := dict "action" "replace" "sourceLabels" (list "__meta_kubernetes_pod_node_name") "targetLabel" "node" }}
         {{- prepend .relabelings $node | toYaml | nindent 8 }}

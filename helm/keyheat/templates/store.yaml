@@ -41,13 +41,12 @@ spec:
           resources:
             {{- toYaml $store.resources | nindent 12 }}
           securityContext:
-            runAsNonRoot: true
-            runAsUser: 999
-            runAsGroup: 999
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            seccompProfile: {type: RuntimeDefault}
-            capabilities: {drop: [ALL]}
+            {{- $context := dict "runAsNonRoot" true "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "seccompProfile" (dict "type" "RuntimeDefault") "capabilities" (dict "drop" (list "ALL")) }}
+            {{- /* OpenShift picks a user from the namespace's range. */}}
+            {{- if not (.Values.openshift).enabled }}
+            {{- $_ := merge $context (dict "runAsUser" 999 "runAsGroup" 999) }}
+            {{- end }}
+            {{- include "keyheat.overridden" (list $context $store.securityContext) | nindent 12 }}
 ---
 apiVersion: v1
 kind: Service
