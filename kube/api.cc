@@ -73,25 +73,31 @@ KubeApi::KubeApi(std::string account) : account_(std::move(account)) {
   if (host == nullptr || port == nullptr)
     throw Failure("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not set, as they are in a pod");
   const bool is_v6 = std::string_view(host).find(':') != std::string_view::npos;
-  // Version 0 is answered from the API server's cache, whole and without a read of etcd.
-  url_ = fmt::format("https://{}{}{}:{}/api/v1/pods?resourceVersion=0&fieldSelector=", is_v6 ? "[" : "", host,
-                     is_v6 ? "]" : "", port);
+  url_ = fmt::format("https://{}{}{}:{}/api/v1/", is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
 }
 
 PodList KubeApi::on_node(std::string_view node, const std::stop_token& stop) const {
-  return list(fmt::format("spec.nodeName%3D{}", node), stop);
+  return list("", fmt::format("spec.nodeName%3D{}", node), stop);
 }
 
 PodList KubeApi::at_address(std::string_view address, const std::stop_token& stop) const {
-  return list(fmt::format("status.podIP%3D{}", address), stop);
+  return list("", fmt::format("status.podIP%3D{}", address), stop);
 }
 
-PodList KubeApi::list(std::string_view fields, const std::stop_token& stop) const {
+// As a list, so that the one permission is enough.
+PodList KubeApi::if_at_address(const Pod& pod, std::string_view address, const std::stop_token& stop) const {
+  return list(pod.space, fmt::format("metadata.name%3D{},status.podIP%3D{}", pod.name, address), stop);
+}
+
+PodList KubeApi::list(std::string_view space, std::string_view fields, const std::stop_token& stop) const {
+  // Version 0 is answered from the API server's cache, whole and without a read of etcd.
+  const std::string url = fmt::format("{}{}pods?resourceVersion=0&fieldSelector={}", url_,
+                                      space.empty() ? "" : fmt::format("namespaces/{}/", space), fields);
   // The kubelet replaces the token before it expires.
   std::string token;
   if (!(std::ifstream(account_ + "/token") >> token))
     return {.error = fmt::format("there is no service account token in {}", escape(account_))};
-  const HttpResponse response = fetch({.url = url_ + std::string(fields),
+  const HttpResponse response = fetch({.url = url,
                                        .headers = {"Authorization: Bearer " + token},
                                        .ca_file = account_ + "/ca.crt",
                                        .avoids_proxy = true},

@@ -28,10 +28,14 @@ class KubeApi {
   explicit KubeApi(std::string account);
 
   PodList on_node(std::string_view node, const std::stop_token& stop) const;
+  // The API server has no index of addresses, so this makes it walk every pod of the cluster.
   PodList at_address(std::string_view address, const std::stop_token& stop) const;
+  // That pod, if it is still at that address. It costs the API server one look-up.
+  PodList if_at_address(const Pod& pod, std::string_view address, const std::stop_token& stop) const;
 
  private:
-  PodList list(std::string_view fields, const std::stop_token& stop) const;
+  // An empty `space` is all namespaces.
+  PodList list(std::string_view space, std::string_view fields, const std::stop_token& stop) const;
 
   std::string account_;
   std::string url_;

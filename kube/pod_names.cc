@@ -17,6 +17,11 @@ constexpr Nanos kStatusDelay = 30 * kSecond;
 constexpr size_t kMaxOwners = 4;
 constexpr Nanos kRequestCost = kSecond;
 constexpr Nanos kBurst = 10 * kRequestCost;
+// A search by address walks every pod in the API server, so searches have a budget of their own.
+constexpr Nanos kSearchCost = 60 * kSecond;
+constexpr Nanos kSearchBurst = 20 * kSearchCost;
+// An address that was nobody's is searched for again only with this much of the budget left for new ones.
+constexpr Nanos kSearchReserve = 10 * kSearchCost;
 constexpr Nanos kMaxPause = 60 * kSecond;
 
 }  // namespace
@@ -72,22 +77,36 @@ PodNames::Owner PodNames::want(const Subject& subject, Nanos seen_at, Nanos life
   return owner != entry.owners.end() && seen_at < owner->gone_at ? *owner : Owner{};
 }
 
+// Those that were never asked for come first, and servers among them.
+PodNames::Entries::iterator PodNames::next(Nanos searches_paid_until) {
+  const Nanos budget = monotonic_now() - searches_paid_until;
+  const auto turn_of = [&](const Entries::value_type& each) {
+    const auto& [subject, entry] = each;
+    const bool is_search = std::holds_alternative<Address>(subject) && !entry.is_owned();
+    const bool can_pay = !is_search || budget >= kSearchCost + (entry.retry > kSecond ? kSearchReserve : 0);
+    return entry.is_asked && can_pay ? entry.due_at : INT64_MAX;
+  };
+  const auto first = std::ranges::min_element(entries_, {}, turn_of);
+  return first != entries_.end() && turn_of(*first) != INT64_MAX ? first : entries_.end();
+}
+
 void PodNames::run(const std::stop_token& stop) {
+  Nanos searches_paid_until = monotonic_now() - kSearchBurst;
   Nanos paid_until = 0;
   Nanos pause = 0;
   std::unique_lock lock(mutex_);
   while (true) {
-    // Those that were never asked for come first, and servers among them.
-    const auto next = [&] {
-      return std::ranges::min_element(entries_, {}, [](const auto& entry) {
-        return entry.second.is_asked ? entry.second.due_at : INT64_MAX;
-      });
-    };
-    asked_.wait(lock, stop, [&] { return !entries_.empty() && next()->second.is_asked; });
+    // One that waits for the budget is looked at again each second.
+    const auto has_next = [&] { return next(searches_paid_until) != entries_.end(); };
+    if (!asked_.wait_for(lock, stop, std::chrono::seconds(1), has_next) && !stop.stop_requested()) continue;
     if (stop.stop_requested()) return;
-    const Subject subject = next()->first;
+    const auto& [next_subject, entry] = *next(searches_paid_until);
+    const Subject subject = next_subject;
+    const Pod owner = entry.is_owned() ? entry.owners.front().pod : Pod{};
     lock.unlock();
-    const PodList list = ask(subject, stop);
+    const PodList list = ask(subject, owner, stop);
+    if (std::holds_alternative<Address>(subject) && !owner && list.error.empty())
+      searches_paid_until = std::max(searches_paid_until, monotonic_now() - kSearchBurst) + kSearchCost;
     if (stop.stop_requested()) return;
     if (list.error.empty()) {
       if (std::exchange(pause, 0) != 0) log("the Kubernetes API answers again");
@@ -110,17 +129,18 @@ void PodNames::run(const std::stop_token& stop) {
   }
 }
 
-PodList PodNames::ask(const Subject& subject, const std::stop_token& stop) {
+PodList PodNames::ask(const Subject& subject, const Pod& owner, const std::stop_token& stop) {
   const Address* address = std::get_if<Address>(&subject);
-  PodList list =
-      address != nullptr ? api_.at_address(address->text(), stop) : api_.on_node(options_.node, stop);
-  if (!list.error.empty()) return list;
   if (address == nullptr) {
-    learn_cgroups(list);
-  } else {
-    std::erase_if(list.pods, [](const ListedPod& listed) { return !listed.owns_address; });
-    learn(subject, list.pods.size() == 1 ? list.pods.front() : ListedPod{});
+    PodList list = api_.on_node(options_.node, stop);
+    if (list.error.empty()) learn_cgroups(list);
+    return list;
   }
+  PodList list =
+      owner ? api_.if_at_address(owner, address->text(), stop) : api_.at_address(address->text(), stop);
+  if (!list.error.empty()) return list;
+  std::erase_if(list.pods, [](const ListedPod& listed) { return !listed.owns_address; });
+  learn(subject, list.pods.size() == 1 ? list.pods.front() : ListedPod{});
   return list;
 }
 
@@ -131,7 +151,12 @@ void PodNames::learn(const Subject& subject, const ListedPod& listed) {
   Entry& entry = found->second;
   const Nanos now = entry.learnt_at = monotonic_now();
   entry.is_asked = false;
-  if (entry.is_owned() && entry.owners.front().pod != listed.pod) entry.owners.front().gone_at = now;
+  if (entry.is_owned() && entry.owners.front().pod != listed.pod) {
+    entry.owners.front().gone_at = now;
+    // Only the old owner of an address was asked about, so its new one is searched for next.
+    entry.is_asked = !listed.pod && std::holds_alternative<Address>(subject);
+    if (entry.is_asked) return;
+  }
   if (!listed.pod) {
     entry.due_at = now + entry.retry;
     entry.retry = std::min(3 * entry.retry, kServerLifetime);

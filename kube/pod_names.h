@@ -57,9 +57,13 @@ class PodNames {
     bool is_asked = false;
   };
 
+  using Entries = std::map<Subject, Entry>;
+
+  Entries::iterator next(Nanos searches_paid_until);
   Owner want(const Subject& subject, Nanos seen_at, Nanos lifetime);
   void run(const std::stop_token& stop);
-  PodList ask(const Subject& subject, const std::stop_token& stop);
+  // `owner` is the pod that had it at the last answer, if any.
+  PodList ask(const Subject& subject, const Pod& owner, const std::stop_token& stop);
   void learn(const Subject& subject, const ListedPod& listed);
   void learn_cgroups(const PodList& list);
 
@@ -69,7 +73,7 @@ class PodNames {
   std::atomic<uint64_t> failures_ = 0;
   std::mutex mutex_;
   std::condition_variable_any asked_;
-  std::map<Subject, Entry> entries_;
+  Entries entries_;
   std::string error_;
   std::jthread thread_;
 };

@@ -42,7 +42,11 @@ def api(certificate, tmp_path):
         [selector] = urllib.parse.parse_qs(urllib.parse.urlparse(request.path).query)["fieldSelector"]
         state.requests.append((selector, request.headers["Authorization"]))
         state.stall.wait()
-        pods = state.pods.get(selector, [])
+        name, _, address = selector.rpartition(",")
+        pods = state.pods.get(address, [])
+        if name:
+            assert request.path.startswith("/api/v1/namespaces/shop/pods?")
+            pods = [each for each in pods if name == f"metadata.name={each['metadata']['name']}"]
         return state.answer or ((500, "") if pods is None else json.dumps({"items": pods}))
 
     with stand_in(answer, certificate) as server:
@@ -148,6 +152,8 @@ def test_a_client_that_has_gone_keeps_its_name_and_is_asked_for_no_more(server, 
         wait_for(lambda: "keyheat_servers 0" in watcher.get("/metrics"), "the idle server to count no more")
         client("SET", "webs", "x" * 20_000)
         wait_for(lambda: names() == {"jobs": "job", "webs": "web"}, "both names")
+    asked = [selector.split("=")[0] for selector, _ in api.requests if "10.9.0.1" in selector]
+    assert asked == ["status.podIP", "metadata.name", "status.podIP"], "a known owner is checked by its name"
 
 
 def test_a_request_that_always_fails_does_not_starve_the_others(server, ebpf, api, addresses):
@@ -176,8 +182,10 @@ def test_requests_have_a_bounded_rate(server, ebpf, api, addresses):
     with api.start(*ebpf) as watcher:
         for number in range(100):
             heat(server, f"k{number}", f"10.9.1.{number + 1}")
-        settled(watcher, lambda _: len(api.requests) > 11)
-    assert 11 < len(api.requests) <= 12 + time.monotonic() - started
+        wait_for(lambda: watcher.report() and str(api.requests).count("podIP") >= 20, "the burst of searches", 50)
+        assert len(api.requests) <= 12 + time.monotonic() - started
+        time.sleep(2.5)
+    assert str(api.requests).count("podIP") <= 20 + (time.monotonic() - started) // 60
 
 
 @pytest.mark.parametrize(
