@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/encrypted_traffic.h"
 #include "capture/segment.h"
 #include "core/failure.h"
 #include "core/health.h"
@@ -58,9 +59,12 @@ class Source {
   virtual void check() const {}
   // Appends what it cannot see at present, each with its fix. Any thread may call it.
   virtual void add_warnings(std::vector<Diagnostic>& /*warnings*/) const {}
+  // Empty if it knows no programs. Any thread may call it.
+  virtual std::vector<UnreadTraffic> unread_traffic() const { return {}; }
 };
 
 // Each throws a Failure that names the cause and the fix.
+void try_ebpf_tap();  // Loads it, and attaches nothing.
 std::unique_ptr<Source> open_ebpf_source(const SourceOptions& options);
 std::unique_ptr<Source> open_pcap_source(const SourceOptions& options);
 

@@ -11,6 +11,8 @@
 #include "cli/subcommands.h"
 
 DEFINE_string(listen, "127.0.0.1:9479", "The HTTP address, as HOST:PORT.");
+DEFINE_string(web_config, "",
+              "A web configuration file, as Prometheus's exporters take, for TLS and basic authentication.");
 DEFINE_string(alertmanager, "",
               "Send findings to each Alertmanager of this comma list, as http://[USER@]HOST:9093. The "
               "password goes in KEYHEAT_ALERTMANAGER_PASSWORD.");
@@ -58,7 +60,7 @@ int run(const Arguments& /*operands*/) {
   setup.view = {name_policy_with_secret(KeyNames::kMasked), true};
   RulesWatcher watcher(rules_path(), setup.view.names);
   setup.rules = watcher.load();
-  setup.listener = listen_on(FLAGS_listen);
+  setup.listener = listen_on(FLAGS_listen, FLAGS_web_config);
   setup.source = open_source(setup.options);
   setup.history.scope = fmt::format("{} side of {}", side_name(setup.options.side), setup.source->scope());
   watcher.keep_access();
@@ -70,14 +72,15 @@ int run(const Arguments& /*operands*/) {
 }  // namespace
 
 Subcommand run_subcommand() {
-  return {"run",
-          "",
-          "Watch this host's Redis traffic, and serve metrics and findings.",
-          "sudo keyheat run --listen=0.0.0.0:9479",
-          with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file",
-                                              "alertmanager", "external_url", "node_name", "service_account",
-                                              "fleet_servers", "state_dir", "history_for", "history_size"})),
-          run};
+  return {
+      "run",
+      "",
+      "Watch this host's Redis traffic, and serve metrics and findings.",
+      "sudo keyheat run --listen=0.0.0.0:9479",
+      with_fleet_flags(with_source_flags({"listen", "rules", "key_names", "key_secret_file", "alertmanager",
+                                          "external_url", "node_name", "service_account", "fleet_servers",
+                                          "state_dir", "history_for", "history_size", "web_config"})),
+      run};
 }
 
 }  // namespace keyheat

@@ -19,7 +19,7 @@
 DEFINE_string(watch__key, "", "Only this key, by its real or its masked name.");
 DEFINE_string(watch__prefix, "", "Only keys that start with this.");
 DEFINE_string(watch__pattern, "", "Only keys of this pattern, in which * stands for anything.");
-DEFINE_string(watch__client, "", "Only this client: its address, name, ACL user or pod.");
+DEFINE_string(watch__client, "", "Only this client: its address, name, ACL user, program or pod.");
 DEFINE_string(watch__command, "", "Only this command, such as KEYS.");
 DEFINE_string(watch__for, "10s", "How long to watch, up to 10m. Ctrl-C ends it sooner.");
 

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "core/key_name.h"
+#include "exporter/programs.h"
 #include "exporter/subject_labels.h"
 #include "parser/commands.h"
 
@@ -88,6 +89,8 @@ constexpr Definition kChannelBytes{"channel_bytes_per_second", kGauge,
                                    "Bytes of a leading channel, averaged over the last minute."};
 constexpr Definition kOpened{"connections_opened_total", kCounter, "New connections that sent a command."};
 constexpr Definition kUnreadable{"unreadable_bytes_total", kCounter, "TLS bytes on a Redis port."};
+constexpr Definition kUnreadShare{"unreadable_ratio", kGauge,
+                                  "A program's unread share of a server's TLS bytes in the last minute."};
 constexpr Definition kPackets{"capture_packets_total", kCounter, "Packets read."};
 constexpr Definition kDropped{"capture_dropped_total", kCounter, "What the agent had no room for."};
 constexpr Definition kConnections{"connections", kGauge, "Connections being followed."};
@@ -120,6 +123,10 @@ class Scrape {
     for (const Report::ServerReport& server : report_.servers) {
       if (server.encrypted_bytes_in_all > 0)
         add(kUnreadable, {{"server", server.label}}, server.encrypted_bytes_in_all);
+      for (const UnreadTraffic& row : unread_of(report_, server)) {
+        add(kUnreadShare, {{"server", server.label}, {"program", row.program ? row.program->text() : ""}},
+            row.share);
+      }
       if (server.by_command.empty()) continue;
       add(kServerInfo,
           {{"server", server.label},

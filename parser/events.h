@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "capture/program.h"
 #include "core/address.h"
 #include "core/hash.h"
 #include "core/time.h"
@@ -170,6 +171,7 @@ struct ClientInfo {
   std::string library;
   std::string user;        // The ACL user that the server accepted, unless that is `default`.
   bool via_proxy = false;  // Its address is a mesh sidecar's, so only what it has said tells it from others.
+  std::shared_ptr<const Program> program;  // From the client side.
 };
 
 // The two ends of a connection.

@@ -8,9 +8,6 @@
 
 namespace keyheat {
 
-// The name of the scan's connections, by which an agent can tell its commands from an application's.
-inline constexpr std::string_view kScanClientName = "keyheat-scan";
-
 // The addresses under which an agent may know one server.
 using Aliases = std::vector<std::string>;
 

@@ -148,7 +148,16 @@ class Databases {
 // What `keyheat scan` calls its connections.
 inline constexpr std::string_view kScanClientName = "keyheat-scan";
 
-// An address, a name and an ACL user. Behind a sidecar, the library tells clients apart too.
+// A client is an address, a name, an ACL user and a program. Behind a sidecar, the library tells clients
+// apart too.
+inline uint64_t client_id(const Peer& peer) {
+  static const ClientInfo kNone;
+  const ClientInfo& info = peer.info ? *peer.info : kNone;
+  const uint64_t seed = peer.via_proxy ? hash_bytes(info.library) : kHashSeed;
+  return hash_words(peer.client.hash(), hash_bytes(info.user, hash_bytes(info.name, seed)) ^
+                                            (info.program ? info.program->hash : 0));
+}
+
 struct Client {
   // Its commands are counted, but it is never to blame.
   bool is_scan() const { return info.name == kScanClientName; }

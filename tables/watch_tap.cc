@@ -62,7 +62,7 @@ bool WatchTap::Counter::matches_client(const Peer& peer, uint64_t id) {
   const std::string address = peer.client.text();
   const ClientInfo info = peer.info ? *peer.info : ClientInfo();
   bool matches = *filter.client == address || std::ranges::count(filter.pod_addresses, peer.client) > 0;
-  for (const std::string& name : {info.name, info.user}) {
+  for (const std::string& name : {info.name, info.user, info.program ? info.program->name : ""}) {
     for (const std::string& shown :
          {escape(name), filter.secret.in_mode(KeyNames::kMasked).show_client(name)})
       matches = matches || (!name.empty() &&
@@ -76,9 +76,7 @@ WatchRow* WatchTap::Counter::row(const Peer& peer, CommandId command, std::optio
   const WatchFilter& filter = watch->filter();
   if (filter.command && command != *filter.command) return nullptr;
   if (name ? !matches_key(*name) : filter.key || filter.prefix || filter.pattern) return nullptr;
-  uint64_t client = peer.client.hash();
-  if (peer.info && !(peer.info->name.empty() && peer.info->user.empty()))
-    client = hash_bytes(peer.info->name, hash_bytes(peer.info->user, client));
+  const uint64_t client = client_id(peer);
   if (!matches_client(peer, client)) return nullptr;
 
   const uint64_t server = peer.server.hash();

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "core/quantity.h"
+#include "exporter/programs.h"
 #include "exporter/text.h"
 
 namespace keyheat::ui {
@@ -116,6 +117,7 @@ ViewModel::Client client_of(const Address& address, const ClientInfo& info, cons
                             const View& view) {
   std::vector<std::string> parts{pod_text(pod),
                                  view.names.show_client(info.name),
+                                 program_text(info),
                                  address.text(),
                                  view.names.show_library(info.library),
                                  info.user.empty() ? "" : "user " + view.names.show_client(info.user),

@@ -80,14 +80,19 @@ std::shared_ptr<ProbedFile> own_code_at(const void* function) {
 void Uprobes::unmap(tls_slots* slots) { munmap(slots, sizeof *slots); }
 
 Uprobes::Uprobes(int control_map, int rings_map)
-    : object_(bpf_object__open_mem(keyheat_tls_object, keyheat_tls_object_bytes, nullptr)) {
+    : object_(open_bpf_object(keyheat_tls_object, keyheat_tls_object_bytes)) {
   const auto map = [&](const char* name) { return bpf_object__find_map_by_name(object_.get(), name); };
   for (bpf_program* program = nullptr;
        object_ && (program = bpf_object__next_program(object_.get(), program)) != nullptr;)
-    bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(kUprobeMulti));
+    if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+      bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(kUprobeMulti));
   if (!object_ || bpf_map__reuse_fd(map("control"), control_map) != 0 ||
-      bpf_map__reuse_fd(map("rings"), rings_map) != 0 || bpf_object__load(object_.get()) != 0)
-    refuse(fmt::format("its programs do not load ({}); it needs Linux 6.6 with uprobes", error_text(errno)));
+      bpf_map__reuse_fd(map("rings"), rings_map) != 0)
+    throw Failure("cannot open the TLS probes: {}", error_text(errno));
+  if (const auto [error, log] = load_bpf_object(*object_); error != 0) {
+    refuse(fmt::format("its programs do not load ({}{}{}); it needs Linux 6.6 with uprobes",
+                       error_text(error), log.empty() ? "" : ": ", log));
+  }
   void* memory =
       mmap(nullptr, sizeof(tls_slots), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map("slots")), 0);
   if (memory == MAP_FAILED) throw Failure("cannot map the TLS probes' state: {}", error_text(errno));
@@ -133,14 +138,16 @@ Descriptor Uprobes::link(Program program, const Target& target, bool whole_lives
   constexpr std::array kNames{"keyheat_detect", "keyheat_call", "keyheat_return"};
   std::vector<uint64_t> offsets;
   std::vector<uint64_t> cookies;
-  for (const auto& [offset, kind] : target.library->points) {
+  for (const auto& [offset, kind, receiver_at] : target.library->points) {
     const bool moves_text = (kind & (TLS_OPENS | TLS_FREES)) == 0;
     const bool is_wanted = program == Program::kDetection
-                               ? (kind & TLS_WRITES) != 0
+                               ? moves_text && (kind & TLS_WRITES) != 0
                                : moves_text || (program == Program::kCall && whole_lives);
     if (!is_wanted) continue;
     offsets.push_back(offset);
-    cookies.push_back(uint64_t{static_cast<uint32_t>(target.pid)} << 32 | target.slot << 8 | kind);
+    cookies.push_back(tls_cookie{
+        .of = {kind, static_cast<uint8_t>(target.slot), receiver_at, static_cast<uint32_t>(target.pid)}}
+                          .word);
   }
   const std::string path = fmt::format("/proc/self/fd/{}", target.library->file.get());
   const char* name = kNames[static_cast<size_t>(program)];
@@ -151,14 +158,16 @@ Descriptor Uprobes::link(Program program, const Target& target, bool whole_lives
                             .count = static_cast<uint32_t>(offsets.size()),
                             .flags = program == Program::kReturn ? kOnReturn : 0,
                             .pid = target.pid};
+  large_forks_.wait();
   return Descriptor(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
 }
 
 void Uprobes::unlink(Descriptor link) {
   if (!link) return;
   // If no thread can be had, it is closed here after all.
-  std::future<void> done =
-      std::async(std::launch::async | std::launch::deferred, [](Descriptor /*closed*/) {}, std::move(link));
+  std::future<void> done = std::async(
+      std::launch::async | std::launch::deferred, [this](Descriptor /*closed*/) { large_forks_.wait(); },
+      std::move(link));
   const std::scoped_lock lock(mutex_);
   unlinking_.push_back(std::move(done));
   while (!unlinking_.empty() &&

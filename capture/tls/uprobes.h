@@ -2,14 +2,14 @@
 // descriptor.
 #pragma once
 
-#include <bpf/libbpf.h>
-
 #include <atomic>
 #include <deque>
 #include <future>
 #include <mutex>
 
 #include "bpf/tls.h"
+#include "capture/bpf_object.h"
+#include "capture/tls/large_forks.h"
 #include "capture/tls/library.h"
 
 namespace keyheat {
@@ -32,14 +32,17 @@ class Uprobes {
   // that.
   void unlink(Descriptor link);
 
+  const bpf_object& object() const { return *object_; }
+  LargeForks& large_forks() { return large_forks_; }
   tls_slot& slot(size_t index) const { return slots_->of[index]; }
 
  private:
   static void unmap(tls_slots* slots);
   void try_return_probe();
 
-  Handle<bpf_object, bpf_object__close> object_;
+  BpfObject object_;
   Handle<tls_slots, unmap> slots_;
+  LargeForks large_forks_;
   std::mutex mutex_;
   std::deque<std::future<void>> unlinking_;
 };

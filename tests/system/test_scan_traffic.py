@@ -89,7 +89,6 @@ def test_a_wrong_agent_stops_the_scan_before_it_starts(shop, answer):
     assert (result.returncode, result.stdout) == (1, "") and "cannot get traffic from the agent at" in result.stderr
 
 
-@pytest.mark.xfail(strict=True, reason="the agent has no /api/v1/patterns yet")
 def test_with_a_real_agent(group, server):
     with agent(f"--cgroup={group}", "--source=ebpf") as watcher, server.client() as client:
         for name in ("session:{}", "audit:{}"):
