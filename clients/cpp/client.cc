@@ -2,6 +2,7 @@
 #include "clients/cpp/client.h"
 
 #include "clients/cpp/hot_cache.h"
+#include "clients/cpp/own_counts.h"
 #include "fleet/store/member.h"
 
 namespace keyheat {
@@ -25,11 +26,16 @@ FleetAddress address_of(const FleetClient::Options& options) {
 struct FleetClient::Parts {
   explicit Parts(const Options& options)
       : cache(options, buffer),
-        member(address_of(options), {.quota = kQuota, .before_report = [this] { cache.report_hits(); }},
+        member(address_of(options),
+               {.quota = kQuota,
+                .before_report = [this] { cache.report_hits(); },
+                .take_own_counts = [this] { return own_counts.take(kQuota); },
+                .on_rules = [this](const StoredRules& stored) { own_counts.set_limits(stored.limits); }},
                cache, buffer, rules) {}
 
   ReportBuffer buffer;
   HotCache cache;
+  OwnCounts own_counts;
   RulesSync rules;
   Member member;
 };
@@ -38,10 +44,21 @@ FleetClient::FleetClient(const Options& options) : parts_(std::make_unique<Parts
 FleetClient::~FleetClient() = default;
 
 FleetClient::Value FleetClient::get_or_load(std::string_view key, const Loader& load) {
-  return parts_->cache.get_or_load(key, load);
+  if (parts_->member.is_watched()) return parts_->cache.get_or_load(key, load);
+  const auto counted_load = [&] {
+    parts_->own_counts.count_access(key, HotCache::coarse_now());
+    std::optional<std::string> value = load();
+    parts_->own_counts.count_reply(key, value, HotCache::coarse_now());
+    return value;
+  };
+  return parts_->cache.get_or_load(key, std::cref(counted_load));
 }
 
-FleetClient::Lookup FleetClient::get(std::string_view key) { return parts_->cache.get(key); }
+FleetClient::Lookup FleetClient::get(std::string_view key) {
+  Lookup found = parts_->cache.get(key);
+  if (!found.hit && !parts_->member.is_watched()) parts_->own_counts.count_access(key, HotCache::coarse_now());
+  return found;
+}
 
 bool FleetClient::set_if_hot(std::string_view key, std::optional<std::string> value, const Ticket& ticket) {
   return parts_->cache.set_if_hot(key, std::move(value), ticket);
@@ -56,14 +73,15 @@ void FleetClient::remove(std::string_view key) {
 bool FleetClient::is_hot(std::string_view key) const { return parts_->cache.is_hot(key); }
 
 void FleetClient::count(std::string_view key, uint32_t accesses) {
-  parts_->buffer.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
+  if (accesses > 0 && OwnCounts::claim_last_access(key)) --accesses;
+  if (accesses > 0) parts_->buffer.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
 }
 
 FleetClient::Status FleetClient::status() const {
   Status status = parts_->cache.status();
   status.joined = parts_->member.is_joined();
   status.trouble = parts_->member.error();
-  status.dropped_reports = parts_->buffer.dropped;
+  status.dropped_reports = parts_->buffer.dropped + parts_->own_counts.dropped();
   return status;
 }
 

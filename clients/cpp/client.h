@@ -81,8 +81,8 @@ class __attribute__((visibility("default"))) FleetClient {
   void remove(std::string_view key);
 
   bool is_hot(std::string_view key) const;
-  // Counts accesses that no agent sees, for any string of up to 1,024 bytes. Cache hits are counted without
-  // it.
+  // Counts accesses that no agent sees, for any string of up to 1,024 bytes. Reads through this client are
+  // counted without it, and a call for the key that this thread has just missed does not count it again.
   void count(std::string_view key, uint32_t accesses = 1);
 
   Status status() const;

@@ -11,7 +11,7 @@ constexpr size_t kBytesPerReport = 96;  // Besides the name.
 
 }  // namespace
 
-size_t Backlog::add(const ReportBuffer::Counts& counts, size_t shards, Nanos now) {
+size_t Backlog::add(const ReportBuffer::Counts& counts, size_t shards, Nanos now, bool is_own) {
   size_t dropped = 0;
   const auto drop_while = [&](size_t shard, auto should_drop) {
     while (!queues_[shard].empty() && should_drop(queues_[shard].front())) dropped += pop(shard);
@@ -27,9 +27,11 @@ size_t Backlog::add(const ReportBuffer::Counts& counts, size_t shards, Nanos now
     for (const auto& [key, count] : counts[measure]) {
       std::string name = escape(key);
       const size_t shard = shard_of(name, shards);
-      if (open[shard] == nullptr || open[shard]->reports == kMaxReportsPerBatch)
+      if (open[shard] == nullptr || open[shard]->reports == kMaxReportsPerBatch) {
         open[shard] =
             &queues_[shard].emplace_back(Entry{.fields = {{"batch", ++batches_}}, .created_at = now});
+        if (is_own) open[shard]->fields["own"] = true;
+      }
       ++open[shard]->reports;
       open[shard]->bytes += name.size() + kBytesPerReport;
       bytes_ += name.size() + kBytesPerReport;

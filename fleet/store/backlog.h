@@ -22,8 +22,9 @@ class Backlog {
     Nanos created_at = 0;
   };
 
-  // Returns how many key reports it dropped, oldest first, to stay within its bounds.
-  size_t add(const ReportBuffer::Counts& counts, size_t shards, Nanos now);
+  // Returns how many key reports it dropped, oldest first, to stay within its bounds. `is_own` marks a
+  // library's counts of its own accesses, which the store takes only while there is no agent.
+  size_t add(const ReportBuffer::Counts& counts, size_t shards, Nanos now, bool is_own = false);
   // Returns the same batch until pop(), so that a retry keeps its number.
   const Entry* next(size_t shard) const { return queues_[shard].empty() ? nullptr : &queues_[shard].front(); }
   // Returns how many key reports it had.

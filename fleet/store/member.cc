@@ -67,6 +67,7 @@ bool Member::report(bool takes_counts) {
   const Nanos now = monotonic_now();
   buffer_.dropped += backlog_.add(takes_counts ? buffer_.take_counts(options_.quota) : ReportBuffer::Counts(),
                                   shards_.size(), now);
+  if (takes_counts) buffer_.dropped += backlog_.add(options_.take_own_counts(), shards_.size(), now, true);
   const ReportBuffer::Invalidations invalidations = buffer_.take_invalidations();
   std::vector<StoreClient::Call> calls = due_calls(now, invalidations);
   store_.run(calls);
@@ -107,6 +108,7 @@ std::vector<StoreClient::Call> Member::due_calls(Nanos now,
     if (batch != nullptr && shard.is_reconciled) request = batch->fields;
     request.update({{"op", "report"}, {"sender", id_}, {"sent", monotonic_now() / kMillisecond}});
     if (!side.empty()) request["side"] = side;
+    if (request.contains("batch") && rules_.rules().version.number < 0) request["built_in"] = true;
     if (!is_home) continue;
     for (const std::string& key : invalidations.written) request["invalidate"].push_back(escape(key));
     if (invalidations.flush) request["flush"] = true;
@@ -138,6 +140,7 @@ void Member::take_reply(const StoreClient::Call& call, Nanos asked_at) {
   }
   buffer_.dropped += status.dropped;
   if (status.full) return;
+  if (call.shard == kHomeShard) is_watched_ = status.watched;
 
   bool changed = rules_.reconcile(store_, call.shard, status.rules);
   if (call.shard == kHomeShard) changed = rules_.publish_file(store_) || changed;

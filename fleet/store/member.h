@@ -19,6 +19,8 @@ class Member {
 
     // These are called on the reporter's thread.
     std::function<void()> before_report = [] {};
+    // A library's counts of its own accesses since the last call.
+    std::function<ReportBuffer::Counts()> take_own_counts = [] { return ReportBuffer::Counts(); };
     // The side of an agent that watches any of the fleet's servers, and otherwise empty.
     std::function<std::string_view()> side = [] { return std::string_view(); };
     std::function<void(const StoredRules&)> on_rules = [](const StoredRules&) {};
@@ -31,6 +33,8 @@ class Member {
   // The current error and its fix; empty if there is none.
   std::string error() const;
   bool is_joined() const { return has_reported_ && subscriber_.is_in_sync() && error().empty(); }
+  // Whether an agent watches the fleet's servers, as far as is known.
+  bool is_watched() const { return is_watched_; }
   uint64_t reports() const { return reports_; }
   uint64_t invalidations() const { return invalidations_; }
   uint64_t failures() const { return failures_; }
@@ -56,6 +60,7 @@ class Member {
   Backlog backlog_;
   std::vector<Shard> shards_;
   std::atomic<bool> has_reported_ = false;
+  std::atomic<bool> is_watched_ = false;
   std::atomic<uint64_t> reports_ = 0;
   std::atomic<uint64_t> invalidations_ = 0;
   std::atomic<uint64_t> failures_ = 0;

@@ -73,6 +73,7 @@ ShardStatus read_status(const StoreJson& reply) {
           .position = position_of(reply),
           .rules = {integer(reply, "rules_version"), integer(reply, "rules_set_at")},
           .doubt = reply.value("doubt", true),
+          .watched = reply.value("watched", false),
           .full = reply.value("full", false),
           .dropped = read_dropped(reply),
           .side = reply.value("side", "")};

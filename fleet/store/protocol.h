@@ -73,6 +73,7 @@ struct ShardStatus {
   Position position;
   RulesVersion rules;
   bool doubt = true;
+  bool watched = false;  // An agent watches the fleet's servers.
   bool full = false;
   uint64_t dropped = 0;
   std::string side;
