@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # Applications get a shared library that shows only FleetClient, so they need none of its dependencies' headers.
 # core/ is not built for one, hence the second copy of the files that the library needs.
-add_library(keyheat_client SHARED $<TARGET_OBJECTS:clients_cpp> core/credentials.cc core/key_name.cc)
+add_library(keyheat_client SHARED $<TARGET_OBJECTS:clients_cpp> core/address.cc core/credentials.cc core/key_name.cc)
 add_library(keyheat::client ALIAS keyheat_client)
 target_link_libraries(keyheat_client PRIVATE fleet_store)
 set_target_properties(redis fleet_store clients_cpp keyheat_client
