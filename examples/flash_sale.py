@@ -28,11 +28,11 @@ class Phase:
 
 
 class Writer(threading.Thread):
-    """The price is its own serial number."""
+    """The price is its own serial number, and the last argument of `command`."""
 
-    def __init__(self, primary: Redis) -> None:
+    def __init__(self, primary: Redis, command: tuple[str, ...] = ("SET", KEY)) -> None:
         super().__init__(daemon=True)
-        self.primary = primary
+        self.primary, self.command = primary, command
         self.replaced_at: dict[int, int] = {}
         self.done = threading.Event()
 
@@ -40,8 +40,12 @@ class Writer(threading.Thread):
         with self.primary.client() as client:
             while not self.done.wait(0.5):
                 price = len(self.replaced_at)
-                client("SET", KEY, price + 1)
+                client(*self.command, price + 1)
                 self.replaced_at[price] = time.monotonic_ns()
+
+    def staleness_ms(self, price: int, read_at: int) -> float:
+        """A read is as stale as the time from the next write's reply to its own start."""
+        return (read_at - self.replaced_at.get(price, read_at)) / 1e6
 
 
 class Sale:
@@ -103,11 +107,10 @@ class Sale:
         self.store.start()
 
     def add_staleness(self, phases: list[Phase]) -> None:
-        """A read is as stale as the time from the next write's reply to its own start."""
         for shop in self.shops:
             for line in shop.communicate()[0].splitlines()[1:]:
                 price, read_at = map(int, line.split())
-                stale_ms = (read_at - self.writer.replaced_at.get(price, read_at)) / 1e6
+                stale_ms = self.writer.staleness_ms(price, read_at)
                 for phase in phases:
                     if phase.start_ns <= read_at < phase.end_ns:
                         phase.worst_staleness_ms = max(phase.worst_staleness_ms, stale_ms)

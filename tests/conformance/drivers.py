@@ -22,19 +22,26 @@ Java and Go also have these:
 """
 import base64
 import itertools
-import os
 import subprocess
 from collections import namedtuple
 from contextlib import contextmanager
 
 from testbed.machine import ROOT, running, wait_for
 
-# scripts/libraries.sh leaves them here. With --full it also builds them against other versions of Jedis and go-redis.
-BUILT = ROOT / os.environ.get("KEYHEAT_LIBRARIES", "build/libraries")
+BUILT = ROOT / "build/libraries"  # By scripts/libraries.sh.
+JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 COMMANDS = {
     "cpp": [ROOT / "build/conformance_driver"],
     "go": [BUILT / "go/driver"],
-    "java": ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{BUILT}/java/*", "Driver"],
+    "java": [*JAVA, "-cp", f"{BUILT}/java/*", "Driver"],
+}
+# scripts/libraries.sh --full builds these. The Go driver has the race detector.
+OTHER_VERSIONS = {
+    "go-newest": ["env", "GORACE=halt_on_error=1", BUILT / "other/go/driver"],
+    **{
+        f"java-jedis-{version}": [*JAVA, "-cp", f"{BUILT}/other/jedis-{version}/*", "Driver"]
+        for version in ("5.2.0", "7.5.3", "8.0.2")
+    },
 }
 HOUR_MS = 3_600_000
 
@@ -105,6 +112,6 @@ class Driver:
 
 
 @contextmanager
-def driver(language):
-    with running(COMMANDS[language], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        yield Driver(language, process)
+def driver(name):
+    with running((COMMANDS | OTHER_VERSIONS)[name], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield Driver(name.split("-")[0], process)

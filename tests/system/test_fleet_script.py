@@ -163,6 +163,25 @@ def test_only_one_side_is_counted(fleet):
     assert not fleet.hot()
 
 
+def test_a_librarys_own_counts_end_where_the_first_agents_begin(fleet):
+    assert not fleet.report([("p:1", 19, 50), ("p:2", 19, 50)], own=True)["watched"]
+    assert fleet.report([("p:1", 19, 5000)], sender="agent", side="server")["watched"]
+    fleet.report([("p:1", 19, 0)], own=True)
+    time.sleep(0.01)
+    fleet.report([("p:2", 1, 0)], sender="late", side="server")
+    assert set(fleet.hot()) == {"p:2"}
+
+
+def test_a_fleet_with_no_rules_has_the_limits_of_an_empty_file(fleet):
+    fleet.store.cli("rules", "-", input="{}", check=True)
+    of_empty_file = json.loads(fleet.script("rules")["limits"])
+    fleet.client("FLUSHALL")
+    assert json.loads(fleet.script("rules")["limits"]) == of_empty_file
+    fleet.report([("waits", 3000, 0)])
+    fleet.report([("counts", 3000, 0)], built_in=True)
+    assert set(fleet.hot()) == {"counts"}
+
+
 def test_doubt_follows_the_agents(fleet):
     assert fleet.report()["doubt"], "there is no agent"
     assert not fleet.report(side="server")["doubt"]

@@ -6,17 +6,15 @@ import pytest
 
 from testbed import servers, stores
 from testbed.machine import ROOT, wait_for
-from tests.conformance.drivers import LibraryError
+from tests.conformance.drivers import OTHER_VERSIONS, LibraryError
 
 pytest_plugins = ["tests.conformance.fixtures"]
+QUICK = [("go", "single"), ("java", "unified"), ("java", "pool")]
+CLIENTS = {"go": ["single", "cluster", "ring"], "java": ["unified", "pool", "cluster", "resp3"]}
 KINDS = [
-    ("go", "single"),
-    ("java", "unified"),
-    ("java", "pool"),
-    *(
-        pytest.param(*kind, marks=pytest.mark.slow)
-        for kind in (("go", "cluster"), ("go", "ring"), ("java", "cluster"), ("java", "resp3"))
-    ),
+    pytest.param(name, kind, marks=[] if (name, kind) in QUICK else pytest.mark.slow)
+    for name in [*CLIENTS, *OTHER_VERSIONS]
+    for kind in CLIENTS[name.split("-")[0]]
 ]
 EACH_KIND = pytest.mark.parametrize("language, kind", KINDS)
 KEY = "{k}price"
@@ -166,7 +164,7 @@ def test_pipelines_transactions_and_scripts_read_from_redis(shop):
         assert shop.client.subscribe("news") == "news"
 
 
-@pytest.mark.parametrize("language, kind", KINDS[:3])
+@pytest.mark.parametrize("language, kind", [each for each in KINDS if each.values[1] in ("single", "unified", "pool")])
 def test_databases_and_servers_never_share_an_entry(shop, stack):
     elsewhere = stack.enter_context(servers.redis())
     clients = [shop.client, shop.connect(database=1), shop.library.connect(shop.member, shop.kind, elsewhere.port)]

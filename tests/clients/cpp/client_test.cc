@@ -100,6 +100,17 @@ TEST_F(Library, CountsFromManyThreadsAndClientsAddUpExactly) {
   EXPECT_TRUE(eventually([&] { return late.is_hot("user:under"); }));
 }
 
+TEST_F(Library, ALoaderThatCountsItsKeyIsNotCountedTwice) {
+  FleetClient client(options);
+  const auto read = [&](const std::string& key) {
+    client.get_or_load(key, [&] { return client.count(key), "1"; });
+  };
+  for (int number = 0; number < 999; ++number) read("user:under");
+  for (int number = 0; number < 1000; ++number) read("user:over");
+  EXPECT_TRUE(eventually([&] { return client.is_hot("user:over"); }));
+  EXPECT_FALSE(client.is_hot("user:under"));
+}
+
 TEST_F(Library, HitsKeepAKeyHot) {
   FleetClient client(options);
   EXPECT_TRUE(eventually([&] { return client.count("p:idle", 3), client.is_hot("p:idle"); }));

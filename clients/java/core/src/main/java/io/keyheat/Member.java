@@ -163,7 +163,8 @@ final class Member {
   /** Takes a shard's rules if they are later than the member's, and gives it the member's if they are earlier. */
   void reconcile(Store store, int shard, ShardStatus status) throws IOException {
     Rules known = rules.get();
-    int order = known == null ? 1 : new Rules.Version(status.rulesVersion, status.rulesSetAt).compareTo(known.version());
+    Rules.Version stored = new Rules.Version(status.rulesVersion, status.rulesSetAt);
+    int order = known == null ? 1 : stored.compareTo(known.version());
     if (order > 0 && rules.compareAndSet(known, Rules.fetch(store, shard)) && known != null) {
       cache.flush(); // The new rules may cover other keys.
     }

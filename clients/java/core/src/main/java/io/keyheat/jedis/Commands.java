@@ -14,8 +14,8 @@ import redis.clients.jedis.args.Rawable;
 
 /** Reads a command's kind and keys from its arguments. */
 final class Commands {
-  private static final CommandKind[] KINDS =
-      Arrays.stream(Protocol.Command.values()).map(command -> CommandKind.of(text(command))).toArray(CommandKind[]::new);
+  private static final CommandKind[] KINDS = Arrays.stream(Protocol.Command.values())
+      .map(command -> CommandKind.of(text(command))).toArray(CommandKind[]::new);
 
   private Commands() {}
 

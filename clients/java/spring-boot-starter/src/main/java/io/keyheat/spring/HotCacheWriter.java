@@ -110,7 +110,8 @@ final class HotCacheWriter implements InvocationHandler {
 
   private byte[] getHot(String cache, byte[] key, String name) {
     Reply reply = fleet.cached(name, this);
-    return copy(reply != null ? reply : fleet.load(name, this, () -> Reply.copyOf(counted(name, real.get(cache, key)))));
+    return copy(reply != null ? reply
+        : fleet.load(name, this, () -> Reply.copyOf(counted(name, real.get(cache, key)))));
   }
 
   /** The writer stores what the loader gives, if it has to call it. */

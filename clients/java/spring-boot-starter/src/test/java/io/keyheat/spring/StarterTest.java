@@ -166,7 +166,8 @@ class StarterTest {
         () -> template.unlink(List.of("other", KEY)), () -> template.executePipelined(deletion(false)),
         () -> template.execute(deletion(true)));
     for (Runnable write : writes) {
-      eventually(() -> staysOffRedis(() -> List.of(here.find(1), here.findOnce(1), there.find(1)).forEach(List::clear)));
+      eventually(
+          () -> staysOffRedis(() -> List.of(here.find(1), here.findOnce(1), there.find(1)).forEach(List::clear)));
       assertEquals(List.of(Catalogue.PRICE.get()), here.find(1));
       List<Integer> expected = List.of(Catalogue.PRICE.incrementAndGet());
       write.run();
