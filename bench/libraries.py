@@ -26,8 +26,8 @@ BUILT = ROOT / "build/libraries-bench"
 JAVA = ["java", "-XX:+UseSerialGC", "-cp", f"{BUILT}/java/*"]
 PROGRAMS = {"Java": [*JAVA, "io.keyheat.bench.Sale"], "Go": [f"{BUILT}/sale"]}
 MICROBENCHMARKS = {
-    "Java": [*JAVA, "org.openjdk.jmh.Main", *"-bm avgt -tu ns -f 1 -wi 3 -w 1 -i 5 -r 200ms".split()],
-    "Go": [f"{BUILT}/cached.test", *"-test.bench . -test.count 5 -test.benchtime 200ms".split()],
+    "Java": [*JAVA, "-Xbatch", "org.openjdk.jmh.Main", *"-bm avgt -tu ns -f 1 -wi 4 -w 1 -i 200 -r 1ms".split()],
+    "Go": [f"{BUILT}/cached.test", *"-test.bench . -test.count 4 -test.benchtime 500000x".split()],
 }
 SALE_SECONDS = 30
 SALE_READS = SALE_SECONDS * 10_000  # Of the sale's key, and as many of the others.
@@ -61,6 +61,16 @@ def info(server: Redis, field: str) -> int:
         return sum(map(int, re.findall(rf"\n{field}[:=](\d+)", client("INFO", "all").decode())))
 
 
+def iterations(output: str) -> Iterator[tuple[str, float]]:
+    """Each benchmark's name and time, from the output of JMH or of `go test`."""
+    name = ""
+    for line in output.splitlines():
+        if named := re.match(r"(?:Benchmark|# Benchmark: \S+\.)(\w+)", line):
+            name = named[1].lower()
+        if timed := re.match(r"(?:Benchmark|Iteration).*\s([\d.]+) ns/op", line):
+            yield name, float(timed[1])
+
+
 def cached_reads(rounds: int) -> None:
     build()
     names = ["bare", "barewithexpiry", "getorload", "clientalone", "wrapped"]
@@ -72,11 +82,10 @@ def cached_reads(rounds: int) -> None:
             for _ in range(min(rounds, 3)):
                 settings = {**os.environ, "STORE": store.url, "PORT": str(server.port)}
                 output = subprocess.run(command, env=settings, capture_output=True, text=True, check=True).stdout
-                for name, text in re.findall(r"^(?:Benchmark|# Benchmark: \S+\.)(\w+)(.*?)(?=^\S*\s?Benchmark|\Z)",
-                                             output, re.M | re.S):
-                    times[name.lower()] += map(float, re.findall(r"(?:^Iteration +\d+:|\t) +([\d.]+) ns/op", text, re.M))
-            # The best iteration is the one that other processes disturbed least.
-            row(language, *(f"{min(times[name]):.0f} ns" for name in names))
+                for name, nanoseconds in iterations(output):
+                    times[name].append(nanoseconds)
+            # JMH's iterations are so short that other processes leave a good share of them undisturbed.
+            row(language, *(f"{statistics.quantiles(times[name], n=4)[0]:.0f} ns" for name in names))
 
 
 def cold_reads(rounds: int) -> None:
@@ -86,8 +95,9 @@ def cold_reads(rounds: int) -> None:
         for language, program in PROGRAMS.items():
             for has_agent in (True, False):
                 with ExitStack() as stack:
-                    url = new_fleet(stack, group, has_agent).url
-                    command = [*OFF_SERVER_CORE, *program, "cold", url, str(server.port), "100000"]
+                    store = new_fleet(stack, group, has_agent)
+                    store.cli("pin", *(f"hot:{key}" for key in range(1000)), check=True)
+                    command = [*OFF_SERVER_CORE, *program, "cold", store.url, str(server.port), "50000"]
                     runs = [subprocess.check_output(command, stderr=subprocess.DEVNULL) for _ in range(min(rounds, 3))]
                 pairs = [tuple(map(int, output.split())) for output in runs]
                 plain, wrapped = sorted(pairs, key=lambda pair: pair[1] / pair[0])[len(pairs) // 2]

@@ -41,6 +41,7 @@ type hotKey struct {
 	name        string
 	version     atomic.Uint64
 	pinnedUntil atomic.Int64
+	latest      atomic.Pointer[entry] // Most keys have one view, and a hit on this one needs no second look-up.
 
 	mutex sync.Mutex
 	loads map[string]pendingLoad // By view.
@@ -70,8 +71,11 @@ type Ticket struct {
 
 func (t *Ticket) isCurrent() bool { return t.hot != nil && t.hot.version.Load() == t.version }
 
+func (t *Ticket) isFor(name string) bool { return t.hot != nil && t.hot.name == name }
+
 type entry struct {
 	reply
+	view          string
 	ticket        Ticket
 	expiresAt     time.Duration
 	doubtLifetime time.Duration
@@ -113,7 +117,10 @@ func newCache(options Options, outbox *outbox) *cache {
 		Weigher: func(id valueID, e *entry) uint32 {
 			return uint32(min(uint64(max(minWeight, len(id.view)+e.size)), math.MaxUint32))
 		},
-		OnAtomicDeletion: func(event otter.DeletionEvent[valueID, *entry]) { c.report(event.Value) },
+		OnAtomicDeletion: func(event otter.DeletionEvent[valueID, *entry]) {
+			event.Value.ticket.hot.latest.CompareAndSwap(event.Value, nil)
+			c.report(event.Value)
+		},
 	})
 	return c
 }
@@ -124,9 +131,16 @@ func (c *cache) hotKey(name string) *hotKey {
 	return hot
 }
 
-func (c *cache) get(id valueID) *entry {
-	cached, ok := c.values.GetIfPresent(id)
-	if !ok || !cached.isFresh(now()) {
+// get returns nil on a miss, and for a nil key.
+func (c *cache) get(hot *hotKey, view string) *entry {
+	if hot == nil {
+		return nil
+	}
+	cached := hot.latest.Load()
+	if cached == nil || cached.view != view {
+		cached, _ = c.values.GetIfPresent(valueID{hot.name, view})
+	}
+	if cached == nil || !cached.isFresh(now()) {
 		return nil
 	}
 	cached.hits.Add(1)
@@ -145,40 +159,41 @@ func (c *cache) ticket(hot *hotKey) Ticket {
 	return ticket
 }
 
-func (c *cache) put(id valueID, loaded reply, ticket Ticket) bool {
-	if !ticket.isCurrent() || ticket.hot.name != id.name || loaded.size > c.maxBytes {
+func (c *cache) put(view string, loaded reply, ticket Ticket) bool {
+	if !ticket.isCurrent() || loaded.size > c.maxBytes {
 		return false
 	}
 	jitter := minJitter + (1-minJitter)*rand.Float64()
-	// The caller's name may be part of a larger string.
-	id.name = ticket.hot.name
-	c.values.Set(id, &entry{
+	stored := &entry{
 		reply:         loaded,
+		view:          view,
 		ticket:        ticket,
 		expiresAt:     ticket.takenAt + time.Duration(jitter*float64(c.lifetime)),
 		doubtLifetime: time.Duration(jitter * float64(c.doubtLifetime)),
-	})
+	}
+	ticket.hot.latest.Store(stored) // First, so that its eviction finds it there.
+	c.values.Set(valueID{ticket.hot.name, view}, stored)
 	return true
 }
 
 // load runs fetch and caches its reply, unless another caller is loading the same version of the value.
-func (c *cache) load(ctx context.Context, hot *hotKey, id valueID, fetch func() (reply, error)) (reply, error) {
+func (c *cache) load(ctx context.Context, hot *hotKey, view string, fetch func() (reply, error)) (reply, error) {
 	for {
 		hot.mutex.Lock()
-		if cached := c.get(id); cached != nil {
+		if cached := c.get(hot, view); cached != nil {
 			hot.mutex.Unlock()
 			return cached.reply, nil
 		}
-		ticket, pending := c.ticket(hot), hot.loads[id.view]
+		ticket, pending := c.ticket(hot), hot.loads[view]
 		if !pending.ticket.isCurrent() {
 			pending = pendingLoad{result: &loadResult{done: make(chan struct{})}}
 		}
 		patience := pending.ticket.takenAt + c.doubtLifetime - ticket.takenAt
 		if pending.ticket.hot == nil || patience <= 0 {
 			pending.ticket = ticket
-			hot.loads[id.view] = pending
+			hot.loads[view] = pending
 			hot.mutex.Unlock()
-			return c.runLoad(hot, id, pending, fetch)
+			return c.runLoad(hot, view, pending, fetch)
 		}
 		hot.mutex.Unlock()
 		select {
@@ -194,12 +209,12 @@ func (c *cache) load(ctx context.Context, hot *hotKey, id valueID, fetch func() 
 	}
 }
 
-func (c *cache) runLoad(hot *hotKey, id valueID, pending pendingLoad, fetch func() (reply, error)) (reply, error) {
+func (c *cache) runLoad(hot *hotKey, view string, pending pendingLoad, fetch func() (reply, error)) (reply, error) {
 	var result *reply
 	defer pending.result.once.Do(func() {
 		hot.mutex.Lock()
-		if hot.loads[id.view].result == pending.result {
-			delete(hot.loads, id.view)
+		if hot.loads[view].result == pending.result {
+			delete(hot.loads, view)
 		}
 		hot.mutex.Unlock()
 		pending.result.reply = result
@@ -208,8 +223,8 @@ func (c *cache) runLoad(hot *hotKey, id valueID, pending pendingLoad, fetch func
 	loaded, err := fetch()
 	if err == nil {
 		result = &loaded
-		if other, ok := c.values.GetIfPresent(id); !ok || other.ticket.takenAt <= pending.ticket.takenAt {
-			c.put(id, loaded, pending.ticket)
+		if other, ok := c.values.GetIfPresent(valueID{hot.name, view}); !ok || other.ticket.takenAt <= pending.ticket.takenAt {
+			c.put(view, loaded, pending.ticket)
 		}
 	}
 	return loaded, err
@@ -289,6 +304,9 @@ func (c *cache) report(e *entry) {
 func (c *cache) sweep() {
 	current := now()
 	for id, e := range c.values.All() {
+		if e.hits.Load() > 0 {
+			c.values.GetIfPresent(id) // Most hits bypass Otter, which evicts by what it sees.
+		}
 		c.report(e)
 		if !e.isFresh(current) {
 			c.values.ComputeIfPresent(id, func(latest *entry) (*entry, otter.ComputeOp) {

@@ -10,16 +10,16 @@ import (
 	"time"
 )
 
-var price = valueID{name: "price"}
+const price = "price"
 
 func newHotCache() *cache {
 	c := newCache(Options{Lifetime: time.Hour, LifetimeInDoubt: time.Hour}, newOutbox())
-	c.setHot(price.name, 0, 0)
+	c.setHot(price, 0, 0)
 	return c
 }
 
 func read(ctx context.Context, c *cache, load func() (any, error)) (any, error) {
-	loaded, err := c.load(ctx, c.hotKey(price.name), price, func() (reply, error) {
+	loaded, err := c.load(ctx, c.hotKey(price), "", func() (reply, error) {
 		value, err := load()
 		return reply{value: value}, err
 	})
@@ -55,7 +55,7 @@ func TestEachWriterReadsItsOwnWrite(t *testing.T) {
 			defer group.Done()
 			for range 2000 {
 				written := stored.Add(1)
-				c.written(price.name)
+				c.written(price)
 				value, _ := read(t.Context(), c, func() (any, error) { return stored.Load(), nil })
 				if value.(int64) < written {
 					t.Errorf("wrote %d, then read %d", written, value)
@@ -71,11 +71,11 @@ func TestEachWriterReadsItsOwnWrite(t *testing.T) {
 func TestALoadFromBeforeAWriteIsNeitherAwaitedNorKept(t *testing.T) {
 	c := newHotCache()
 	release := stall(c, func() (any, error) { return "old", nil })
-	c.written(price.name)
+	c.written(price)
 	value, _ := read(t.Context(), c, func() (any, error) { return "new", nil })
 	release()
-	if value != "new" || c.get(price).value != "new" {
-		t.Errorf("read %v, and cached %v", value, c.get(price).value)
+	if value != "new" || c.get(c.hotKey(price), "").value != "new" {
+		t.Errorf("read %v, and cached %v", value, c.get(c.hotKey(price), "").value)
 	}
 }
 
@@ -95,12 +95,12 @@ func TestAWaiterObeysItsContextAndOutlivesAPanic(t *testing.T) {
 
 func TestATicketDoesNotSurviveItsKeyCooling(t *testing.T) {
 	c := newHotCache()
-	hot := c.hotKey(price.name)
+	hot := c.hotKey(price)
 	before := c.ticket(hot)
-	c.setCold(price.name)
+	c.setCold(price)
 	after := c.ticket(hot)
-	c.setHot(price.name, 0, 0)
-	if c.put(price, reply{}, before) || c.put(price, reply{}, after) {
+	c.setHot(price, 0, 0)
+	if c.put("", reply{}, before) || c.put("", reply{}, after) {
 		t.Error("a value was stored that no write would have ended")
 	}
 }
@@ -123,10 +123,11 @@ func TestWhatWaitsForTheStoreIsBounded(t *testing.T) {
 		waiting.countOwn(strconv.Itoa(key), 1, false)
 		waiting.invalidate(strconv.Itoa(key))
 	}
+	waiting.ownLog.moveTo(&waiting.own)
 	if pending := waiting.takeInvalidations(); !pending.flush || len(pending.keys) > 0 || waiting.dropped.Load() != 5 {
 		t.Errorf("%d invalidations wait, and %d counts were dropped", len(pending.keys), waiting.dropped.Load())
 	}
-	waiting.countOwn("77", 1, false)
+	waiting.own.add("77", readAmounts(1, 1, false), now())
 	if busiest := waiting.own.take(1); len(busiest) != 1 || busiest[0].name != "77" {
 		t.Errorf("took %v", busiest)
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
+
 	"keyheat/internal/shared"
 )
 
@@ -40,6 +42,16 @@ var kinds = func() map[string]kind {
 	}
 	return byName
 }()
+
+func kindOf(cmd redis.Cmder) kind {
+	if isGet(cmd.Args()) {
+		return kindCached
+	}
+	return kinds[cmd.Name()]
+}
+
+// isGet spares the commonest command the look-up of its name.
+func isGet(args []any) bool { return len(args) == 2 && args[0] == "get" }
 
 func (k kind) writes() bool { return k <= kindScript }
 

@@ -98,8 +98,8 @@ type loadingKey struct{}
 // Of the callers that miss one hot key together, one loads and the rest wait for it. One more tries for each
 // LifetimeInDoubt that this takes. load must not call GetOrLoad for the same key.
 func (f *Fleet) GetOrLoad(ctx context.Context, key string, load func(context.Context) (string, error)) (string, error) {
-	id := valueID{name: key}
-	if cached := f.cache.get(id); cached != nil {
+	hot := f.cache.hotKey(key)
+	if cached := f.cache.get(hot, ""); cached != nil {
 		return textOf(cached.reply)
 	}
 	counted := func() (reply, error) {
@@ -109,7 +109,6 @@ func (f *Fleet) GetOrLoad(ctx context.Context, key string, load func(context.Con
 		f.outbox.countOwn(key, len(text), errors.Is(err, redis.Nil))
 		return replyOf(text, err, len(text))
 	}
-	hot := f.cache.hotKey(key)
 	if hot == nil {
 		loaded, err := counted()
 		if err != nil {
@@ -117,7 +116,7 @@ func (f *Fleet) GetOrLoad(ctx context.Context, key string, load func(context.Con
 		}
 		return textOf(loaded)
 	}
-	loaded, err := f.cache.load(ctx, hot, id, func() (reply, error) {
+	loaded, err := f.cache.load(ctx, hot, "", func() (reply, error) {
 		loaded, err := counted()
 		if text, ok := loaded.value.(string); ok {
 			// go-redis hands out a string's own memory as a slice of bytes.
@@ -153,22 +152,23 @@ type Lookup struct {
 
 // Get is the first step of GetOrLoad. On a miss, read the value and hand it to SetIfHot with the ticket.
 func (f *Fleet) Get(key string) Lookup {
-	if cached := f.cache.get(valueID{name: key}); cached != nil {
+	hot := f.cache.hotKey(key)
+	if cached := f.cache.get(hot, ""); cached != nil {
 		text, err := textOf(cached.reply)
 		return Lookup{Hit: true, Exists: err == nil, Value: text}
 	}
 	f.outbox.countOwn(key, 0, false)
-	return Lookup{Ticket: f.cache.ticket(f.cache.hotKey(key))}
+	return Lookup{Ticket: f.cache.ticket(hot)}
 }
 
 // SetIfHot caches a value and returns true if the key has been hot and unwritten since the ticket was taken.
 func (f *Fleet) SetIfHot(key, value string, ticket Ticket) bool {
-	return ticket.hot != nil && f.cache.put(valueID{name: key}, reply{value: strings.Clone(value), size: len(value)}, ticket)
+	return ticket.isFor(key) && f.cache.put("", reply{value: strings.Clone(value), size: len(value)}, ticket)
 }
 
 // SetAbsentIfHot is SetIfHot for a key that does not exist.
 func (f *Fleet) SetAbsentIfHot(key string, ticket Ticket) bool {
-	return f.cache.put(valueID{name: key}, reply{absent: true}, ticket)
+	return ticket.isFor(key) && f.cache.put("", reply{absent: true}, ticket)
 }
 
 // Remove drops the key's values here at once, and asks every other member to. Call it after a write that did not

@@ -48,14 +48,14 @@ func (h *hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Process
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		err := next(ctx, cmds)
 		for _, cmd := range cmds {
-			h.observe(ctx, cmd, kinds[cmd.Name()], cmd.Err())
+			h.observe(ctx, cmd, kindOf(cmd), cmd.Err())
 		}
 		return err
 	}
 }
 
 func (c *client) process(ctx context.Context, cmd redis.Cmder) error {
-	kind := kinds[cmd.Name()]
+	kind := kindOf(cmd)
 	if args := cmd.Args(); kind == kindCached && len(args) > 1 && !c.isStateful.Load() {
 		if hot := c.fleet.cache.hotKey(argumentText(args[1])); hot != nil && !c.fleet.isLoading(ctx, hot.name) {
 			return c.readHot(ctx, cmd, hot)
@@ -76,7 +76,7 @@ func (c *client) viewOf(cmd redis.Cmder, replies *replyType) (string, bool) {
 	if replies == nil {
 		return "", false
 	}
-	if replies == stringType && len(cmd.Args()) == 2 && cmd.Name() == "get" {
+	if replies == stringType && isGet(cmd.Args()) {
 		return c.scope, true
 	}
 	view := append(append(append(make([]byte, 0, 64), c.scope...), replies.tag), cmd.Name()...)
@@ -90,14 +90,13 @@ func (c *client) readHot(ctx context.Context, cmd redis.Cmder, hot *hotKey) erro
 	if !ok {
 		return c.forward(ctx, cmd, kindCached)
 	}
-	id := valueID{hot.name, view}
-	if cached := c.fleet.cache.get(id); cached != nil {
+	if cached := c.fleet.cache.get(hot, view); cached != nil {
 		return answer(cmd, replies, cached.reply)
 	}
 	if !c.fleet.member.covers(hot) {
 		return c.forward(ctx, cmd, kindCached)
 	}
-	loaded, err := c.fleet.cache.load(ctx, hot, id, func() (reply, error) {
+	loaded, err := c.fleet.cache.load(ctx, hot, view, func() (reply, error) {
 		err := c.forward(ctx, cmd, kindCached)
 		return replyOf(replies.take(cmd), err, replies.size(cmd))
 	})

@@ -15,7 +15,8 @@ const (
 	measureBytes
 	measureMisses
 
-	maxCountedKeys = 65536
+	maxCountedKeys    = 65536
+	maxLoggedAccesses = 8192
 )
 
 var measureNames = [...]string{"accesses", "bytes", "misses"}
@@ -80,6 +81,34 @@ func (c *counts) take(limit int) []count {
 	return rows[:limit]
 }
 
+// accessLog notes accesses in order and adds them up later, which keeps a map look-up and a clock off each read.
+type accessLog struct {
+	mutex sync.Mutex
+	rows  []count
+	since time.Duration
+}
+
+// add returns whether the log is full.
+func (l *accessLog) add(name string, added amounts) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if len(l.rows) == 0 {
+		l.since = now()
+	}
+	l.rows = append(l.rows, count{name, added, l.since})
+	return len(l.rows) >= maxLoggedAccesses
+}
+
+func (l *accessLog) moveTo(totals *counts) {
+	l.mutex.Lock()
+	rows := l.rows
+	l.rows = make([]count, 0, len(rows))
+	l.mutex.Unlock()
+	for _, row := range rows {
+		totals.add(row.name, row.amounts, row.since)
+	}
+}
+
 type invalidations struct {
 	keys  map[string]struct{}
 	flush bool
@@ -88,6 +117,7 @@ type invalidations struct {
 type outbox struct {
 	reported  counts // What no agent can see: hits, and calls of Count.
 	own       counts // The program's accesses to its servers, while no agent watches them.
+	ownLog    accessLog
 	isWatched atomic.Bool
 	dropped   atomic.Uint64 // Key reports that were not counted, here or in the store.
 
@@ -104,8 +134,8 @@ func newOutbox() *outbox {
 }
 
 func (o *outbox) countOwn(name string, size int, absent bool) {
-	if !o.isWatched.Load() {
-		o.own.add(name, readAmounts(1, size, absent), now())
+	if !o.isWatched.Load() && o.ownLog.add(name, readAmounts(1, size, absent)) {
+		o.ownLog.moveTo(&o.own)
 	}
 }
 

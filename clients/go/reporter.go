@@ -26,6 +26,7 @@ func (r *reporter) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		sleep(ctx, tick)
 		r.cache.sweep()
+		r.outbox.ownLog.moveTo(&r.outbox.own)
 		if rules := r.rules.Load(); rules != nil && (ctx.Err() == nil || r.trouble() == "") {
 			r.reportTrouble.set(r.send(rules))
 		}

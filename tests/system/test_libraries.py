@@ -206,6 +206,7 @@ def test_memory_is_bounded(library, fleet):
     for key in keys:
         assert few.read(key, "1") == "1" and small.read(key, "x" * 300) == "x" * 300
     assert 0 < few.status().entries <= 10 and 0 < small.status().bytes <= 1000
+    wait_for(lambda: sum(few.get(key) != "miss" for key in keys) <= 10, "the evicted values to go")
     small.remove(keys[0])
     assert small.read(keys[0], "x" * 1001) == "x" * 1001 and small.get(keys[0]) == "miss"
 

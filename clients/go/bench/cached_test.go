@@ -12,6 +12,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sys/unix"
 
 	"keyheat"
 )
@@ -27,11 +28,20 @@ func measure(b *testing.B, read func(key string) string) {
 		keys[index] = "product:" + strconv.Itoa(rand.IntN(hotKeys))
 		read(keys[index])
 	}
+	before := cpuTime()
 	for index := 0; b.Loop(); index++ {
 		if len(read(keys[index%len(keys)])) != len(value) {
 			b.Fatal("a wrong value")
 		}
 	}
+	b.ReportMetric(float64(cpuTime()-before)/float64(b.N), "ns/op")
+}
+
+// cpuTime is that of the whole process, so it has the garbage collector's work and none of other processes' delays.
+func cpuTime() int64 {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used)
+	return used.Nano()
 }
 
 func measureOtter(b *testing.B, expiry otter.ExpiryCalculator[string, string]) {

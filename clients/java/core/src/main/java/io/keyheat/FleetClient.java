@@ -29,6 +29,7 @@ public final class FleetClient implements AutoCloseable {
       boolean joined, boolean inDoubt, String trouble, int hotKeys, int entries, long bytes, long hits,
       long droppedReports) {}
 
+  private static final Object TEXT_VIEW = new Object();
   private static final Object BINARY_VIEW = new Object();
 
   private final String name;
@@ -58,8 +59,8 @@ public final class FleetClient implements AutoCloseable {
    * reaches only its own caller. The loader must not call this method for the same key.
    */
   public <E extends Exception> String getOrLoad(String key, Loader<String, E> loader) throws E {
-    CachedValue cached = cache.get(key);
-    return (String) (cached != null ? cached.reply().value() : integration.loadDirectly(key, key, () -> {
+    Reply cached = integration.cached(key, TEXT_VIEW);
+    return (String) (cached != null ? cached.value() : integration.loadDirectly(key, TEXT_VIEW, () -> {
       String value = loader.load();
       return new Reply(value, value == null ? 0 : isHot(key) ? value.getBytes(UTF_8).length : value.length());
     }));
@@ -68,18 +69,17 @@ public final class FleetClient implements AutoCloseable {
   /** The same for binary keys and values. Each caller gets a copy of its own. */
   public <E extends Exception> byte[] getOrLoad(byte[] key, Loader<byte[], E> loader) throws E {
     String keyName = Names.of(key);
-    Object id = new HotCache.ViewId(keyName, BINARY_VIEW);
-    CachedValue cached = cache.get(id);
-    byte[] value = (byte[]) (cached != null ? cached.reply().value()
-        : integration.loadDirectly(keyName, id, () -> Reply.copyOf(loader.load())));
+    Reply cached = integration.cached(keyName, BINARY_VIEW);
+    byte[] value = (byte[]) (cached != null ? cached.value()
+        : integration.loadDirectly(keyName, BINARY_VIEW, () -> Reply.copyOf(loader.load())));
     return value == null ? null : value.clone();
   }
 
   /** The first step of {@link #getOrLoad}. On a miss, read the value and hand it to {@link #setIfHot}. */
   public Lookup<String> get(String key) {
-    CachedValue cached = cache.get(key);
+    Reply cached = integration.cached(key, TEXT_VIEW);
     if (cached != null) {
-      return new Lookup<>(true, (String) cached.reply().value(), Ticket.NONE);
+      return new Lookup<>(true, (String) cached.value(), Ticket.NONE);
     }
     outbox.countOwn(key, 0, false);
     return new Lookup<>(false, null, cache.ticket(cache.hotKey(key)));
@@ -88,7 +88,7 @@ public final class FleetClient implements AutoCloseable {
   /** Caches a value and returns true if the key has been hot and unwritten since the ticket was taken. */
   public boolean setIfHot(String key, String value, Ticket ticket) {
     return ticket.isCurrentFor(key)
-        && cache.put(key, new Reply(value, value == null ? 0 : value.getBytes(UTF_8).length), ticket);
+        && cache.put(TEXT_VIEW, new Reply(value, value == null ? 0 : value.getBytes(UTF_8).length), ticket);
   }
 
   /**

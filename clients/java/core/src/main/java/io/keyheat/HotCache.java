@@ -21,8 +21,7 @@ import java.util.concurrent.atomic.LongAdder;
  * began. That rejects a stale load, and ends every view of a key at once.
  */
 final class HotCache {
-  /** The id of any cached value but a string of {@link FleetClient}, whose id is its name. */
-  record ViewId(String name, Object view) {}
+  private record ViewId(String name, Object view) {}
 
   /** A stretch of time in which every write is announced. Once it has ended it is never extended. */
   static final class TrustPeriod {
@@ -40,7 +39,7 @@ final class HotCache {
   private final long maxBytes;
   private final Outbox outbox;
   private final Map<String, HotKey> hotKeys = new ConcurrentHashMap<>();
-  private final Cache<Object, CachedValue> values;
+  private final Cache<ViewId, CachedValue> values;
   private final LongAdder reportedHits = new LongAdder();
   private volatile TrustPeriod trust = new TrustPeriod();
   private volatile long reportedAt = Clock.now();
@@ -54,8 +53,11 @@ final class HotCache {
     int minWeight = (int) Math.min((maxBytes - 1) / options.maxEntries + 1, Integer.MAX_VALUE);
     values = Caffeine.newBuilder()
         .maximumWeight(maxBytes)
-        .weigher((Object id, CachedValue value) -> Math.max(minWeight, value.reply().bytes()))
-        .removalListener((Object id, CachedValue value, RemovalCause cause) -> report(value))
+        .weigher((ViewId id, CachedValue value) -> Math.max(minWeight, value.reply().bytes()))
+        .removalListener((ViewId id, CachedValue value, RemovalCause cause) -> {
+          value.ticket().hot.forget(value);
+          report(value);
+        })
         .build();
   }
 
@@ -63,13 +65,20 @@ final class HotCache {
     return hotKeys.get(name);
   }
 
-  CachedValue get(Object id) {
-    CachedValue cached = values.getIfPresent(id);
+  /** Null on a miss, and for a null key. */
+  Reply get(HotKey hot, Object view) {
+    if (hot == null) {
+      return null;
+    }
+    CachedValue cached = hot.latest;
+    if (cached == null || cached.view() != view && !cached.view().equals(view)) {
+      cached = values.getIfPresent(new ViewId(hot.name, view));
+    }
     if (cached == null || !cached.isFresh(Clock.now())) {
       return null;
     }
     cached.hits().increment();
-    return cached;
+    return cached.reply();
   }
 
   Ticket ticket(HotKey hot) {
@@ -81,36 +90,39 @@ final class HotCache {
     return hotKey(hot.name) == hot ? ticket : Ticket.NONE;
   }
 
-  boolean put(Object id, Reply reply, Ticket ticket) {
+  boolean put(Object view, Reply reply, Ticket ticket) {
     if (!ticket.isCurrent() || reply.bytes() > maxBytes) {
       return false;
     }
     double jitter = ThreadLocalRandom.current().nextDouble(MIN_JITTER, 1);
     long expiresAt = ticket.takenAt + (long) (jitter * lifetime);
-    values.put(id, new CachedValue(reply, ticket, expiresAt, (long) (jitter * doubtLifetime), new LongAdder()));
+    CachedValue value =
+        new CachedValue(view, reply, ticket, expiresAt, (long) (jitter * doubtLifetime), new LongAdder());
+    ticket.hot.setLatest(value); // First, so that its eviction finds it there.
+    values.put(new ViewId(ticket.hot.name, view), value);
     return true;
   }
 
   /** Runs the loader and caches its reply, unless another caller is loading the same version of the value. */
-  <E extends Exception> Reply load(HotKey hot, Object id, Loader<Reply, E> loader) throws E {
+  <E extends Exception> Reply load(HotKey hot, Object view, Loader<Reply, E> loader) throws E {
     while (hot != null && !Thread.currentThread().isInterrupted()) {
       Ticket ticket;
       PendingLoad pending;
       synchronized (hot) {
-        CachedValue cached = get(id);
+        Reply cached = get(hot, view);
         if (cached != null) {
-          return cached.reply();
+          return cached;
         }
         ticket = ticket(hot);
-        pending = hot.loads.get(id);
+        pending = hot.loads.get(view);
         boolean isShared = pending != null && pending.ticket().isCurrent();
         if (!isShared || ticket.takenAt - pending.ticket().takenAt >= doubtLifetime) {
           pending = new PendingLoad(ticket, isShared ? pending.result() : new CompletableFuture<>());
-          hot.loads.put(id, pending);
+          hot.loads.put(view, pending);
         }
       }
       if (pending.ticket() == ticket) {
-        return runLoad(hot, id, pending, loader);
+        return runLoad(hot, view, pending, loader);
       }
       Reply shared = await(pending);
       if (shared != null) {
@@ -132,19 +144,19 @@ final class HotCache {
     }
   }
 
-  private <E extends Exception> Reply runLoad(HotKey hot, Object id, PendingLoad pending, Loader<Reply, E> loader)
+  private <E extends Exception> Reply runLoad(HotKey hot, Object view, PendingLoad pending, Loader<Reply, E> loader)
       throws E {
     Reply loaded = null;
     try {
       loaded = loader.load();
-      CachedValue other = values.getIfPresent(id);
+      CachedValue other = values.getIfPresent(new ViewId(hot.name, view));
       if (other == null || other.ticket().takenAt <= pending.ticket().takenAt) {
-        put(id, loaded, pending.ticket());
+        put(view, loaded, pending.ticket());
       }
       return loaded;
     } finally {
       synchronized (hot) {
-        hot.loads.computeIfPresent(id, (same, latest) -> latest.result() == pending.result() ? null : latest);
+        hot.loads.computeIfPresent(view, (same, latest) -> latest.result() == pending.result() ? null : latest);
       }
       pending.result().complete(loaded);
     }
@@ -228,6 +240,9 @@ final class HotCache {
   void sweep() {
     long now = Clock.now();
     values.asMap().forEach((id, value) -> {
+      if (value.hits().sum() > 0) {
+        values.getIfPresent(id); // Most hits bypass Caffeine, which evicts by what it sees.
+      }
       report(value);
       if (!value.isFresh(now)) {
         values.asMap().remove(id, value);

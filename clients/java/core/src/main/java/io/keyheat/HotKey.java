@@ -10,14 +10,26 @@ final class HotKey {
   record PendingLoad(Ticket ticket, CompletableFuture<Reply> result) {}
 
   final String name;
-  /** By the value's id. Guarded by this. */
+  /** By view. Guarded by this. */
   final Map<Object, PendingLoad> loads = new HashMap<>();
+  /** Most keys have one view, and a hit on this one needs no second look-up. */
+  volatile CachedValue latest;
   volatile long version;
   volatile long pinnedUntil;
 
   HotKey(String name, long pinnedUntil) {
     this.name = name;
     this.pinnedUntil = pinnedUntil;
+  }
+
+  synchronized void setLatest(CachedValue value) {
+    latest = value;
+  }
+
+  synchronized void forget(CachedValue value) {
+    if (latest == value) {
+      latest = null;
+    }
   }
 
   synchronized void invalidate() {

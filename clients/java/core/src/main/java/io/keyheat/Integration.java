@@ -37,13 +37,12 @@ public final class Integration {
 
   /** The cached reply, or null. */
   public Reply cached(String name, Object view) {
-    CachedValue cached = cache.get(new HotCache.ViewId(name, view));
-    return cached == null ? null : cached.reply();
+    return cache.get(cache.hotKey(name), view);
   }
 
   /** Loads and caches a reply, or waits for another caller who is doing so. */
   public <E extends Exception> Reply load(String name, Object view, Loader<Reply, E> loader) throws E {
-    return cache.load(cache.hotKey(name), new HotCache.ViewId(name, view), loader);
+    return cache.load(cache.hotKey(name), view, loader);
   }
 
   /** The first step of a read that must not block. */
@@ -55,7 +54,7 @@ public final class Integration {
   /** The second step, after a miss. */
   public void store(String name, Object view, Reply reply, Ticket ticket) {
     if (ticket.isCurrentFor(name)) {
-      cache.put(new HotCache.ViewId(name, view), reply, ticket);
+      cache.put(view, reply, ticket);
     }
   }
 
@@ -93,8 +92,8 @@ public final class Integration {
     cache.invalidate(name);
   }
 
-  <E extends Exception> Object loadDirectly(String name, Object id, Loader<Reply, E> loader) throws E {
-    return cache.load(cache.hotKey(name), id, () -> {
+  <E extends Exception> Object loadDirectly(String name, Object view, Loader<Reply, E> loader) throws E {
+    return cache.load(cache.hotKey(name), view, () -> {
       String outer = loading.get();
       loading.set(name);
       try {

@@ -52,7 +52,7 @@ class HotCacheTest {
       assertEquals("new", inThread(() -> read(() -> "new")).join());
       return "old";
     }));
-    assertEquals("new", cache.get("price").reply().value());
+    assertEquals("new", cache.get(cache.hotKey("price"), "price").value());
   }
 
   @Test

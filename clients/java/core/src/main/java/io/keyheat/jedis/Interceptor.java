@@ -9,6 +9,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import redis.clients.jedis.BuilderFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.CommandObject;
+import redis.clients.jedis.Protocol;
 
 /** Answers one client's plain reads of hot keys from the cache, and announces its writes. */
 final class Interceptor {
@@ -22,6 +23,8 @@ final class Interceptor {
   /** The connections that watch keys, and the threads that use them. Those read from Redis on any connection. */
   final Map<ObservedConnection, Thread> watchers = new ConcurrentHashMap<>();
   private final Integration fleet;
+  /** That of the commonest read, which is then told by its identity. */
+  private final View plainGet = new View(this, null, Protocol.Command.GET.name());
 
   Interceptor(FleetClient fleet) {
     this.fleet = fleet.integration();
@@ -40,7 +43,7 @@ final class Interceptor {
     }
     String name = Commands.firstKey(arguments);
     if (fleet.mayCache(name) && (watchers.isEmpty() || !watchers.containsValue(Thread.currentThread()))) {
-      View view = new View(this, database, Commands.signature(arguments));
+      View view = viewOf(arguments, database);
       Reply reply = fleet.cached(name, view);
       if (reply == null && fleet.isCovered(name)) {
         reply = fleet.load(name, view, () -> read(name, arguments, server));
@@ -53,6 +56,11 @@ final class Interceptor {
     }
     return fleet.isCounting() ? command.getBuilder().build(read(name, arguments, server).value())
         : server.execute(command);
+  }
+
+  private View viewOf(CommandArguments arguments, Object database) {
+    return database == null && arguments.getCommand() == Protocol.Command.GET && arguments.size() == 2 ? plainGet
+        : new View(this, database, Commands.signature(arguments));
   }
 
   private Reply read(String name, CommandArguments arguments, Server server) {
