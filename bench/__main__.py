@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, diagnosis, fleet, footprint, growth, overhead, scan, server_time, sources, views
+from bench import decode, diagnosis, fleet, footprint, growth, history, overhead, scan, server_time, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -20,6 +20,7 @@ SUITES = {
     "dpdk": sources.dpdk,
     "growth": growth.growth,
     "views": views.views,
+    "history": history.week,
     "fleet": fleet.fleet,
     "scan": scan.scan,
     "server-time": server_time.accuracy,

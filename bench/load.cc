@@ -17,6 +17,8 @@
 #include "core/time.h"
 
 DEFINE_uint32(port, 0, "The server's port on 127.0.0.1.");
+DEFINE_uint32(other_port, 0,
+              "A second server's. The two get the same load in turns of 40 ms, and a line of results each.");
 DEFINE_uint64(commands, 100'000, "How many to send.");
 DEFINE_uint32(connections, 200, "How many at once.");
 DEFINE_uint32(pipeline, 1, "Commands in each write.");
@@ -38,10 +40,13 @@ namespace {
 
 class Load {
  public:
-  void run() {
-    std::vector<Connection> connections(FLAGS_connections);
+  explicit Load(uint32_t port) : port_(static_cast<uint16_t>(port)) {}
+
+  // Sends until that time or its last command, and waits for the replies.
+  void run_until(Nanos until) {
     const Nanos start = monotonic_now();
-    for (Connection& connection : connections) send(connection);
+    until_ = until;
+    for (Connection& connection : connections_) send(connection);
     std::array<epoll_event, 256> events{};
     while (answered_ < sent_) {
       const int count = epoll_wait(poller_.get(), events.data(), events.size(), 30'000);
@@ -49,11 +54,14 @@ class Load {
       for (const epoll_event& event : std::span(events).first(static_cast<size_t>(count)))
         receive(*static_cast<Connection*>(event.data.ptr));
     }
-    const double seconds = to_seconds(monotonic_now() - start);
+    elapsed_ += monotonic_now() - start;
+  }
+  bool is_done() const { return sent_ >= FLAGS_commands; }
+
+  void print() {
     std::ranges::sort(latencies_);
-    fmt::print("{{\"commands\": {}, \"seconds\": {}, \"p99\": {}}}\n", answered_, seconds,
+    fmt::print("{{\"commands\": {}, \"seconds\": {}, \"p99\": {}}}\n", answered_, to_seconds(elapsed_),
                to_seconds(latencies_[latencies_.size() * 99 / 100]));
-    if (FLAGS_hold && std::fflush(stdout) == 0) (void)std::getchar();
   }
 
  private:
@@ -100,8 +108,7 @@ class Load {
     const int descriptor = connection.socket.get();
     const int on = 1;
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    const sockaddr_in address{
-        AF_INET, htons(static_cast<uint16_t>(FLAGS_port)), {htonl(INADDR_LOOPBACK)}, {}};
+    const sockaddr_in address{AF_INET, htons(port_), {htonl(INADDR_LOOPBACK)}, {}};
     if (::connect(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
       throw Failure("cannot connect: {}", error_text(errno));
     epoll_event event{EPOLLIN, {&connection}};
@@ -115,7 +122,7 @@ class Load {
   }
 
   void send(Connection& connection) {
-    if (sent_ >= FLAGS_commands) return;
+    if (is_done() || (connection.socket && monotonic_now() >= until_)) return;
     if (!connection.socket || FLAGS_reconnect) connect(connection);
     out_.clear();
     for (; connection.awaited < FLAGS_pipeline && sent_ < FLAGS_commands; ++connection.awaited, ++sent_)
@@ -138,6 +145,10 @@ class Load {
     send(connection);
   }
 
+  uint16_t port_;
+  Nanos until_ = 0;
+  Nanos elapsed_ = 0;
+  std::vector<Connection> connections_{FLAGS_connections};
   Descriptor poller_{epoll_create1(0)};
   Zipf zipf_{FLAGS_keys, FLAGS_skew, FLAGS_seed};
   std::mt19937_64 random_{FLAGS_seed + 1};
@@ -149,12 +160,29 @@ class Load {
   uint64_t answered_ = 0;
 };
 
+void run() {
+  Load first(FLAGS_port);
+  if (FLAGS_other_port == 0) {
+    first.run_until(INT64_MAX);
+    first.print();
+    if (FLAGS_hold && std::fflush(stdout) == 0) (void)std::getchar();
+    return;
+  }
+  constexpr Nanos kTurn = 40 * kMillisecond;
+  Load second(FLAGS_other_port);
+  while (!first.is_done() && !second.is_done()) {
+    for (Load* load : {&first, &second}) load->run_until(monotonic_now() + kTurn);
+  }
+  first.print();
+  second.print();
+}
+
 }  // namespace
 }  // namespace keyheat
 
 int main(int argc, char** argv) try {
   gflags::ParseCommandLineFlags(&argc, &argv, true);
-  keyheat::Load().run();
+  keyheat::run();
   return 0;
 } catch (const std::exception& error) {
   keyheat::log("{}", error.what());

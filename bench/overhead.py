@@ -1,11 +1,11 @@
-"""What each observer costs a live Redis. Short runs with and without it alternate on one server."""
+"""What each observer costs a live Redis. Two servers share a core and are loaded in turns; only one is watched."""
 import os
 import statistics
 import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, ContextManager, Iterator, Optional
+from typing import Callable, ContextManager, Iterator, Optional, Sequence
 
 from bench.decode import UNTUNED
 from bench.rig import HEADLINE, OFF_SERVER_CORE, Workload, filled, heading, percent, row, tcpdump
@@ -13,13 +13,18 @@ from testbed.machine import cgroup, cpu_seconds, running
 from testbed.servers import NEWER_SERVERS, Agent, Redis, agent, redis
 
 Observer = Callable[[Redis, Path], ContextManager[Optional[Agent]]]
+Pair = tuple[tuple[Redis, Path], ...]
 
 
 def keyheat(*flags: str) -> Observer:
     def start(_: Redis, group: Path) -> ContextManager[Agent]:
-        return agent(*(flags if "--source=pcap" in flags else [f"--cgroup={group}", *flags]), prefix=OFF_SERVER_CORE)
+        return agent(f"--cgroup={group}", *flags, prefix=OFF_SERVER_CORE)
 
     return start
+
+
+def pcap(server: Redis, _: Path) -> ContextManager[Agent]:
+    return agent("--source=pcap", "--interface=lo", f"--ports={server.port}", prefix=OFF_SERVER_CORE)
 
 
 @contextmanager
@@ -44,54 +49,49 @@ def hotkeys(server: Redis, _: Path) -> Iterator[None]:
         client("HOTKEYS", "STOP")
 
 
-def compare(name: str, observer: Observer, workload: Workload, server: Redis, group: Path, rounds: int) -> None:
-    commands = workload.live_commands
-
-    def run(seed: int) -> dict[str, float]:
-        before = cpu_seconds(server.pid)
-        result = workload.send(server, commands, f"--seed={seed}")
-        return {"cpu": cpu_seconds(server.pid) - before, "rate": commands / result["seconds"], "p99": result["p99"]}
-
+def compare(name: str, observer: Observer, workload: Workload, pair: Pair, rounds: int) -> None:
+    """The ratio of the watched server to the other, with each watched in turn so that their own difference cancels."""
     changes: dict[str, list[float]] = {"cpu": [], "rate": [], "p99": []}
-    own: list[float] = []
-    dropped = 0
-    before = run(0)
+    shares, dropped = [], 0
     for number in range(rounds):
-        with observer(server, group) as watcher:
-            # Its tables and rings are touched for the first time here.
-            workload.send(server, commands // 2, f"--seed={3 * number + 1}")
-            start = cpu_seconds(watcher.process.pid) if watcher else 0
-            watched = run(3 * number + 2)
-            if watcher:
+        both = dict.fromkeys(changes, 1.0)
+        for (watched, group), (other, _) in (pair, pair[::-1]):
+            with observer(watched, group) as watcher:
+                flags = [f"--other_port={other.port}", f"--seed={number}"]
+                # The agent's tables and rings are touched for the first time here.
+                workload.send(watched, workload.live_commands, *flags)
+                pids = [watched.pid, other.pid, *([watcher.process.pid] if watcher else [])]
+                before = [cpu_seconds(pid) for pid in pids]
+                results = workload.send(watched, 2 * workload.live_commands, *flags)
                 time.sleep(0.13)
-                own.append((cpu_seconds(watcher.process.pid) - start) / commands)
-                dropped += watcher.report(0)["capture"]["dropped"]
-        workload.send(server, commands // 2, f"--seed={3 * number + 1}")
-        after = run(3 * number + 3)
+                cpu = [cpu_seconds(pid) - was for pid, was in zip(pids, before)]
+                if watcher:
+                    shares.append(cpu[2] / cpu[0])
+                    dropped += watcher.report(0)["capture"]["dropped"]
+            for result, seconds in zip(results, cpu):
+                result.update(cpu=seconds / result["commands"], rate=result["commands"] / result["seconds"])
+            for measure in both:
+                both[measure] *= results[0][measure] / results[1][measure]
         for measure, found in changes.items():
-            found.append(2 * watched[measure] / (before[measure] + after[measure]))
-        before = after
-    row(
-        name,
-        workload.name,
-        *map(percent, changes.values()),
-        f"{statistics.median(own) * 1e9:,.0f} ns" if own else None,
-        dropped if own else None,
-    )
+            found.append(both[measure] ** 0.5)
+    own = f"{statistics.median(shares):.1%}" if shares else None
+    row(name, workload.name, *map(percent, changes.values()), own, dropped if shares else None)
 
 
-def table(observers: dict[str, Observer], rounds: int, flavour: str = "system") -> None:
-    heading("Observer", "Load", "Redis's CPU", "Throughput", "p99", "Agent's CPU per command", "Dropped")
-    for workload in HEADLINE:
-        with filled(workload, flavour) as (server, group):
+def table(
+    observers: dict[str, Observer], rounds: int, flavour: str = "system", workloads: Sequence[Workload] = HEADLINE
+) -> None:
+    heading("Observer", "Load", "Redis's CPU", "Throughput", "p99", "Agent's CPU over Redis's", "Dropped")
+    for workload in workloads:
+        with filled(workload, flavour) as first, filled(workload, flavour) as second:
             for name, observer in observers.items():
                 # MONITOR would buffer gigabytes of escaped values.
                 if observer is not monitor or workload.value_bytes < 1000:
-                    compare(name, observer, workload, server, group, rounds)
+                    compare(name, observer, workload, (first, second), rounds)
 
 
 def headline(rounds: int) -> None:
-    table({"keyheat, eBPF": keyheat()}, 3 * rounds)
+    table({"keyheat, eBPF": keyheat()}, rounds)
 
 
 def detection(flag: str, server: Redis, group: Path, rounds: int) -> None:
@@ -110,20 +110,17 @@ def detection(flag: str, server: Redis, group: Path, rounds: int) -> None:
 
 
 def sampled(rounds: int) -> None:
-    table({"keyheat, `--sample=0.1`": keyheat("--sample=0.1")}, 2 * rounds)
+    table({"keyheat, `--sample=0.1`": keyheat("--sample=0.1")}, rounds)
     with cgroup() as group, redis(group) as server:
         detection("--sample=0.1", server, group, rounds)
 
 
 def untuned(rounds: int) -> None:
-    heading("Observer", "Load", "Redis's CPU", "Throughput", "p99", "Agent's CPU per command", "Dropped")
-    for shape in UNTUNED:
-        workload = replace(shape, live_commands=shape.commands // 15)
-        with filled(workload) as (server, group):
-            compare("keyheat, eBPF", keyheat(), workload, server, group, rounds)
+    workloads = [replace(shape, live_commands=shape.commands // 15) for shape in UNTUNED]
+    table({"keyheat, eBPF": keyheat()}, rounds, workloads=workloads)
 
 
 def peers(rounds: int) -> None:
-    table({"keyheat, pcap": keyheat("--source=pcap", "--interface=lo"), "tcpdump": dump, "MONITOR": monitor}, rounds)
+    table({"keyheat, pcap": pcap, "tcpdump": dump, "MONITOR": monitor}, rounds)
     if NEWER_SERVERS["redis8"].exists():
         table({"HOTKEYS, on Redis 8": hotkeys}, rounds, "redis8")

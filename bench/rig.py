@@ -27,7 +27,8 @@ class Workload:
     value_bytes: int = 100
     live_commands: int = 0  # In one live run.
 
-    def send(self, server: Redis, commands: int, *flags: str) -> dict[str, float]:
+    def send(self, server: Redis, commands: int, *flags: str) -> list[dict[str, float]]:
+        """Returns a result for each server."""
         command = [
             *OFF_SERVER_CORE,
             str(ROOT / "build/bench/load"),
@@ -38,7 +39,7 @@ class Workload:
             *self.flags,
             *flags,
         ]
-        return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
+        return [json.loads(line) for line in subprocess.check_output(command).splitlines()]
 
 
 PLAIN = Workload("GET/SET, 100 B", 1_500_000, live_commands=80_000)

@@ -51,7 +51,7 @@ double parse_time(std::string_view flag, const std::string& text, double now) {
   if (const std::optional<double> time = parsed(plain)) return *time;
   // Tomorrow is tried too, since the text may be in another zone.
   const absl::CivilDay today = absl::ToCivilDay(absl::FromUnixSeconds(static_cast<int64_t>(now)), zone);
-  for (absl::CivilDay day = today + 1; day >= today - 2; --day) {
+  for (absl::CivilDay day = today + 1; day >= today - 2 && text.find(':') != std::string::npos; --day) {
     if (const std::optional<double> time = parsed(absl::FormatCivilTime(day) + " " + plain);
         time && *time <= now)
       return *time;

@@ -7,6 +7,7 @@
 #include "scan/databases.h"
 #include "scan/key_walk.h"
 #include "scan/reach.h"
+#include "tables/counts.h"
 
 namespace keyheat {
 namespace {

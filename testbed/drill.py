@@ -2,7 +2,7 @@
 import random
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count, takewhile
 from typing import Callable, Iterator, Sequence
 
@@ -50,7 +50,8 @@ def sort_feed(
     server: Redis, goes_on: Callable[[], bool], on_connect: Callable[[Client], None] = lambda client: None
 ) -> None:
     """A slow command to run beside the drill, after add_feed(). It takes a quarter of the server's time."""
-    with server.client("127.0.0.15") as client:
+    # The tutorial disconnects it.
+    with server.client("127.0.0.15") as client, suppress(ConnectionError):
         on_connect(client)
         client("CLIENT", "SETNAME", "report-cron")
         while goes_on():

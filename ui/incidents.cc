@@ -99,7 +99,8 @@ void join(ViewModel::Incident& into, ViewModel::Incident other) {
   if (into.clients.empty()) into.clients = other.clients;
   into.why.push_back(other.why.front());
   into.charts.push_back(other.charts.front());
-  // A key may have been big for hours before it was hot.
+  // A key may have been big for hours before it was hot, and a share lasts for as long as its window does.
+  if (other.charts.front().peak == 0) return;
   if (other.kinds.front() == "big" && into.kinds.front() != "big") return;
   into.first_seen = std::min(into.first_seen, other.first_seen);
   into.last_seen = std::max(into.last_seen, other.last_seen);

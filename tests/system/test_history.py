@@ -90,7 +90,7 @@ def test_format_1_still_opens(tmp_path):
         database.executescript((ROOT / "tests/history/format_1.sql").read_text())
     assert {each["reason"] for each in past(tmp_path, "--since=2020-01-01")} == {"qps", "share"}
     text = keyheat("history", f"--state-dir={tmp_path}", "--since=2020-01-01").stdout
-    assert "HOT product:42" in text and "web" in text and "local cache" in text and "PEAK/s" in text
+    assert "HOT product:42" in text and "checkout" in text and "local cache" in text and "PEAK/s" in text
 
 
 def test_with_no_history_it_says_where_it_looked(tmp_path):

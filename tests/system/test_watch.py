@@ -28,7 +28,7 @@ def watching(*flags, seconds=3):
     command = [KEYHEAT, "watch", "--format=json", f"--for={seconds}s", *flags]
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         assert b"watching for" in (line := child.stderr.readline()), line
-        yield lambda: json.loads(child.stdout.read())
+        yield lambda parse=json.loads: parse(child.stdout.read())
 
 
 def calls(answer):
@@ -116,8 +116,8 @@ def test_enter_on_a_client_in_top_watches_it(server, masked):
     drill.prepare(server)
     with drill.going_on(server), terminal(KEYHEAT, "top", *at(masked)) as screen:
         screen.wait_for("product:42")
-        screen.press("4")
-        screen.wait_for("CLIENT")
+        screen.press("4", "/", "checkout", "Enter")
+        screen.wait_for("CLIENT", "Filter: checkout")
         screen.press("Enter")
         text = screen.wait_for("By command: GET")
     assert "Watching checkout" in text and "product:42" in text
