@@ -167,11 +167,12 @@ void Agent::publish_events() {
   FindingEvents events = std::exchange(unpublished_, {});
   lock.unlock();
   if (fleet_) std::ranges::move(fleet_->take_events(), std::back_inserter(events));
-  for (const Finding& finding : events) {
-    events_.append(finding_json(finding, setup_.view).dump());
+  for (Finding& finding : events) {
+    std::string json = finding_json(finding, setup_.view).dump();
+    events_.append(json);
     questions_.remember(finding);
+    history_.on_event(std::move(finding), std::move(json));
   }
-  history_.on_events(std::move(events));
   for (Alertmanager& alertmanager : alertmanagers_) alertmanager.wake();
 }
 

@@ -31,13 +31,11 @@ bool HistoryKeeper::stop() {
   return changed_.wait_for(lock, kPatience, [&] { return has_ended_; });
 }
 
-void HistoryKeeper::on_events(FindingEvents events) {
+void HistoryKeeper::on_event(Finding finding, std::string json) {
   if (options_.max_bytes == 0) return;
   const std::scoped_lock lock(mutex_);
-  for (Finding& finding : events) {
-    const size_t room = (finding.is_big() ? 1 : 2) * HistoryUpdate::kMaxEpisodes / 2;
-    events_.size() < room ? events_.push_back(std::move(finding)) : void(++lost_);
-  }
+  const size_t room = HistoryUpdate::kMaxEpisodes / (finding.is_big() ? 2 : 1);
+  events_.size() < room ? void(events_.emplace_back(std::move(finding), std::move(json))) : void(++lost_);
 }
 
 void HistoryKeeper::annotate(Report& report) {
@@ -74,9 +72,9 @@ void HistoryKeeper::run(const std::stop_token& stop) {
 
 void HistoryKeeper::collect(bool is_last) {
   std::unique_lock lock(mutex_);
-  const FindingEvents events = std::exchange(events_, {});
+  auto events = std::exchange(events_, {});
   lock.unlock();
-  for (const Finding& finding : events) lost_ += update_.add(finding, view_) ? 0 : 1;
+  for (auto& [finding, json] : events) lost_ += update_.add(finding, view_, std::move(json)) ? 0 : 1;
 
   std::vector<PatternPeriod> periods;
   const uint64_t packets = hub_.call([&](Analysis& analysis) {
@@ -92,6 +90,7 @@ void HistoryKeeper::collect(bool is_last) {
   const Nanos before = std::exchange(reported_at_, monotonic_now());
   const std::shared_ptr<const Report> report = snapshots_.get(Report::Request::for_history());
   update_.add(*report, view_);
+  update_.big_incidents = 0;  // The worst few are always in the views.
   for (const Finding& finding : report->findings.current) {
     if (finding.last_seen >= before - 2 * kSecond) update_.add(finding, view_);
   }

@@ -17,7 +17,8 @@ class HistoryKeeper {
   // Writes what is left. Returns false if the disk does not take it in time, and then the thread still runs.
   bool stop();
 
-  void on_events(FindingEvents events);
+  // `json` is the finding's.
+  void on_event(Finding finding, std::string json);
   void annotate(Report& report);
 
   // These throw a Failure if history cannot be read.
@@ -39,7 +40,7 @@ class HistoryKeeper {
 
   std::mutex mutex_;  // For these five.
   std::condition_variable_any changed_;
-  FindingEvents events_;
+  std::vector<std::pair<Finding, std::string>> events_;
   std::string failure_;  // Of the latest write.
   std::string damage_;   // What became of a damaged file.
   bool has_ended_ = false;

@@ -18,7 +18,7 @@ ui::AgentLink agent_link(std::optional<NamePolicy> secret) { return {FLAGS_agent
 StartedCapture start_own_capture() {
   const SourceOptions options = source_options();
   const Rules rule_set = rules();
-  const NamePolicy secret = secret_holder().value_or(NamePolicy());
+  const NamePolicy secret = secret_if_readable();
   std::unique_ptr<Source> source = open_source(options);
   std::string name = fmt::format("capturing {} with {}", source->scope(), source->name());
   drop_capabilities();

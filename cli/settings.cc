@@ -7,8 +7,10 @@
 #include "agent/rules_watcher.h"
 #include "cli/secret.h"
 #include "core/ascii.h"
+#include "core/crypto.h"
 #include "core/failure.h"
 #include "core/key_name.h"
+#include "core/log.h"
 
 DEFINE_string(
     ports, "",
@@ -80,7 +82,22 @@ NamePolicy name_policy(KeyNames by_default) {
 }
 
 NamePolicy name_policy_with_secret(KeyNames by_default) {
-  return {key_names(by_default), key_secret(FLAGS_key_secret_file)};
+  const KeyNames mode = key_names(by_default);
+  try {
+    return {mode, key_secret(FLAGS_key_secret_file)};
+  } catch (const Failure& failure) {
+    if (mode != KeyNames::kFull) throw;
+    log("{}; `keyheat watch` cannot ask this agent", failure.what());
+    return {mode, random_text()};
+  }
+}
+
+NamePolicy secret_if_readable() {
+  try {
+    return secret_holder().value_or(NamePolicy());
+  } catch (const Failure&) {
+    return {};
+  }
 }
 
 std::optional<NamePolicy> secret_holder() {
@@ -100,7 +117,7 @@ const std::string& rules_path() { return FLAGS_rules; }
 
 Rules rules() {
   if (FLAGS_rules.empty()) return {};
-  return RulesWatcher(FLAGS_rules, secret_holder().value_or(NamePolicy())).load();
+  return RulesWatcher(FLAGS_rules, secret_if_readable()).load();
 }
 
 }  // namespace keyheat

@@ -22,6 +22,8 @@ NamePolicy name_policy(KeyNames by_default);
 NamePolicy name_policy_with_secret(KeyNames by_default);
 // A policy with the key secret, if this user can read one. It makes none.
 std::optional<NamePolicy> secret_holder();
+// For a command that can do without: where there is none to read, it has no secret.
+NamePolicy secret_if_readable();
 
 enum class Format : uint8_t { kTable, kJson, kHtml };
 Format report_format();

@@ -48,12 +48,12 @@ Sqlite::Rows HistoryReader::episodes(const Range& range, size_t limit, size_t& o
       database_.run(("SELECT count(*) " + matching).c_str(), range.since, range.until, keys));
   omitted = all - std::min(all, limit);
   const std::string chosen = "SELECT e.rowid " + matching + " ORDER BY importance DESC, excess DESC LIMIT ?4";
-  return database_.query(
-      ("SELECT finding, incident, until IS NULL AND coalesce(seen_at, 0) < ?5, importance, excess "
-       "FROM episodes e LEFT JOIN runs r ON r.id = run WHERE e.rowid IN (" +
-       chosen + ") ORDER BY first_seen")
-          .c_str(),
-      range.since, range.until, keys, limit, to_seconds(unix_now()) - kSilenceSeconds);
+  return database_.query(("SELECT finding, incident, until IS NULL AND coalesce(seen_at, 0) < ?5, "
+                          "importance, excess, json_extract(finding, '$.ended_by') "
+                          "FROM episodes e LEFT JOIN runs r ON r.id = run WHERE e.rowid IN (" +
+                          chosen + ") ORDER BY first_seen")
+                             .c_str(),
+                         range.since, range.until, keys, limit, to_seconds(unix_now()) - kSilenceSeconds);
 }
 
 std::string HistoryReader::findings_json(const Range& range) const {
@@ -73,8 +73,11 @@ std::string HistoryReader::findings_json(const Range& range) const {
 void HistoryReader::add_findings(ui::ViewModel& model, const Range& range) const {
   std::multimap<std::pair<int64_t, double>, ui::ViewModel::Incident, std::greater<>> by_rank;
   for (Sqlite::Rows rows = episodes(range, Finding::kMaxOfAKind, model.findings_omitted); rows.next();) {
-    ui::ViewModel::Incident incident = ui::parse_incident(rows.bytes(1));
-    if (rows.integer(2) != 0) incident.ended_by = "stopped";
+    const std::string text = rows.bytes(1);
+    model.findings_omitted += text.empty() ? 1 : 0;
+    if (text.empty()) continue;
+    ui::ViewModel::Incident incident = ui::parse_incident(text);
+    incident.ended_by = rows.integer(2) != 0 ? "stopped" : rows.bytes(5);
     by_rank.emplace(std::pair(rows.integer(3), rows.number(4)), std::move(incident));
   }
   std::vector<ui::ViewModel::Incident> incidents;

@@ -29,7 +29,8 @@ class HistoryReader {
   HistoryUpdate::Patterns patterns() const;
 
  private:
-  // Its columns are the finding, the incident, and whether its agent stopped before it ended.
+  // Its columns are the finding, the incident, whether its agent stopped before it ended, its importance, its
+  // excess and its `ended_by`.
   Sqlite::Rows episodes(const Range& range, size_t limit, size_t& omitted) const;
   void add_findings(ui::ViewModel& model, const Range& range) const;
   ui::ViewModel minute(int64_t row) const;

@@ -10,6 +10,8 @@ namespace keyheat {
 namespace {
 
 constexpr size_t kMaxPending = 60;  // Minutes, and periods of patterns.
+constexpr size_t kMaxBigIncidents = 50;
+constexpr size_t kMaxServers = 64;  // In a minute's summary.
 constexpr size_t kMinuteColumns = 65;
 constexpr size_t kKeysWithHistory = 30;
 constexpr double kAgingPeriod = 600;
@@ -56,27 +58,31 @@ std::string created(const std::filesystem::path& folder) {
 
 }  // namespace
 
-bool HistoryUpdate::add(const Finding& finding, const View& view) {
+bool HistoryUpdate::add(const Finding& finding, const View& view, std::string json) {
   const uint64_t identity = hash_words(finding.id + static_cast<uint64_t>(finding.reason),
                                        static_cast<uint64_t>(finding.first_seen));
   const auto known = episodes.find(identity);
   if (known == episodes.end() && episodes.size() >= kMaxEpisodes && finding.is_big()) return false;
   if (known == episodes.end() && episodes.size() >= 2 * kMaxEpisodes) return false;
   if (known != episodes.end() && known->second.ended_at) return true;
-  const ui::ViewModel::Incident incident = ui::incident_of(finding, SIZE_MAX, false, view);
-  episodes[identity] = {incident.first_seen,
-                        incident.last_seen,
-                        finding.ended_by.empty() ? std::nullopt : std::optional(incident.last_seen),
-                        importance_of(finding),
-                        finding.excess(),
-                        incident.key,
-                        finding_json(finding, view).dump(),
-                        ui::to_json_text(incident)};
+  // In a flood of big keys, the views could list only a few anyway.
+  const bool is_for_views =
+      !finding.is_big() || finding.usage.role == KeyRole::kQueue || big_incidents++ < kMaxBigIncidents;
+  const double last_seen = view.unix_seconds(finding.last_seen);
+  episodes[identity] = {
+      view.unix_seconds(finding.first_seen - finding.lead_time),
+      last_seen,
+      finding.ended_by.empty() ? std::nullopt : std::optional(last_seen),
+      importance_of(finding),
+      finding.excess(),
+      subject_text(finding, view.names),
+      json.empty() ? finding_json(finding, view).dump() : std::move(json),
+      is_for_views ? ui::to_json_text(ui::incident_of(finding, SIZE_MAX, false, view)) : ""};
   return true;
 }
 
 void HistoryUpdate::add(const Report& report, const View& view) {
-  ui::ViewModel model = ui::view_model_of(report, view);
+  ui::ViewModel model = ui::view_model_of(report, view, kMaxServers);
   cut_to_minute(model);
   Importance importance = Importance::kQuietMinute;
   for (const Finding& finding : report.findings.current) {
@@ -120,7 +126,7 @@ void HistoryWriter::write(const HistoryUpdate& update, double now) {
       "INSERT INTO episodes VALUES (?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
       "last_seen = excluded.last_seen, until = excluded.until, excess = excluded.excess, key = excluded.key, "
       "importance = max(importance, excluded.importance), finding = excluded.finding, "
-      "incident = excluded.incident WHERE until IS NULL");
+      "incident = iif(excluded.incident = '', incident, excluded.incident) WHERE until IS NULL");
   for (const auto& [identity, each] : update.episodes) {
     episodes
         .bind(run_, identity, each.first_seen, each.last_seen, each.ended_at.value_or(0),

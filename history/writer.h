@@ -45,13 +45,15 @@ struct HistoryUpdate {
   };
 
   // Each replaces what it has of the same episode or minute. Returns false if there is no room.
-  bool add(const Finding& finding, const View& view);
+  // `json` is the finding's, if that is at hand.
+  bool add(const Finding& finding, const View& view, std::string json = "");
   void add(const Report& report, const View& view);
   void add(PatternPeriod period, const View& view);
 
   std::map<uint64_t, Episode> episodes;
   std::map<int64_t, Minute> minutes;
   std::vector<Patterns> patterns;
+  size_t big_incidents = 0;
 };
 
 // Each method throws a Failure if the disk does not take it.

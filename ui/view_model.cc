@@ -28,7 +28,7 @@ class Builder {
         seconds_(std::max(to_seconds(report.to - report.from), 1.0)),
         has_loss_(sum_of(report.timeline.dropped) > 0 || report.health_in_span[Stat::kGapBytes] > 0) {}
 
-  ViewModel build() && {
+  ViewModel build(size_t max_servers) && {
     model_ = {
         .live = view_.is_live,
         .from = view_.unix_seconds(report_.from),
@@ -47,7 +47,7 @@ class Builder {
     }
     for (const Timeline::Snapshot::Key& key : report_.timeline.keys) followed_[key.summary.hash] = &key;
     for (const Report::ServerReport& server : report_.servers) {
-      if (server.by_command.empty()) continue;
+      if (server.by_command.empty() || model_.servers.size() == max_servers) continue;
       add_server(server);
       add_time(server);
     }
@@ -245,6 +245,8 @@ void raise_to_peaks(ViewModel& model) {
   }
 }
 
-ViewModel view_model_of(const Report& report, const View& view) { return Builder(report, view).build(); }
+ViewModel view_model_of(const Report& report, const View& view, size_t max_servers) {
+  return Builder(report, view).build(max_servers);
+}
 
 }  // namespace keyheat::ui

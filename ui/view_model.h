@@ -136,8 +136,8 @@ struct ViewModel {
   std::vector<std::string> time_notes;  // Why it is measured only in part.
 };
 
-// The report must have its timeline.
-ViewModel view_model_of(const Report& report, const View& view);
+// The report must have its timeline. Only the busiest `max_servers` get rows.
+ViewModel view_model_of(const Report& report, const View& view, size_t max_servers = SIZE_MAX);
 
 // Makes the keys' histories reach their findings' peaks, which may lie across two columns.
 void raise_to_peaks(ViewModel& model);

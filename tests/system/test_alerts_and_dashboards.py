@@ -110,7 +110,7 @@ def test_one_incident_is_one_notification(alertmanager):
             }
         }
 
-    told = [alert("HotKey", "critical", key="a"), alert("MissStorm", key="b"), alert("ErrorStorm", name="web")]
+    told = [alert("HotKey", "critical", key="a"), alert("MissStorm", key="b"), alert("ErrorStorm", subject="client")]
     down = [alert("AgentDown", kind="agent", instance=name, keyspace="") for name in "xy"]
     untold = [
         alert("KeyBandwidth", key="a"),

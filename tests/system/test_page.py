@@ -124,7 +124,7 @@ def test_empty_then_lost_then_back_with_sampling(browser, server, ebpf):
     listen = f"--listen=127.0.0.1:{free_port()}"
     with agent(*ebpf, listen) as watcher:
         visit(browser, watcher.url)
-        assert "--side=client" in shown(browser, ".banner", "no Redis server")[0]
+        assert "--side=client" in shown(browser, ".banner", "no Redis server")[-1]
         assert "keyheat doctor" in texts(browser, "#nothing")[0]
     shown(browser, ".banner", "Lost the agent")
     with agent(*ebpf, listen, "--sample=0.5"), server.client() as client:

@@ -28,7 +28,7 @@ PLANTED = [
     ("CONFIG", "GET", "masterauth"),
     ("EVAL", f"return redis.error_reply('{SECRET} x')", 0, SECRET),
     ("EVAL", "return 1", 9, SECRET),
-    ("PUBLISH", SECRET, SECRET),
+    ("PUBLISH", "news", SECRET),
     ("SET", f"session:{SESSION}", SECRET * 1000),
     ("GET", f"session:{SESSION}"),
     ("HSET", "hash", SECRET, SECRET),

@@ -2,7 +2,7 @@
 import random
 
 import pytest
-from helpers import START, capture_of
+from helpers import key_findings, START, capture_of
 
 from testbed import pcap
 from testbed.resp import ReplyError
@@ -103,7 +103,7 @@ def test_what_is_said_of_a_size_is_true(flavour, protocol, tmp_path):
                 runs[key] = [words for words in run if not isinstance(client(*words), ReplyError) or words[0] == "EVAL"]
             report = analyze(pcap.write(tmp_path / "writes.pcap", packets), f"--rules={tmp_path}/rules")
             assert report["warnings"] == [] and report["findings_omitted"] == 0
-            for finding in report["findings"]:
+            for finding in key_findings(report):
                 real_kind, elements, size = truth(judge, finding["key"])
                 told = str((finding["key"], real_kind, elements, size, runs[finding["key"].removesuffix(":other")]))
                 assert finding["type"] == real_kind, told
