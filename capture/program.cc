@@ -10,7 +10,9 @@ namespace keyheat {
 Program Program::of(std::string_view name, std::string_view cgroup) {
   constexpr size_t kMinIdDigits = 48;  // Of 64; the tap cuts a long name.
   constexpr size_t kShortIdDigits = 12;
-  Program program{.name = escape(name), .hash = hash_bytes(name, hash_bytes(cgroup))};
+  // Newer versions of Node.js rename their first thread.
+  const bool is_node = name == "MainThread" || name == "node-MainThread";
+  Program program{.name = is_node ? "node" : escape(name), .hash = hash_bytes(name, hash_bytes(cgroup))};
   const std::string_view last = cgroup.substr(cgroup.rfind('-') + 1);
   const std::string_view id = last.substr(0, last.find_first_not_of("0123456789abcdef"));
   if (id.size() >= kMinIdDigits) {

@@ -36,9 +36,8 @@ def _compiled(runtime: str) -> Path:
     digest = hashlib.sha256(b"".join((FOLDER / name).read_bytes() for name in ("app.go", "go.mod"))).hexdigest()
     if not (binary := CACHE / "tls-apps" / digest[:16] / runtime).exists():
         environment = {name: value for name, value in os.environ.items() if name != "GOROOT"}
-        subprocess.run(
-            [_installed(toolchain), "build", "-buildvcs=false", *flags, "-o", binary], cwd=FOLDER, env=environment, check=True
-        )
+        build = [_installed(toolchain), "build", "-buildvcs=false", *flags, "-o", str(binary)]
+        subprocess.run(build, cwd=FOLDER, env=environment, check=True)
     return binary
 
 

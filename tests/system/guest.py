@@ -13,6 +13,8 @@ from testbed.machine import cgroup, running, wait_for
 from testbed.servers import fetch, redis
 
 assert "console=ttyS0 quiet panic=-1" in open("/proc/cmdline").read(), "an agent with no scope is for the guest only"
+# Since Linux 5.11 they count against the cgroup instead.
+LOCKS_MAPS = os.uname().release.startswith("5.10.")
 
 
 def report():
@@ -54,7 +56,8 @@ def with_the_servers_own_counts(client):
     with agent("--source=ebpf"):
         before = own()
         for options in ("-n 500 -c 8", "-n 3200 -c 4 -P 16 -r 1000", "-n 20 -c 2 -d 100000", "-n 20 -c 2 -k 0"):
-            subprocess.run(f"redis-benchmark -q -p {server.port} -t get,set,mset {options}".split(), check=True)
+            load = f"redis-benchmark -q -p {server.port} -t get,set,mset {options}"
+            subprocess.run(load.split(), check=True, stdout=subprocess.DEVNULL)
         expected = own() - before
         wait_for(lambda: report()["servers"] and seen() == expected, f"the counts {expected}")
         assert report()["capture"]["dropped"] == report()["capture"]["gap_bytes"] == 0
@@ -78,7 +81,7 @@ def with_a_client_named(process):
 def with_little_locked_memory():
     limits = "prlimit --memlock=65536 setpriv --bounding-set=-all,+bpf,+net_admin,+perfmon".split()
     text = subprocess.run([*limits, sys.argv[1], "doctor", "--duration=1s"], capture_output=True, text=True).stdout
-    assert ("locked memory" if os.uname().release.startswith("5.10.") else "loads the eBPF tap") in text, text
+    assert ("locked memory" if LOCKS_MAPS else "loads the eBPF tap") in text, text
 
 
 def with_too_little_memory(client):
@@ -104,7 +107,8 @@ with redis() as server, server.client() as connection:
     with_the_servers_own_counts(connection)
     with_one_address_in_two_namespaces()
     with_little_locked_memory()
-    with_too_little_memory(connection)
+    if not LOCKS_MAPS:
+        with_too_little_memory(connection)
     for name in ("ebpf", "pcap"):
         with_a_stepped_clock(connection, name)
     with_a_client_named("redis-cli")

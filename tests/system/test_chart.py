@@ -163,7 +163,8 @@ def test_security_contexts_can_be_set():
 
 def test_before_kubernetes_1_30_apparmor_is_lifted_by_annotation():
     text = kubernetes.tool("helm", "template", "keyheat", CHART, "--kube-version=1.29", "--set=tls.enabled=true")
-    assert "container.apparmor.security.beta.kubernetes.io/keyheat: unconfined" in text and "appArmorProfile" not in text
+    assert "container.apparmor.security.beta.kubernetes.io/keyheat: unconfined" in text
+    assert "appArmorProfile" not in text
 
 
 @pytest.mark.parametrize("values", [{}, {"tls": ON}, {"source": "pcap"}])
@@ -174,7 +175,7 @@ def test_openshifts_constraints_allow_just_what_the_agent_asks_for(values):
     assert pod["metadata"]["annotations"]["openshift.io/required-scc"] == constraints["metadata"]["name"]
     assert constraints["users"] == [f"system:serviceaccount:default:{spec['serviceAccountName']}"]
     assert constraints["allowedCapabilities"] == context["capabilities"]["add"]
-    assert [constraints[f"allowHost{part}"] for part in ("Network", "PID")] == ["hostNetwork" in spec, "hostPID" in spec]
+    assert all(constraints[f"allowHost{part}"] == (f"host{part}" in spec) for part in ("Network", "PID"))
     assert {*constraints["volumes"], "name"} == {"projected"}.union(*spec["volumes"])
     assert not constraints["allowPrivilegedContainer"] and context["seLinuxOptions"] == {"type": "spc_t"}
     store = of_kind(objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["securityContext"]
@@ -190,7 +191,8 @@ def test_on_the_hosts_network_the_port_takes_the_secrets_password(rendered, ebpf
         (tmp_path / name).write_bytes(base64.b64decode(data))
     port, login = free_port(), ":".join((tmp_path / name).read_text() for name in ("username", "password"))
     flags = f"--listen=127.0.0.1:{port} --web-config={tmp_path}/web-config.yaml --key-secret-file={tmp_path}/secret"
-    curl = f"curl -s -o /dev/null -w %{{http_code}} --noproxy * --cacert {tmp_path}/ca.crt https://localhost:{port}/metrics"
+    curl = f"curl -s -o /dev/null -w %{{http_code}} --noproxy * --cacert {tmp_path}/ca.crt"
+    curl += f" https://localhost:{port}/metrics"
     with running([KEYHEAT, "run", *ebpf, *flags.split()]):
         wait_for(lambda: subprocess.run(curl.split(), capture_output=True).stdout == b"401", "a refusal")
         assert sh(f"{curl} -u {login}") == "200"

@@ -38,7 +38,11 @@ def keys_by_server(report, prefix):
 
 
 def warm_up(watcher, application):
-    wait_for(lambda: application("warm 1") or len(keys_by_server(watcher.report(), "warm")) == CONNECTIONS, "probes", 60)
+    def is_warm():
+        application("warm 1")
+        return len(keys_by_server(watcher.report(), "warm")) == CONNECTIONS
+
+    wait_for(is_warm, "probes", 60)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +80,8 @@ def test_client_counts_equal_the_servers_own_on_each_connection(group, ebpf, run
     assert by_key(report, "bytes_out")["newer:0"] == 5 + 40 * 100_011
     assert [report["capture"][name] for name in ("dropped", "gap_bytes", "protocol_errors")] == [0, 0, 0]
     rows = {(row.get("process"), row.get("unit")) for entry in report["servers"] for row in entry["clients"]}
-    assert len(rows) == 1 and rows.pop()[1] == group.name
+    [(process, unit)] = rows
+    assert process.startswith(runtime[:2]) and unit == group.name
 
 
 @pytest.mark.parametrize("runtime", ["node", "python", "go", slow("node24"), slow("python-new"), slow("go1.19")])
@@ -134,7 +139,7 @@ def test_what_is_not_read_is_named_with_its_share(group, ebpf):
         server = stack.enter_context(tls_redis(None, *EVERYWHERE))
         # A Go program whose crypto/tls is compiled for a debugger is not recognised.
         unread, read = (
-            stack.enter_context(app(command(runtime, "client", server.port, 1), group)) for runtime in ("go-debug", "go")
+            stack.enter_context(app(command(name, "client", server.port, 1), group)) for name in ("go-debug", "go")
         )
         watcher = stack.enter_context(agent(*ebpf, *EXACT, "--side=client"))
         wait_for(lambda: read("k 0") or commands(watcher.report()), "probes", 60)
@@ -163,7 +168,8 @@ def test_what_is_not_read_is_named_with_its_share(group, ebpf):
 
 
 def test_plain_clients_are_named_by_program_and_unit_or_container(group, ebpf, tmp_path):
-    places = {"shop.service": "checkout", f"cri-containerd-{'0123456789abcdef' * 4}.scope": "search", "b.scope": "search"}
+    container = f"cri-containerd-{'0123456789abcdef' * 4}.scope"
+    places = {"shop.service": "checkout", container: "search", "b.scope": "search"}
     with redis() as server, agent(*ebpf, "--side=client") as watcher, ExitStack() as stack:
         for count, (place, name) in enumerate(places.items(), 1):
             (group / place).mkdir()

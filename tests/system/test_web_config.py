@@ -20,7 +20,8 @@ def serve(tmp_path, ebpf):
     """Starts an agent with that file. Returns a function from a path and curl's flags to the status and the text."""
     self_signed(tmp_path / "server.pem")
     port = free_port()
-    flags = [*ebpf, f"--listen=127.0.0.1:{port}", f"--web-config={tmp_path}/web.yaml", f"--key-secret-file={tmp_path}/s"]
+    flags = [*ebpf, f"--listen=127.0.0.1:{port}", f"--web-config={tmp_path}/web.yaml"]
+    flags.append(f"--key-secret-file={tmp_path}/secret")
 
     def start(text):
         (tmp_path / "web.yaml").write_bytes(text.encode())
@@ -70,8 +71,8 @@ def test_prometheus_scrapes_it(serve, tmp_path):
 def test_client_certificates(serve, tmp_path):
     known, misnamed, stranger = (self_signed(tmp_path / name, f"10.0.0.{n}") for name, n in zip("abc", (1, 2, 1)))
     (tmp_path / "ca").write_text(known.path.read_text() + misnamed.path.read_text())
-    clients = "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: ca\n  client_allowed_sans: [10.0.0.1]\n"
-    get = serve(TLS + clients)
+    clients = "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: ca\n"
+    get = serve(TLS + clients + "  client_allowed_sans: [10.0.0.1]\n")
     statuses = [get("/metrics", "--cert", each.path, "--key", each.key)[0] for each in (known, misnamed, stranger)]
     assert statuses == [200, 403, 403] and get("/metrics")[0] == 403
 
