@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, fleet, footprint, growth, overhead, server_time, sources, views
+from bench import decode, fleet, footprint, growth, libraries, overhead, server_time, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -21,6 +21,9 @@ SUITES = {
     "growth": growth.growth,
     "views": views.views,
     "fleet": fleet.fleet,
+    "cached-reads": libraries.cached_reads,
+    "cold-reads": libraries.cold_reads,
+    "sale": libraries.sale,
     "scan": footprint.scan,
     "server-time": server_time.accuracy,
     "healthy": server_time.healthy,
