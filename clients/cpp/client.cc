@@ -56,7 +56,8 @@ FleetClient::Value FleetClient::get_or_load(std::string_view key, const Loader& 
 
 FleetClient::Lookup FleetClient::get(std::string_view key) {
   Lookup found = parts_->cache.get(key);
-  if (!found.hit && !parts_->member.is_watched()) parts_->own_counts.count_access(key, HotCache::coarse_now());
+  if (!found.hit && !parts_->member.is_watched())
+    parts_->own_counts.count_access(key, HotCache::coarse_now());
   return found;
 }
 

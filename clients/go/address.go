@@ -112,10 +112,13 @@ func (a *address) connect(to node) (*link, error) {
 			}
 			return conn, nil
 		},
+		OnConnect: func(ctx context.Context, conn *redis.Conn) error {
+			conn.ClientSetName(ctx, clientName) // Some hosted servers refuse it, which does no harm.
+			return nil
+		},
 		Username:        a.user,
 		Password:        a.password,
 		DB:              a.database,
-		ClientName:      clientName,
 		Protocol:        2,
 		DisableIdentity: true,
 		PoolSize:        1,

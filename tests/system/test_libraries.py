@@ -121,11 +121,12 @@ def test_with_no_agent_it_counts_its_own_reads_but_keeps_sensitive_names(library
     for key, reads in {"product:under": 19, "quiet": 1, **dict.fromkeys([*secrets, "product:lock:1"], 30)}.items():
         for _ in range(reads):
             client.read(key, "1")
-    wait_for(lambda: [client.read("productDetailsCache::7", "1") for _ in range(9)] and len(fleet.counted()) > 1, "it")
+    busy = "productDetailsCache::7"
+    wait_for(lambda: [client.read(busy, "1") for _ in range(9)] and busy in fleet.counted(), "a report")
     for _ in range(20):
         client.read("product:ann@example.com", "1")
     wait_for(lambda: client.is_hot("product:ann@example.com"), "the verdict")
-    assert fleet.counted() == {"product:under", "product:ann@example.com", "productDetailsCache::7"}
+    assert fleet.counted() == {"product:under", "product:ann@example.com", busy}
     assert not client.is_hot("product:under")
 
 
@@ -171,7 +172,8 @@ def test_a_real_agent_and_the_library_count_each_read_once(library, fleet, group
 @slow
 def test_hits_keep_a_key_hot(library, fleet):
     client = library.open(fleet.url)
-    wait_for(lambda: [client.count(key, 3) for key in ("brief:idle", "brief:read")] and client.is_hot("brief:idle"), "")
+    keys = ("brief:idle", "brief:read")
+    wait_for(lambda: [client.count(key, 3) for key in keys] and all(map(client.is_hot, keys)), "the verdicts")
     client.cache("brief:read", "1")
     wait_for(lambda: client.read("brief:read", "2") and not client.is_hot("brief:idle"), "the idle key to cool")
     assert client.get("brief:read") == "1"
@@ -236,15 +238,15 @@ def test_a_stalled_store_holds_up_no_call_and_counts_nothing_twice(library, flee
         wait_for(lambda: fleet.counted() and not client.status().in_doubt, "trust")
         reader.cache("price", "1")
         client.cache("price", "1")
-        servers_pid = fleet.store.nodes[fleet.port].pid
-        os.kill(servers_pid, signal.SIGSTOP)
+        store_pid = fleet.store.nodes[fleet.port].pid
+        os.kill(store_pid, signal.SIGSTOP)
         try:
             client.count("product:1", 18)
             misses(client, "price")
             wait_for(lambda: client.read("cold", "1") and client.status().trouble, "a timeout")
             client.remove("price")
         finally:
-            os.kill(servers_pid, signal.SIGCONT)
+            os.kill(store_pid, signal.SIGCONT)
     misses(reader, "price")
     client.count("product:mark", 20)
     wait_for(lambda: client.is_hot("product:mark"), "the mark")
@@ -316,6 +318,12 @@ def test_the_manuals_acl_user_joins_over_tls_in_another_database(library, certif
     assert redis("ACL", "LOG") == []
     for refused in (join("planted", certificate.path), join("p%40ss+%2F", "")):
         assert "planted" not in wait_for(lambda: refused.status().trouble, "an error") and not refused.is_hot("price")
+
+
+def test_a_store_need_not_have_the_client_command(library, new_fleet):
+    fleet = new_fleet("--rename-command", "CLIENT", "")
+    fleet.pin("price")
+    library.open(fleet.url).cache("price", "1")
 
 
 def test_bad_options_are_refused_without_quoting_the_password(library):

@@ -17,6 +17,7 @@ import javax.net.ssl.SSLSocket;
 import javax.net.ssl.SSLSocketFactory;
 import redis.clients.jedis.CommandArguments;
 import redis.clients.jedis.Protocol;
+import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
 import redis.clients.jedis.util.RedisInputStream;
 import redis.clients.jedis.util.RedisOutputStream;
@@ -101,11 +102,14 @@ final class Link implements AutoCloseable {
       }
       output.flush();
       sent.complete(null);
-      Object reply = null;
-      for (int index = 0; index < commands.length; index++) {
-        reply = Protocol.read(input);
+      for (int index = 1; index < commands.length; index++) {
+        try {
+          Protocol.read(input);
+        } catch (JedisDataException refused) {
+          // Some hosted servers have no CLIENT command, which does no harm.
+        }
       }
-      return reply;
+      return Protocol.read(input);
     } catch (JedisException error) {
       throw new IOException(error.getMessage(), error);
     } finally {
