@@ -74,7 +74,7 @@ void FleetClient::remove(std::string_view key) {
 bool FleetClient::is_hot(std::string_view key) const { return parts_->cache.is_hot(key); }
 
 void FleetClient::count(std::string_view key, uint32_t accesses) {
-  if (accesses > 0 && OwnCounts::claim_last_access(key)) --accesses;
+  if (accesses > 0 && parts_->own_counts.claim_last_access(key)) --accesses;
   if (accesses > 0) parts_->buffer.count(Measure::kAccesses, key, accesses, HotCache::coarse_now());
 }
 

@@ -30,7 +30,7 @@ OwnCounts::OwnCounts() {
 }
 
 void OwnCounts::count_access(std::string_view key, Nanos now) {
-  last_access() = hash_bytes(key);
+  last_access() = hash_bytes(key, seed_);
   seen_.count(Measure::kAccesses, key, 1, now);
 }
 
@@ -39,8 +39,8 @@ void OwnCounts::count_reply(std::string_view key, const std::optional<std::strin
               now);
 }
 
-bool OwnCounts::claim_last_access(std::string_view key) {
-  if (last_access() == 0 || last_access() != hash_bytes(key)) return false;
+bool OwnCounts::claim_last_access(std::string_view key) const {
+  if (last_access() == 0 || last_access() != hash_bytes(key, seed_)) return false;
   last_access() = 0;
   return true;
 }

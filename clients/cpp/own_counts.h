@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "fleet/store/report_buffer.h"
 
@@ -15,7 +16,7 @@ class OwnCounts {
   void count_reply(std::string_view key, const std::optional<std::string>& value, Nanos now);
   // Whether this thread's last count_access() was for `key`. It says so once, so that a program that also
   // calls FleetClient::count() for each miss is not counted twice.
-  static bool claim_last_access(std::string_view key);
+  bool claim_last_access(std::string_view key) const;
   uint64_t dropped() const { return seen_.dropped + selected_.dropped; }
 
   // These are for the reporter's thread.
@@ -27,6 +28,7 @@ class OwnCounts {
  private:
   bool matches(const char* section, const std::string& escaped_key) const;
 
+  const uint64_t seed_ = std::random_device()();  // Tells this client's accesses from another's.
   ReportBuffer seen_;
   ReportBuffer selected_;
   StoreJson limits_;

@@ -39,6 +39,8 @@ type address struct {
 	database       int
 	tls            *tls.Config // Nil for plain text.
 	fleet          string
+	// The nodes that any of a member's goroutines last heard of, for one that has not reached the seed in time.
+	nodes atomic.Pointer[[]node]
 }
 
 var fleetName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)

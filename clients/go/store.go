@@ -103,6 +103,9 @@ func (s *store) shards() (int, error) {
 	if triedAt := now(); !s.isKnown && triedAt >= s.lookUp.retryAt {
 		err := s.use(s.seeds[0], s.fetchTopology)
 		if s.isKnown, s.lookUp = err == nil, failureSince(triedAt, err); err != nil {
+			if known := s.address.nodes.Load(); known != nil {
+				s.remember(*known)
+			}
 			s.seeds = append(s.seeds[1:], s.seeds[0])
 		}
 	}
@@ -110,6 +113,14 @@ func (s *store) shards() (int, error) {
 		return 0, s.lookUp.err
 	}
 	return len(s.owners), nil
+}
+
+func (s *store) remember(nodes []node) {
+	for _, found := range nodes {
+		if !slices.Contains(s.seeds, found) {
+			s.seeds = append(s.seeds, found)
+		}
+	}
 }
 
 func (s *store) fetchTopology(seed *link) error {
@@ -142,11 +153,8 @@ func (s *store) fetchTopology(seed *link) error {
 		}
 	}
 	s.owners, s.seeds = owners, nil
-	for _, found := range seeds {
-		if !slices.Contains(s.seeds, found) {
-			s.seeds = append(s.seeds, found)
-		}
-	}
+	s.remember(seeds)
+	s.address.nodes.Store(&seeds)
 	maps.DeleteFunc(s.failures, func(_ node, failed failure) bool { return failed.retryAt < now() })
 	for linked := range s.links {
 		if !slices.Contains(owners, linked) {

@@ -153,7 +153,7 @@ def test_with_an_agent_it_counts_only_what_the_agent_cannot_see(library, fleet):
 
 
 @slow
-def test_a_real_agent_and_the_library_count_each_read_once(library, fleet, group, stack):
+def test_a_real_agent_and_the_library_count_each_read_once(group, library, fleet, stack):
     server = stack.enter_context(servers.redis(group))
     client, redis = library.open(fleet.url).joined(), stack.enter_context(server.client())
     stack.enter_context(servers.agent(f"--cgroup={group}", f"--fleet={fleet.url}", "--fleet-servers=*"))

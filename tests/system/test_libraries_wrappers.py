@@ -157,7 +157,7 @@ def test_pipelines_transactions_and_scripts_read_from_redis(shop):
         assert shop.client.multi(f"GET {KEY}") == "new"
         seen = []
         assert shop.gets(lambda: seen.append(shop.client.watch(KEY, "new"))) == 3 and seen == ["new new new"]
-    shop.cache("new")
+        shop.cache("new")
     shop.redis("SET", KEY, "newer")
     assert shop.client.do("EVAL", "return redis.call('GET', KEYS[1])", 1, KEY) == "newer"
     if shop.library.language == "java":

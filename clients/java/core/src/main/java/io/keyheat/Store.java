@@ -92,6 +92,7 @@ final class Store implements AutoCloseable {
         List.copyOf(links.keySet()).stream().filter(node -> !Arrays.asList(owners).contains(node)).forEach(this::drop);
       } catch (IOException error) {
         lookUp = Failure.since(triedAt, error);
+        seeds.addAll(address.nodes.stream().filter(node -> !seeds.contains(node)).toList());
         Collections.rotate(seeds, -1);
       }
     }
@@ -119,6 +120,7 @@ final class Store implements AutoCloseable {
       }
     }
     seeds = new ArrayList<>(known);
+    address.nodes = List.copyOf(known);
     return found;
   }
 

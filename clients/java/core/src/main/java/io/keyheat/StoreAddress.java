@@ -3,6 +3,7 @@ package io.keyheat;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLDecoder;
+import java.util.List;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -30,6 +31,8 @@ final class StoreAddress {
   final String password;
   final int database;
   final String fleet;
+  /** The nodes that any of a member's threads last heard of, for one that has not reached the seed in time. */
+  volatile List<Node> nodes = List.of();
 
   StoreAddress(FleetOptions options) {
     Matcher url = URL.matcher(Objects.toString(options.url, "").strip());

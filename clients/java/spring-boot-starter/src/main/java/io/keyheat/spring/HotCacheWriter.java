@@ -56,28 +56,42 @@ final class HotCacheWriter implements InvocationHandler {
     if (method.getName().equals("store")) {
       return ((CompletableFuture<?>) forward(method, arguments)).whenComplete((none, error) -> fleet.written(name));
     }
+    return write(method, arguments, cache, key, name);
+  }
+
+  private Object write(Method method, Object[] arguments, String cache, byte[] key, String name) throws Throwable {
     boolean isPattern = method.getName().matches("clean|clear|invalidate");
+    Runnable announce =
+        isPattern ? () -> fleet.writtenUnder(name.split("[*?\\[\\\\]", 2)[0]) : () -> fleet.written(name);
+    // A write that is announced before it has run would let the old value be cached again.
+    boolean mayRunLater = EVICT_NOW != null && real.supportsAsyncRetrieve() && (isPattern || fleet.mayCache(name));
     try {
-      return write(method, arguments, isPattern || fleet.mayCache(name));
-    } finally {
-      if (isPattern) {
-        fleet.writtenUnder(name.split("[*?\\[\\\\]", 2)[0]);
-      } else {
-        fleet.written(name);
+      if (mayRunLater && !isOnEventLoop()) {
+        return writeNow(method, arguments);
       }
+      Object result = forward(method, arguments);
+      if (mayRunLater) {
+        // This read follows the write on its connection.
+        real.retrieve(cache, key).whenComplete((value, error) -> announce.run());
+      }
+      return result;
+    } finally {
+      announce.run();
     }
+  }
+
+  /** Such a thread may be the one that reads Redis's replies, so it must not wait for one. */
+  private static boolean isOnEventLoop() {
+    String type = Thread.currentThread().getClass().getName();
+    return type.startsWith("io.netty.") || type.startsWith("reactor.");
   }
 
   private Object forward(Method method, Object[] arguments) throws Throwable {
     return AopUtils.invokeJoinpointUsingReflection(real, method, arguments);
   }
 
-  /** A write that is announced before it has run would let the old value be cached again. */
-  private Object write(Method method, Object[] arguments, boolean mustWait) throws Throwable {
-    if (!mustWait || EVICT_NOW == null) {
-      return forward(method, arguments);
-    }
-    if (method.getName().equals("put") && real.supportsAsyncRetrieve()) {
+  private Object writeNow(Method method, Object[] arguments) throws Throwable {
+    if (method.getName().equals("put")) {
       try {
         return real.store((String) arguments[0], (byte[]) arguments[1], (byte[]) arguments[2], (Duration) arguments[3])
             .join();
