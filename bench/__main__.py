@@ -2,7 +2,8 @@
 import argparse
 import resource
 
-from bench import decode, diagnosis, fleet, footprint, growth, history, overhead, scan, server_time, sources, views
+from bench import decode, diagnosis, fleet, footprint, growth, history, libraries, overhead, scan
+from bench import server_time, sources, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -22,6 +23,9 @@ SUITES = {
     "views": views.views,
     "history": history.week,
     "fleet": fleet.fleet,
+    "cached-reads": libraries.cached_reads,
+    "cold-reads": libraries.cold_reads,
+    "sale": libraries.sale,
     "scan": scan.scan,
     "server-time": server_time.accuracy,
     "healthy": server_time.healthy,

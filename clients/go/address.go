@@ -39,6 +39,8 @@ type address struct {
 	database       int
 	tls            *tls.Config // Nil for plain text.
 	fleet          string
+	// The nodes that any of a member's goroutines last heard of, for one that has not reached the seed in time.
+	nodes atomic.Pointer[[]node]
 }
 
 var fleetName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
@@ -112,10 +114,13 @@ func (a *address) connect(to node) (*link, error) {
 			}
 			return conn, nil
 		},
+		OnConnect: func(ctx context.Context, conn *redis.Conn) error {
+			conn.ClientSetName(ctx, clientName) // Some hosted servers refuse it, which does no harm.
+			return nil
+		},
 		Username:        a.user,
 		Password:        a.password,
 		DB:              a.database,
-		ClientName:      clientName,
 		Protocol:        2,
 		DisableIdentity: true,
 		PoolSize:        1,

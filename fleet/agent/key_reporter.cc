@@ -23,6 +23,14 @@ void KeyReporter::on_batch(const Batch& batch, const Merged& merged, const std::
     Nanos& first = first_event_[std::min<size_t>(event.key, batch.keys.size())];
     first = std::min(first, batch.time(event.time) - (event.seconds - 1) * kSecond);
   }
+  // What the server refused, and what a scan read, make no key hot.
+  uncounted_.assign(batch.has(Outcome::kRefused) || batch.has_scan() ? batch.keys.size() : 0, {});
+  for (size_t index = 0; !uncounted_.empty() && index < batch.events.size(); ++index) {
+    const Batch::KeyEvent& event = batch.events[index];
+    if (event.key != Batch::kNoKey &&
+        (event.outcome == Outcome::kRefused || batch.clients[event.client].client.is_scan()))
+      uncounted_[event.key].add(event.load(), batch.weight);
+  }
   const bool is_sampled = batch.weight > 1;
   const auto rule_for = [&](size_t row) { return rules_->rule_for(batch.name(batch.keys[row])); };
   const auto passes = [&](size_t row) {
@@ -68,7 +76,8 @@ void KeyReporter::report(const Batch& batch, size_t row, Key* key, bool has_rule
     if (!key->is_withheld) key->is_withheld = names_.withholds_from_fleet(name);
     if (key->is_withheld == true) return;
   }
-  const Load load = batch.load(row);
+  Load load = batch.load(row);
+  if (!uncounted_.empty()) load.add(uncounted_[row], -1);
   for (const MeasureInfo& measure : kMeasures) {
     const bool is_due = (has_rule && measure.id == Measure::kAccesses) ||
                         (key != nullptr && key->until[measure] > batch.base);

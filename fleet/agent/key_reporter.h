@@ -40,6 +40,7 @@ class KeyReporter {
   Gate gate_;
   Followed<Key> followed_;
   std::vector<Nanos> first_event_;  // By the keys of the batch at hand.
+  std::vector<Load> uncounted_;     // Likewise, or empty.
 };
 
 }  // namespace keyheat

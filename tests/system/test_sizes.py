@@ -2,7 +2,7 @@
 import random
 
 import pytest
-from helpers import key_findings, START, capture_of
+from helpers import START, capture_of, key_findings
 
 from testbed import pcap
 from testbed.resp import ReplyError
