@@ -25,10 +25,11 @@ Loads::Source* Loads::add(uint64_t id, uint16_t server, Subject subject, Reason 
   if (subjects_.size() >= (of_server < kMaxSubjects / 64 ? kMaxSubjects : kMaxSubjects / 2))
     return ++refused_, nullptr;
   ++of_server;
-  return &(subjects_[id] = {.subject = subject,
-                            .reason = reason,
-                            .server = server,
-                            .usual = Baseline(to_seconds(now - servers_[server].found_at))});
+  // What a pattern's misses usually are is learnt from traffic, and an idle server has none.
+  const double quiet_seconds = subject == Subject::kPattern ? servers_[server].traffic_seconds
+                                                            : to_seconds(now - servers_[server].found_at);
+  return &(subjects_[id] = {
+               .subject = subject, .reason = reason, .server = server, .usual = Baseline(quiet_seconds)});
 }
 
 Loads::Source* Loads::find(const Batch& batch, const Server& server, Subject subject, Reason reason,

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what the tests need, then builds, lints and tests. Live capture is tested only as root.
-# --full adds the slow suites: guests in qemu, clean trees, a soak, more under ThreadSanitizer and longer fuzzing.
+# --full adds the slow suites: guests in qemu, clean trees, a soak, ThreadSanitizer, other versions of the
+# libraries' dependencies, and longer fuzzing.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
@@ -21,9 +22,11 @@ scripts/build.sh -DKEYHEAT_TESTS=ON -DKEYHEAT_WERROR=ON
 cmake --build build --parallel "$(nproc)"
 scripts/lint.sh --install
 
+step "The Java and Go libraries"
+scripts/libraries.sh "$@"
+
 # The system tests mostly wait, so the rest of the cores' time goes to these.
-(nice -n 19 scripts/sanitize.sh address --build && nice -n 19 scripts/sanitize.sh thread --build &&
-  nice -n 19 scripts/lint.sh) >build/background.log 2>&1 &
+(nice -n 19 scripts/sanitize.sh address --build && nice -n 19 scripts/lint.sh) >build/background.log 2>&1 &
 background=$!
 
 step "Unit and system tests"
@@ -31,7 +34,7 @@ status=0
 build/tests/unit_tests --gtest_brief=1 "${units[@]}" || status=1
 pytest "${marks[@]}" | tee build/pytest.log || status=1
 
-step "Lint, and the builds with sanitizers"
+step "Lint, and the build with sanitizers"
 wait "$background" || { grep -v '^\[[0-9/]*\]' build/background.log && exit 1; }
 ((status == 0))
 
@@ -41,8 +44,10 @@ scripts/sanitize.sh address
 step "Fuzzing"
 scripts/fuzz.sh "$fuzz_seconds"
 
-step "ThreadSanitizer"
-scripts/sanitize.sh thread "$@"
+if [[ ${1:-} == --full ]]; then
+  step "ThreadSanitizer"
+  scripts/sanitize.sh thread
+fi
 
 if skipped=$(grep '^SKIPPED' build/pytest.log); then
   step "Nothing failed, but these tests were skipped"

@@ -26,7 +26,8 @@ def live(server: Redis, watcher: Agent) -> None:
         subprocess.run([*top, "--once", "--top=7"], check=True)
         print(f"\nPrometheus would scrape {watcher.url}/metrics, which has among others:")
         print("\n".join(line for line in watcher.get("/metrics").splitlines() if line.startswith("keyheat_hot_key")))
-        print(f"\nFor docs/tutorial.md:\nexport AGENT='{' '.join(top[2:])}' STATE=--state-dir={watcher.folder} PORT={server.port}")
+        print("\nFor docs/tutorial.md:")
+        print(f"export AGENT='{' '.join(top[2:])}' STATE=--state-dir={watcher.folder} PORT={server.port}")
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             print("\nOn a terminal, the demo goes on to show the live page and `keyheat top`.")
             return

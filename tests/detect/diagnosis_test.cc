@@ -225,6 +225,7 @@ TEST(Diagnosis, MissesOfAPatternMustBeUnusual) {
   };
   for (const Case& each : {Case{21, 0, true}, Case{21, 4, true}, Case{21, 9, false}, Case{5, 0, false}}) {
     Incident incident;
+    incident.run(1, 120, [&](size_t /*step*/) { incident.call("probe", {"PING"}, "+PONG\r\n"); });
     incident.run(1500, each.calm_seconds, [&](size_t step) {
       incident.call("web", {"GET", fmt::format("item:{}", step)},
                     step % 10 < each.usual_misses ? kNil : kValue);

@@ -161,6 +161,14 @@ TEST(KeyReporter, FollowsAKeyForAWhileOnceItPassesTheFloor) {
   EXPECT_EQ(reported("key", 1), 0);
 }
 
+TEST(KeyReporter, LeavesOutWhatTheServerRefused) {
+  FleetAgent agent;
+  Wire wire;
+  wire.open().exchange({"GET", "p:1"}, blob(1)).exchange({"SET", "p:1", "v"}, "-READONLY no\r\n");
+  agent.see(wire.wait(kSecond));
+  EXPECT_EQ(agent.buffer.take_counts()[0]["p:1"].amount, 1);
+}
+
 TEST(KeyReporter, ReportsLongNamesWholeAndCountsThoseTooLongAsDropped) {
   FleetAgent agent;
   Wire wire;

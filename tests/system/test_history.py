@@ -33,7 +33,8 @@ def test_an_open_episode_outlives_a_kill_and_no_real_name_is_stored(server, grou
     moment = f"--at={live['last_seen']}"
     [stored] = [each for each in past(tmp_path / "state") if each["reason"] == "qps"]
     assert (stored["key"], stored["clients"][0]["name"]) == (live["key"], "web")
-    assert not any(word.encode() in file.read_bytes() for file in (tmp_path / "state").iterdir() for word in (TOKEN, "hidden-value"))
+    on_disk = b"".join(file.read_bytes() for file in (tmp_path / "state").iterdir())
+    assert live["key"].encode() in on_disk and TOKEN.encode() not in on_disk and b"hidden-value" not in on_disk
     assert {file.stat().st_mode & 0o777 for file in (tmp_path / "state").iterdir()} == {0o600}
     assert len(past(tmp_path / "state", f"--key={TOKEN}", state[1])) > 0 == len(past(tmp_path / "state", "--key=other"))
     assert past(tmp_path / "state", "--since=3d", "--until=1h") == []

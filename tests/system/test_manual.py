@@ -46,7 +46,8 @@ def test_the_samples_of_a_live_agent(server, ebpf):
             with server.client() as client, watching(*at(watcher), "--prefix=product:", "--format=table") as answer:
                 client.pipeline([("CLIENT", "SETNAME", "checkout"), ("SET", "product:42", "x" * 200)])
                 client.pipeline([("GET", "product:42")] * 8000)
-                assert shape(answer(bytes.decode)) == shape(block("docs/investigating.md", "$ sudo keyheat watch").partition("\n")[2])
+                table = block("docs/investigating.md", "$ sudo keyheat watch").partition("\n")[2]
+                assert shape(answer(bytes.decode)) == shape(table)
             settled(watcher, lambda report: report["findings"])
             lines = {shape(line) for line in watcher.get("/metrics").splitlines()}
             assert {shape(line) for line in block("docs/outputs.md", "keyheat_").splitlines()} <= lines

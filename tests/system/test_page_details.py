@@ -107,7 +107,8 @@ def test_nothing_is_cut_on_a_phone_or_beside_a_detail(browser, shop):
 
 def test_paper_has_every_finding_in_dark_ink(browser, shop):
     visit(browser, shop, key="blob:7", theme="dark")
-    browser.execute_script("addEventListener('beforeprint', () => { printed = document.querySelectorAll('#findings .key').length })")
+    count = "printed = document.querySelectorAll('#findings .key').length"
+    browser.execute_script(f"addEventListener('beforeprint', () => {{ {count} }})")
     assert base64.b64decode(browser.print_page()).startswith(b"%PDF")
     assert browser.execute_script("return printed") == 23 > len(texts(browser, "#findings .key"))
     browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
@@ -151,7 +152,8 @@ def test_a_stopped_agent_a_restart_and_an_alerts_link(browser, server, ebpf, tmp
         assert "errors/s" in shown(browser, "#detail", "ERR from")[0] and "history" in texts(browser, "#status")[0]
         picker = browser.find_element("id", "at")
         assert picker.get_attribute("value") == time.strftime("%FT%H:%M", time.gmtime(round(then)))
-        browser.execute_script("arguments[0].value = '2020-01-01T03:00'; arguments[0].dispatchEvent(new Event('change'))", picker)
+        pick = "arguments[0].value = '2020-01-01T03:00'; arguments[0].dispatchEvent(new Event('change'))"
+        browser.execute_script(pick, picker)
         shown(browser, "#nothing", "Nothing was recorded")
         browser.find_element("link text", "Go to the live view").click()
         shown(browser, "#status", "live")
