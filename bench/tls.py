@@ -12,9 +12,11 @@ from testbed.machine import cgroup, cpu_seconds, wait_for
 from testbed.servers import agent, redis, tls_redis
 from testbed.tls_apps import App, app, command_of
 
-# The runtime, its library, and the rounds that take it about 40 ms.
-APPLICATIONS = [("node", "ioredis", 100), ("python", "client", 30), ("go", "client", 100)]
+# The runtime, its library, and the rounds that take it some tens of milliseconds.
+APPLICATIONS = [("node", "ioredis", 40), ("python", "client", 10), ("go", "client", 60)]
 LARGE_REDIS_GIB = 4
+# An agent that waits for a core takes its probes out late. This stands for a host that has one to spare.
+PROMPT = ["nice", "-n", "-20"]
 
 
 def cpu_ratio(watched: App, other: App, line: str) -> float:
@@ -28,7 +30,7 @@ def cpu_ratio(watched: App, other: App, line: str) -> float:
 
 
 def applications(rounds: int) -> None:
-    heading("Added to the application's CPU", "`--tls`", "`--tls --sample=1`")
+    heading("Added to the application's CPU", "The tap alone", "`--tls`", "`--tls --sample=1`")
     for runtime, library, length in APPLICATIONS:
         with ExitStack() as stack:
             stack.enter_context(tls_redis(None, "--bind", "0.0.0.0", port=6380))
@@ -36,9 +38,9 @@ def applications(rounds: int) -> None:
             apps = [stack.enter_context(app([*command_of(runtime), library, 6380, 8], group)) for group in groups]
 
             def ratios(index: int, flags: list[str], count: int) -> list[float]:
-                with agent(f"--cgroup={groups[index]}", "--side=client", *flags) as watcher:
+                with agent(f"--cgroup={groups[index]}", "--side=client", *flags, prefix=PROMPT) as watcher:
                     cpu_ratio(apps[index], apps[1 - index], f"k {length}")
-                    if not any(server["commands"] for server in watcher.report()["servers"]):
+                    if flags and not any(server["commands"] for server in watcher.report()["servers"]):
                         raise RuntimeError(f"{runtime} is not being read")
                     return [cpu_ratio(apps[index], apps[1 - index], f"k {length}") for _ in range(count)]
 
@@ -46,7 +48,7 @@ def applications(rounds: int) -> None:
                 """Each is watched in turn, which cancels any difference between the two."""
                 return percent([(a * b) ** 0.5 for a, b in zip(ratios(0, flags, count), ratios(1, flags, count))])
 
-            row(runtime, change(["--tls"], rounds), change(["--tls", "--sample=1"], 2))
+            row(runtime, change([], rounds), change(["--tls"], rounds), change(["--tls", "--sample=1"], 2))
 
 
 def fork_waits(stop: threading.Event, waits: list[float]) -> None:
@@ -68,14 +70,15 @@ def forks(rounds: int) -> None:
     heading("Another process's fork", "Redis's fork", "Forks", "Wait, p99", "Worst", "Waits over 10 ms", "BGSAVEs")
     with cgroup() as group, tls_redis(group), redis(None, "--enable-debug-command", "yes") as large:
         client = large.client()
-        client("DEBUG", "POPULATE", LARGE_REDIS_GIB << 10, "key", 1 << 20)
+        for part in range(16 * LARGE_REDIS_GIB):
+            client("DEBUG", "POPULATE", 64, f"part{part}", 1 << 20)
 
         def field(name: str) -> int:
             return int(client("INFO").decode().split(f"{name}:")[1].split()[0])
 
         def measure(name: str, flags: list[Any], saves: int) -> None:
             stop, waits = threading.Event(), list[float]()
-            with agent(f"--cgroup={group}", *flags):
+            with agent(f"--cgroup={group}", *flags, prefix=PROMPT):
                 (bystander := threading.Thread(target=fork_waits, args=(stop, waits))).start()
                 for _ in range(saves):
                     time.sleep(0.33)

@@ -24,7 +24,8 @@ DEFINE_string(dpdk_device, "",
               "net_af_packet0,iface=eth1.");
 DEFINE_string(dpdk_args, "", "More arguments for DPDK's environment layer, with spaces between.");
 DEFINE_bool(tls, false,
-            "Read Redis traffic inside OpenSSL, Node.js and Go, in short sample windows unless --sample is given. Needs eBPF "
+            "Read Redis traffic inside OpenSSL, Node.js and Go, in short sample windows unless --sample is "
+            "given. Needs eBPF "
             "and Linux 6.6.");
 
 namespace keyheat {

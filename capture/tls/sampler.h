@@ -53,8 +53,7 @@ class TlsSampler {
   void run(const std::stop_token& stop) {
     Nanos resume_at = 0;
     for (Nanos tick = tick_end(monotonic_now()); !stop.stop_requested(); tick += kTick) {
-      const auto place =
-          static_cast<Nanos>(hash_words(tick, tick) % static_cast<uint64_t>(kTick - window_));
+      const auto place = static_cast<Nanos>(hash_words(tick, tick) % static_cast<uint64_t>(kTick - window_));
       sleep_for(stop, tick + place - monotonic_now());
       const Nanos began = monotonic_now();
       const bool is_open = began >= resume_at && began - tick < 2 * kTick && open();

@@ -45,7 +45,8 @@ def test_it_counts_exactly(tmp_path, version):
         f"-kernel {kernels[-1]} -initrd {tmp_path}/initramfs "
         "-virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"
     )
-    command = [program("qemu-system-x86_64"), *flags.split(), "-append", "console=ttyS0 quiet panic=-1"]
+    options = "console=ttyS0 quiet panic=-1 no_timer_check"  # On a busy machine, emulation fails that check.
+    command = [program("qemu-system-x86_64"), *flags.split(), "-append", options]
     subprocess.run(command, stdin=subprocess.DEVNULL, timeout=900)
     console = (tmp_path / "console").read_text(errors="replace")
     assert f"counted on {version}." in console, console[-3000:]
