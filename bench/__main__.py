@@ -2,7 +2,7 @@
 import argparse
 import resource
 
-from bench import decode, fleet, footprint, growth, overhead, server_time, sources, views
+from bench import decode, fleet, footprint, growth, overhead, server_time, sources, tls, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -17,6 +17,8 @@ SUITES = {
     "bystanders": footprint.bystanders,
     "footprint": footprint.footprint,
     "tls": sources.tls,
+    "tls-applications": tls.applications,
+    "tls-forks": tls.forks,
     "dpdk": sources.dpdk,
     "growth": growth.growth,
     "views": views.views,

@@ -106,9 +106,9 @@ std::string pod_text(const Pod& pod) {
 
 ViewModel::Client client_of(const Address& address, const ClientInfo& info, const Pod& pod,
                             const View& view) {
-  std::vector<std::string> parts{pod_text(pod), view.names.show_client(info.name),
-                                 program_text(info), address.text(),
-                                 view.names.show_library(info.library), info.via_proxy ? "via a proxy" : ""};
+  std::vector<std::string> parts{
+      pod_text(pod),  view.names.show_client(info.name),     program_text(info),
+      address.text(), view.names.show_library(info.library), info.via_proxy ? "via a proxy" : ""};
   std::erase(parts, "");
   return {parts.front(), fmt::format("{}", fmt::join(parts.begin() + 1, parts.end(), ", "))};
 }
