@@ -3,7 +3,7 @@ import argparse
 import resource
 
 from bench import decode, diagnosis, fleet, footprint, growth, history, libraries, overhead, scan
-from bench import server_time, sources, views
+from bench import server_time, sources, tls, views
 from testbed.machine import isolate_network
 
 SUITES = {
@@ -18,6 +18,8 @@ SUITES = {
     "bystanders": footprint.bystanders,
     "footprint": footprint.footprint,
     "tls": sources.tls,
+    "tls-applications": tls.applications,
+    "tls-forks": tls.forks,
     "dpdk": sources.dpdk,
     "growth": growth.growth,
     "views": views.views,
