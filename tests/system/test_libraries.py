@@ -133,7 +133,7 @@ def test_with_no_agent_it_counts_its_own_reads_but_keeps_sensitive_names(library
 def test_with_no_rules_either_the_built_in_limits_apply(library, new_fleet):
     fleet = new_fleet()
     client = library.open(fleet.url).joined()
-    wait_for(lambda: [client.read("banner", "x" * 40_000) for _ in range(50)] and client.is_hot("banner"), "a verdict")
+    wait_for(lambda: client.is_hot("banner") or not client.read("banner", "x" * (10 << 20)), "a verdict")
     assert fleet.listed()["banner"]["threshold"] == 10 << 20
 
 

@@ -119,6 +119,7 @@ func run(words []string) (string, error) {
 
 func main() {
 	lines := bufio.NewScanner(os.Stdin)
+	lines.Buffer(nil, 32<<20)
 	for lines.Scan() {
 		words := strings.Split(lines.Text(), " ")
 		for index, word := range words {
