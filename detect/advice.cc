@@ -71,7 +71,8 @@ Advice for_queue(const Finding& finding) {
               "to do."};
     }
     if (finding.reason != Reason::kElements && finding.size && finding.size->elements > 0 &&
-        finding.size->bytes / finding.size->elements >= kLargeAccessBytes) {
+        static_cast<double>(finding.size->bytes) >=
+            kLargeAccessBytes * static_cast<double>(finding.size->elements)) {
       return {"smaller_jobs", "This queue's jobs are large. ", "Queue a reference in place of each payload",
               ", and add consumers if they are behind."};
     }

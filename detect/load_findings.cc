@@ -184,6 +184,7 @@ void Loads::extend(Subjects::value_type& entry, const Level& level, const TickCo
 }
 
 Severity Loads::severity(const Source& source, const Level& level, const TickContext& context) const {
+  if (!source.open) return Severity::kInfo;
   const OpenFinding& open = *source.open;
   const ServerState& server = servers_[source.server];
   if (!open.is_sustained() || (source.subject == Subject::kSlot && !server.server->is_cluster()))

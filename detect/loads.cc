@@ -246,12 +246,13 @@ void Loads::add_latency(const Batch& batch, const Merged& merged) {
   }
   for (Source* source : with_findings_) {
     if (!source->open) continue;
+    OpenFinding& open = *source->open;
     Latency others = by_client[{source->server, 0}];
-    for (const uint64_t culprit : source->open->culprits) {
+    for (const uint64_t culprit : open.culprits) {
       const Latency& own = by_client[{source->server, culprit}];
       others = {others.sum - own.sum, others.count - own.count};
     }
-    source->open->others_this_second += others;
+    open.others_this_second += others;
   }
 }
 

@@ -49,7 +49,7 @@ std::string cause_text(const Cause& cause, const NamePolicy& names) {
 
 std::string subject_text(const Finding& finding, const NamePolicy& names) {
   if (finding.slow) return cause_text(finding.slow->cause, names);
-  const std::string label = subject_label(finding, names);
+  std::string label = subject_label(finding, names);
   if (finding.is_of_key()) return label;
   if (finding.subject == Subject::kSlot) return fmt::format("hash tag {{{}}}", label);
   if (finding.subject != Subject::kClient) return fmt::format("{} {}", subject_name(finding.subject), label);

@@ -5,6 +5,7 @@
 namespace keyheat {
 
 // A key may get several events. Only the first counts the access and the request's bytes.
+// NOLINTNEXTLINE(readability-make-member-function-const): it marks the key as counted.
 inline Access Session::access_of(RequestQueue& queue, const Request& request, size_t index, Nanos time) {
   RequestKey& key = queue.keys(request)[index];
   Access access{.key = queue.name(key), .time = time, .command = request.command->id};

@@ -1,6 +1,8 @@
 // A command with keys has a row for each of them, and any other has one row with no key.
 #include "tables/watch_tap.h"
 
+#include <fmt/format.h>
+
 #include "core/glob.h"
 #include "core/key_name.h"
 
@@ -48,9 +50,9 @@ bool WatchTap::Counter::matches_key(std::string_view name) {
   const auto [verdict, is_new] = verdicts.try_emplace(hash_bytes(name));
   if (!is_new) return verdict->second;
   const std::string masked = filter.secret.in_mode(KeyNames::kMasked).show(name);
-  return verdict->second = (is_key || filter.secret.is_shown_as(name, *filter.key)) &&
-                           (has_prefix || masked.starts_with(*filter.prefix)) &&
-                           (fits_pattern || matches_glob(*filter.pattern, masked));
+  return verdict->second = (is_key || filter.secret.is_shown_as(name, filter.key.value_or(""))) &&
+                           (has_prefix || masked.starts_with(filter.prefix.value_or(""))) &&
+                           (fits_pattern || matches_glob(filter.pattern.value_or(""), masked));
 }
 
 bool WatchTap::Counter::matches_client(const Peer& peer, uint64_t id) {
@@ -65,8 +67,8 @@ bool WatchTap::Counter::matches_client(const Peer& peer, uint64_t id) {
   for (const std::string& name : {info.name, info.user, info.program ? info.program->name : ""}) {
     for (const std::string& shown :
          {escape(name), filter.secret.in_mode(KeyNames::kMasked).show_client(name)})
-      matches = matches || (!name.empty() &&
-                            (*filter.client == shown || *filter.client == address + " (" + shown + ")"));
+      matches = matches || (!name.empty() && (*filter.client == shown ||
+                                              *filter.client == fmt::format("{} ({})", address, shown)));
   }
   return verdict->second = matches;
 }

@@ -26,6 +26,12 @@ keySecret:
   # render with `helm template`, such as Argo CD, cannot read that one back, so give them your own.
   existingSecret: ""
 
+# Findings and each minute's leading keys (docs/investigating.md). They outlast a container's restart.
+history:
+  keepFor: 7d
+  size: 256MB               # of disk; "0" keeps none
+  hostPath: ""              # a folder on the node, such as /var/lib/keyheat-history, to outlast the pod too
+
 podNames:
   enabled: true             # needs `list` on pods, which the chart grants
 

@@ -137,13 +137,28 @@ def test_each_mode_has_only_its_privileges(rendered, variant, capabilities, shar
     }
     assert [field for field in pod if field.startswith("host")] == shared
     assert [volume["hostPath"]["path"] for volume in pod["volumes"] if "hostPath" in volume] == paths
-    assert all(mount["readOnly"] for mount in container["volumeMounts"])
+    assert [mount["name"] for mount in container["volumeMounts"] if not mount.get("readOnly")] == ["history"]
     grants = [rule for role in of_kind(rendered[variant], "ClusterRole") for rule in role["rules"]]
     assert grants == ([] if variant == "pcap" else [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}])
 
 
 def objects_of(values):
     return [each for each in yaml.safe_load_all(template(values)) if each]
+
+
+@pytest.mark.parametrize(
+    "values, volume",
+    [
+        ({}, {"emptyDir": {}}),
+        ({"history": None}, {"emptyDir": {}}),
+        ({"history": {"hostPath": "/data/heat"}}, {"hostPath": {"path": "/data/heat", "type": "DirectoryOrCreate"}}),
+    ],
+)
+def test_history_is_in_the_default_folder_on_a_volume(values, volume):
+    pod = agent_pod(objects_of(values))["spec"]
+    assert {"name": "history"} | volume in pod["volumes"]
+    assert {"name": "history", "mountPath": "/var/lib/keyheat"} in pod["containers"][0]["volumeMounts"]
+    assert {"--history-for=7d", "--history-size=256MB"} <= set(pod["containers"][0]["args"])
 
 
 def test_security_contexts_can_be_set():
@@ -167,7 +182,9 @@ def test_before_kubernetes_1_30_apparmor_is_lifted_by_annotation():
     assert "appArmorProfile" not in text
 
 
-@pytest.mark.parametrize("values", [{}, {"tls": ON}, {"source": "pcap"}])
+@pytest.mark.parametrize(
+    "values", [{}, {"tls": ON}, {"source": "pcap"}, {"source": "pcap", "history": {"hostPath": "/h"}}]
+)
 def test_openshifts_constraints_allow_just_what_the_agent_asks_for(values):
     objects = objects_of(values | {"openshift": ON, "fleet": {"servers": "*", "store": ON}})
     [constraints], pod = of_kind(objects, "SecurityContextConstraints"), agent_pod(objects)

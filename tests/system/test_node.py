@@ -152,6 +152,7 @@ def test_a_hot_key_names_its_server_and_client_pods(site):
         site.pod("shop", "app=checkout")["metadata"]["name"],
     )
     assert "product:42" in site.inside("top", "--once")
+    patiently(lambda: "product:42" in site.inside("history"), "the finding in history")
 
 
 def test_alerts_and_dashboards_name_the_pods(site, tmp_path):

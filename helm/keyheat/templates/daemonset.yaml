@@ -4,6 +4,8 @@
 {{- $fleetUrl := include "keyheat.fleetUrl" . }}
 {{- $webSecret := include "keyheat.webSecret" . }}
 {{- $scheme := ternary "HTTP" "HTTPS" (empty $webSecret) }}
+{{- /* `helm upgrade --reuse-values` leaves out the settings that the older chart lacked. */}}
+{{- $history := merge (dict) (.Values.history | default dict) (dict "keepFor" "7d" "size" "256MB") }}
 {{- $annotations := deepCopy .Values.podAnnotations }}
 {{- if not .Values.podMonitor.enabled }}
 {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" (toString .Values.listen.port)) }}
@@ -65,6 +67,8 @@ spec:
             - --rules=/etc/keyheat/rules/rules.yaml
             - --key-names={{ .Values.keyNames }}
             - --key-secret-file=/var/lib/keyheat/key-secret
+            - {{ print "--history-for=" $history.keepFor | quote }}
+            - {{ print "--history-size=" $history.size | quote }}
             {{- if $webSecret }}
             - --web-config=/etc/keyheat/web/web-config.yaml
             {{- end }}
@@ -122,7 +126,8 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: rules, mountPath: /etc/keyheat/rules, readOnly: true}
-            - {name: key-secret, mountPath: /var/lib/keyheat, readOnly: true}
+            - {name: history, mountPath: /var/lib/keyheat}
+            - {name: key-secret, mountPath: /var/lib/keyheat/key-secret, subPath: key-secret, readOnly: true}
             {{- if $webSecret }}
             - {name: web, mountPath: /etc/keyheat/web, readOnly: true}
             {{- end }}
@@ -132,6 +137,12 @@ spec:
       volumes:
         - name: rules
           configMap: {name: {{ $name }}}
+        - name: history
+          {{- with $history.hostPath }}
+          hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
         - name: key-secret
           secret:
             secretName: {{ .Values.keySecret.existingSecret | default $name | quote }}

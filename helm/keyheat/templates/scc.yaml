@@ -1,7 +1,8 @@
 {{- /* What OpenShift must allow the agents, and no more than their pods ask for. */}}
 {{- if (.Values.openshift).enabled }}
 {{- $context := include "keyheat.securityContext" . | fromYaml }}
-{{- $isEbpf := eq .Values.source "ebpf" -}}
+{{- $isEbpf := eq .Values.source "ebpf" }}
+{{- $hasHostPath := or $isEbpf (not (empty (.Values.history).hostPath)) -}}
 apiVersion: security.openshift.io/v1
 kind: SecurityContextConstraints
 {{ include "keyheat.metadata" (dict "root" . "namespace" false "suffix" (print "." .Release.Namespace)) }}
@@ -9,7 +10,7 @@ users: [{{ printf "system:serviceaccount:%s:%s" .Release.Namespace (include "key
 allowPrivilegedContainer: {{ $context.privileged | default false }}
 allowPrivilegeEscalation: {{ dig "allowPrivilegeEscalation" true $context }}
 allowedCapabilities: {{ dig "capabilities" "add" list $context | toJson }}
-allowHostDirVolumePlugin: {{ $isEbpf }}
+allowHostDirVolumePlugin: {{ $hasHostPath }}
 allowHostNetwork: {{ not $isEbpf }}
 allowHostPorts: {{ not $isEbpf }}
 allowHostPID: {{ .Values.tls.enabled }}
@@ -20,5 +21,5 @@ seLinuxContext: {type: RunAsAny}
 fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}
 seccompProfiles: [{{ eq (dig "seccompProfile" "type" "" $context) "RuntimeDefault" | ternary "runtime/default" "*" | quote }}]
-volumes: [configMap, projected, secret{{ if $isEbpf }}, hostPath{{ end }}]
+volumes: [configMap, emptyDir, projected, secret{{ if $hasHostPath }}, hostPath{{ end }}]
 {{- end }}
