@@ -18,6 +18,7 @@ files '*.sh' .ci/run packaging/completion.bash 'packaging/debian/p*' | xargs she
 /usr/bin/python3 -m mypy --cache-dir "$cache/mypy" bench examples scripts testbed
 luacheck -q --std lua51 --read-globals redis cjson struct KEYS ARGV -- fleet/store/fleet.lua
 (cd ui/page && npm run --silent lint)
-(cd tests/clients && npx --no-install eslint .)
+for folder in tests/clients tests/tls_clients; do (cd "$folder" && npx --no-install eslint .); done
+(cd tests/tls_clients && diff <(gofmt -d .) /dev/null && go vet .)
 /usr/bin/python3 -B scripts/check_includes.py
 /usr/bin/python3 -B scripts/tidy.py "$tidy" "$cache/tidy"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the tests need. With --full it also fetches two kernels and builds the images of the slow tests.
+# Installs what the tests need. With --full it also fetches three kernels and builds the images of the slow tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/packages.sh
@@ -16,6 +16,8 @@ command -v npm >/dev/null || need_packages npm
 for folder in tests/clients ui/page monitoring; do
   (cd "$folder" && npm install --silent --no-package-lock --no-audit --no-fund)
 done
+command -v go >/dev/null || need_packages golang-go
+/usr/bin/python3 -B -m testbed.tls_apps
 
 # The tests that need these are skipped without them.
 from_conda() {
@@ -31,6 +33,8 @@ from_conda redis-openssl1 redis-server=6.2 openssl=1.1.1
 from_conda kubernetes kubernetes-{server,node,client}=1.34 kubernetes-helm etcd
 
 [[ ${1:-} == --full ]] || exit 0
+from_conda node24 nodejs=24
+if apt-cache show golang-1.19-go >/dev/null 2>&1; then unpack_packages "$cache/unpacked" golang-1.19-{go,src}; fi
 need_packages debootstrap debian-archive-keyring buildah e2fsprogs qemu-system-{x86,arm} busybox-static cpio kmod
 unpack_kernel() {
   local kernel
@@ -39,6 +43,20 @@ unpack_kernel() {
 }
 unpack_kernel "$cache/unpacked" 6.1
 unpack_kernel "$cache/deploy/kernel" 6.12 # For the TLS probes.
+# Linux 5.10 is in Debian 11, which gets package lists of its own.
+if ! compgen -G "$cache/unpacked/boot/vmlinuz-5.10.*" >/dev/null; then
+  (
+    old=$cache/bullseye
+    mkdir -p "$old"/{lists/partial,parts}
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian bullseye main" \
+      >"$old/sources.list"
+    printf '%s "%s";\n' Dir::State::Lists "$old/lists" Dir::Etc::SourceList "$old/sources.list" \
+      Dir::Etc::SourceParts "$old/parts" >"$old/apt.conf"
+    export APT_CONFIG=$old/apt.conf
+    apt-get update -qq
+    unpack_kernel "$cache/unpacked" 5.10
+  )
+fi
 if ((EUID == 0)); then
   /usr/bin/python3 -B -m testbed.images
   /usr/bin/python3 -B -m testbed.arm64
