@@ -103,7 +103,7 @@ Origin from_history() {
   const ui::AgentLink link = agent_link(std::nullopt);
   const bool asks_agent = !is_given("state_dir") &&
                           (is_given("agent") || access(history_file(state_folder()).c_str(), R_OK) != 0);
-  const ui::Tables tables = ui::tables_of(
+  ui::Tables tables = ui::tables_of(
       asks_agent ? link.trying_to("show the history of", [&] { return link.view_model_at(time); })
                  : HistoryReader(state_folder()).view_at(time));
   return {asks_agent ? link.name() : escape(state_folder().string()), tables,

@@ -305,6 +305,7 @@ class Scrape {
     labels.insert(labels.end(), {{"client", origin_text(leader->address, leader->info)},
                                  {"client_name", view_.names.show_client(leader->info.name)},
                                  {"client_library", view_.names.show_library(leader->info.library)},
+                                 {"client_program", program_text(leader->info)},
                                  {"client_pod", pod.name},
                                  {"client_namespace", pod.space},
                                  {"client_workload", pod.workload}});

@@ -19,6 +19,8 @@ namespace {
 
 constexpr size_t kMaxKnownFiles = 512;
 
+}  // namespace
+
 std::vector<ProbePoint> probe_points(int file) {
   elf_version(EV_CURRENT);
   // Not mapped, so a file that shrinks meanwhile is an error and no signal.
@@ -27,8 +29,6 @@ std::vector<ProbePoint> probe_points(int file) {
   std::vector<ProbePoint> points = go_probe_points(elf.get(), file);
   return points.empty() ? openssl_probe_points(elf.get(), file) : points;
 }
-
-}  // namespace
 
 std::vector<Mapping> code_mappings(pid_t pid) {
   std::vector<Mapping> mappings;

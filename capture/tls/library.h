@@ -31,6 +31,9 @@ struct Mapping {
 
 std::vector<Mapping> code_mappings(pid_t pid);
 
+// The places to probe in an open program or library; none if it is not recognised.
+std::vector<ProbePoint> probe_points(int file);
+
 class TlsLibraries {
  public:
   // Null if it has no library that is recognised, or is gone. Throws a Failure if it may not be looked at.

@@ -66,7 +66,7 @@ TEST(Diagnosis, AStreamWithGroupsIsAQueue) {
       incident.call("api", {"XADD", "events", "*", "f", "v"}, "$3\r\n1-1\r\n");
       if (step % read_every == 0) {
         incident.call("worker", {"XREADGROUP", "GROUP", "g", "c", "COUNT", "2", "STREAMS", "events", ">"},
-                      "*1\r\n*2\r\n$6\r\nevents\r\n*2\r\n" + entry + entry);
+                      fmt::format("*1\r\n*2\r\n$6\r\nevents\r\n*2\r\n{0}{0}", entry));
       }
     });
     const Json finding = incident.only("elements");

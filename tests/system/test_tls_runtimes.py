@@ -185,6 +185,13 @@ def test_plain_clients_are_named_by_program_and_unit_or_container(group, ebpf, t
     ]
 
 
+def test_a_findings_metric_names_the_program(group, ebpf):
+    with redis() as server, agent(*ebpf, "--side=client") as watcher:
+        with running([program("redis-benchmark"), "-p", server.port, "-l", "-c", 1, "-P", 16, "get", "k"], group):
+            label = f'client_program="redis-benchmark in {group.name}"'
+            assert wait_for(lambda: label in watcher.get("/metrics"), "the leading client's program", 60)
+
+
 @pytest.mark.slow
 def test_go_survives_ten_minutes_of_probes_going_in_and_out(group, ebpf):
     with tls_redis(None, *EVERYWHERE, port=6380), agent(*ebpf, "--tls", "--side=client") as watcher:

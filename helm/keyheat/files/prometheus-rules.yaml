@@ -55,13 +55,13 @@ groups:
             {{- else }}{{ .Value | humanize }} {{ if eq .Labels.reason "qps" }}accesses{{ else }}misses{{ end }}/s{{ end }}
             {{- else }}{{ $labels.reason }} peaked at {{ printf "%.1f" $value }} times its threshold{{ end }}
             {{- range printf "topk(1, keyheat_finding_client_share%s)" $of | query }}, from
-            {{ or .Labels.client_pod .Labels.client_name .Labels.client }}{{ end }}
+            {{ or .Labels.client_pod .Labels.client_name .Labels.client_program .Labels.client }}{{ end }}
           key: &key "{{ $labels.key }}"
           client: &client >-
             {{ $agent := and $labels.instance (printf "instance=%q," $labels.instance) -}}
             {{ range printf "topk(1, keyheat_finding_client_share{%s server=%q, key=%q, reason=%q})" $agent $labels.server $labels.key $labels.reason | query -}}
             {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ .Labels.client }}{{ end }}
-            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
+            {{- with or .Labels.client_name .Labels.client_program .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
           advice: &advice >-
             {{ range printf "keyheat:finding:info{instance=%q, server=%q, key=%q, reason=%q}" $labels.instance $labels.server $labels.key $labels.reason | query -}}
             {{ .Labels.advice }}{{ end }}
@@ -113,7 +113,7 @@ groups:
           client: &slow_client >-
             {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
             {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ or .Labels.client "none" }}{{ end }}
-            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}{{ else }}unknown{{ end }}
+            {{- with or .Labels.client_name .Labels.client_program .Labels.client_library }} ({{ . }}){{ end }}{{ else }}unknown{{ end }}
           advice: &slow_advice >-
             {{ range printf "topk(1, keyheat_slow_finding_info{instance=%q, server=%q, reason=%q, command=%q, script=%q})" $labels.instance $labels.server $labels.reason $labels.command $labels.script | query -}}
             {{ .Labels.advice }}{{ end }}
@@ -152,7 +152,7 @@ groups:
           client: &load_client >-
             {{ range printf "topk(1, keyheat_load_finding_info{instance=%q, server=%q, reason=%q, subject=%q, name=%q, error_class=%q})" $labels.instance $labels.server $labels.reason $labels.subject $labels.name $labels.error_class | query -}}
             {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ or .Labels.client "unknown" }}{{ end }}
-            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}{{ else }}unknown{{ end }}
+            {{- with or .Labels.client_name .Labels.client_program .Labels.client_library }} ({{ . }}){{ end }}{{ else }}unknown{{ end }}
           advice: &load_advice >-
             {{ range printf "topk(1, keyheat_load_finding_info{instance=%q, server=%q, reason=%q, subject=%q, name=%q, error_class=%q})" $labels.instance $labels.server $labels.reason $labels.subject $labels.name $labels.error_class | query -}}
             {{ .Labels.advice }}{{ end }}
@@ -259,7 +259,7 @@ groups:
           client: >-
             {{ range printf "topk(1, keyheat_finding_client_share and on (instance, server, key, reason) keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'})" $labels.keyspace $labels.pattern | query -}}
             {{ if .Labels.client_pod }}{{ .Labels.client_namespace }}/{{ .Labels.client_pod }}{{ else }}{{ .Labels.client }}{{ end }}
-            {{- with or .Labels.client_name .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
+            {{- with or .Labels.client_name .Labels.client_program .Labels.client_library }} ({{ . }}){{ end }}, {{ .Value | humanizePercentage }}{{ else }}unknown{{ end }}
           advice: >-
             {{ with printf "keyheat:finding:info{keyspace=%q, pattern=%q, reason=~'string_bytes|total_bytes|elements'}" $labels.keyspace $labels.pattern | query -}}
             {{ . | sortByLabel "key" | first | label "advice" }}{{ else }}Split these keys. The report has the advice for each.{{ end }}
