@@ -56,9 +56,11 @@ std::string watch_text(const Json& answer, size_t top) {
   const Json& rows = answer.at("rows");
   double calls = 0;
   std::set<std::string> servers;
+  std::set<std::string> clients;
   for (const Json& row : rows) {
     calls += row.value("calls", 0.0);
     servers.insert(row.value("server", ""));
+    clients.insert(client_of(row));
   }
   std::string text =
       fmt::format("{} matching calls in {:.1f} s{}\n", count_text(calls), answer.value("seconds", 0.0),
@@ -68,20 +70,21 @@ std::string watch_text(const Json& answer, size_t top) {
   if (rows.empty()) return text;
   text += totals_text(rows, "By client", client_of) + totals_text(rows, "By command", command_of);
 
-  const auto without_lone_server = [&](std::vector<std::string> cells) {
+  // The lines above name a lone server or client, which leaves room for the key.
+  const auto without_lone = [&](std::vector<std::string> cells) {
+    if (clients.size() == 1) cells.erase(cells.begin() + 6);
     if (servers.size() == 1) cells.erase(cells.begin() + 5);
     return cells;
   };
   TextTable table(
-      without_lone_server({"CALLS", "ERRORS", "IN", "OUT", "LATENCY", "SERVER", "CLIENT", "COMMAND", "KEY"}));
+      without_lone({"CALLS", "ERRORS", "IN", "OUT", "LATENCY", "SERVER", "CLIENT", "COMMAND", "KEY"}));
   for (size_t index = 0; index < std::min(top, rows.size()); ++index) {
     const Json& row = rows[index];
     const Json& latency = row.at("mean_latency_seconds");
-    table.add(without_lone_server(
-        {count_text(row.at("calls")), count_text(row.at("errors")), size_text(row.at("bytes_in")),
-         size_text(row.at("bytes_out")),
-         latency.is_null() ? "-" : fmt::format("{:.2f} ms", latency.get<double>() * 1000),
-         row.value("server", ""), client_of(row), command_of(row), row.value("key", "")}));
+    table.add(without_lone({count_text(row.at("calls")), count_text(row.at("errors")),
+                            size_text(row.at("bytes_in")), size_text(row.at("bytes_out")),
+                            latency.is_null() ? "-" : fmt::format("{:.2f} ms", latency.get<double>() * 1000),
+                            row.value("server", ""), client_of(row), command_of(row), row.value("key", "")}));
   }
   text += table.text();
   return rows.size() <= top

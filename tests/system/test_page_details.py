@@ -129,7 +129,8 @@ def test_ended_findings_keep_what_they_were(browser, server, ebpf, tmp_path):
         wait_for(lambda: sorted(texts(browser, "#ended .key")) == ["both", "gone"], "both to end")
         for key, words in (("gone", ["string", "Compress"]), ("both", ["accesses/s", "ended: cooled"])):
             browser.find_element("xpath", f"//*[@id='ended']//a[.='{key}']").send_keys("\n")
-            assert all(word in shown(browser, "#detail", key)[0] for word in words)
+            text = shown(browser, "#detail", key)[0]
+            assert [word for word in words if word not in text] == [], text
         client("FLUSHALL")
         wait_for(lambda: not any(key["size"] for key in board(watcher)["keys"]), "the sizes to go")
 

@@ -32,8 +32,11 @@ export const link = (changes, ...children) => make("a", { href: addressWith(chan
 /** A link that names no server means any. @param {KeyName} row */
 export const isOpen = (row) => row.key === chosen("key") && row.server === (chosen("on") ?? row.server);
 
-/** A key can have several findings, which their starts tell apart. @param {KeyName | Incident} row */
-const startOf = (row) => ("first_seen" in row ? String(Math.round(row.first_seen)) : null);
+/**
+ * A key can have several findings. Their starts tell them apart, or else that one of them has ended.
+ * @param {KeyName | Incident} row
+ */
+const startOf = (row) => ("first_seen" in row ? row.first_seen.toFixed(3) : null);
 
 /**
  * An alert knows only part of a finding's title, such as its command or its hash tag.
@@ -53,13 +56,13 @@ export const keyLink = (row, section) =>
   make(
     "a.key",
     {
-      href: addressWith({ on: row.server, key: row.key, from: startOf(row) }),
+      href: addressWith({ on: row.server, key: row.key, from: startOf(row), ended: section === "ended" ? "1" : null }),
       "data-id": `${section}\n${row.server}\n${row.key}`,
     },
     name(row.key),
   );
 
-export const CLOSED = { key: null, on: null, from: null };
+export const CLOSED = { key: null, on: null, from: null, ended: null };
 
 /** Whether `text` has the filter's parts in order, so that `*` stands for anything. @param {string} text */
 function passesFilter(text) {

@@ -53,8 +53,10 @@ const row = (incident, id, open) =>
   );
 
 /** The finding that the address names. @param {ViewModel} model */
-export const chosenIncident = (model) =>
-  chosen("key") === null ? undefined : openIncident([...model.findings, ...model.ended]);
+export function chosenIncident({ findings, ended }) {
+  if (chosen("key") === null) return undefined;
+  return openIncident(chosen("ended") ? [...ended, ...findings] : [...findings, ...ended]);
+}
 
 /** @param {ViewModel} model @param {"findings" | "ended"} id @param {string} title @param {string} note */
 function list(model, id, title, note) {

@@ -21,5 +21,5 @@ seLinuxContext: {type: RunAsAny}
 fsGroup: {type: RunAsAny}
 supplementalGroups: {type: RunAsAny}
 seccompProfiles: [{{ eq (dig "seccompProfile" "type" "" $context) "RuntimeDefault" | ternary "runtime/default" "*" | quote }}]
-volumes: [configMap, emptyDir, projected, secret{{ if $hasHostPath }}, hostPath{{ end }}]
+volumes: [configMap, projected, secret{{ if not (.Values.history).hostPath }}, emptyDir{{ end }}{{ if $hasHostPath }}, hostPath{{ end }}]
 {{- end }}
