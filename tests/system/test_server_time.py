@@ -28,7 +28,7 @@ def slow(report, reason):
 
 @pytest.mark.parametrize("options", [[], ["--io-threads", 2]], ids=["one thread", "io-threads"])
 def test_the_culprits_are_named_and_the_bystanders_are_not(group, ebpf, flavour, options, tmp_path):
-    (tmp_path / "rules").write_text("slow: {share: 0.005, stall: off}")
+    (tmp_path / "rules").write_text("slow: {share: 0.01, stall: off}")
     sorter, admin = slow_mix.MIXES["searches"][:2]
     wanted = {("sort", "feed:all", sorter.name), ("keys", "", admin.name)}
     with redis(group, *options, flavour=flavour) as server, server.client() as client:
